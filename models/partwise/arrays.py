@@ -1,0 +1,39 @@
+"""Names for array types, and a check of their shapes."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Pixels = NDArray[np.uint8]
+Floats = NDArray[np.floating[Any]]
+Ints = NDArray[np.integer[Any]]
+Bools = NDArray[np.bool_]
+# Image points as x + iy, so that turning and scaling are one multiplication.
+Points = NDArray[np.complexfloating[Any, Any]]
+
+
+def to_points(xy: Floats) -> Points:
+    """(..., 2) x and y to (...) complex points."""
+    return xy[..., 0] + 1j * xy[..., 1]
+
+
+def to_xy(points: Points) -> Floats:
+    """(...) complex points to (..., 2) x and y."""
+    return np.stack([points.real, points.imag], axis=-1)
+
+
+def check_shapes(owner: object, **shapes: str) -> dict[str, int]:
+    """Check the array attributes of `owner`, as in `check_shapes(self, centres="M D", bias="2")`.
+
+    A letter stands for one size wherever it occurs. Returns the letters' sizes.
+    """
+    sizes: dict[str, int] = {}
+    for name, shape in shapes.items():
+        found, wanted = np.shape(getattr(owner, name)), shape.split()
+        if len(found) != len(wanted) or any(
+            size != (int(axis) if axis.isdigit() else sizes.setdefault(axis, size))
+            for axis, size in zip(wanted, found, strict=True)
+        ):
+            raise ValueError(f"{type(owner).__name__}.{name} has shape {found}, not ({shape})")
+    return sizes

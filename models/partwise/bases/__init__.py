@@ -1,0 +1,1 @@
+"""Bases turn an image into feature maps."""

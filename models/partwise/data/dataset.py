@@ -1,0 +1,70 @@
+"""The one dataset type that every label format is read into.
+
+Coordinates are pixels of the upright image: origin at its top left corner, y down.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import Literal
+
+from partwise.arrays import Floats, Ints
+
+Split = Literal["train", "valid", "test"]
+
+
+class Visibility(IntEnum):
+    """What a label says of a part. The numbers are COCO's."""
+
+    UNLABELLED = 0  # its position means nothing
+    HIDDEN = 1  # it is there, but can't be seen
+    VISIBLE = 2
+
+
+@dataclass(frozen=True)
+class ObjectClass:
+    """A kind of object, with its parts' names in their fixed order (none, for boxes only)."""
+
+    name: str
+    parts: tuple[str, ...] = ()
+    category_id: int | None = None  # the id that a COCO file gave it
+    parts_xyz_mm: tuple[tuple[float, float, float], ...] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Label:
+    """One object in one photo. A label of a whole image has the image as its box."""
+
+    class_name: str
+    box_xywh: tuple[float, float, float, float]
+    parts_xy: Floats  # (K, 2), in the class's order
+    visibility: Ints  # (K,) of Visibility
+    ignored: bool = False  # neither an example nor clutter, as COCO's iscrowd
+
+
+@dataclass(frozen=True, eq=False)
+class Photo:
+    """A photo and its labels. Its file is read only on demand, so a dataset is small in memory."""
+
+    name: str
+    width: int
+    height: int
+    read: Callable[[], bytes] = field(repr=False)
+    labels: tuple[Label, ...] = ()
+    labelled: bool = True  # labelled with no labels means clutter; unlabelled teaches nothing
+    split: Split = "train"
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Photos in their own order, which for video frames is the order in time."""
+
+    classes: tuple[ObjectClass, ...]
+    photos: tuple[Photo, ...]
+    camera_matrix: tuple[float, ...] | None = None  # 9 numbers, by rows
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def training_photos(self) -> tuple[Photo, ...]:
+        """The photos that may be trained on: labelled, and not in a test split."""
+        return tuple(photo for photo in self.photos if photo.labelled and photo.split != "test")

@@ -1,0 +1,55 @@
+"""Errors that a user can act on. Each has a stable code; its message names the thing and the fix."""
+
+
+class PartwiseError(Exception):
+    """The base of every error that partwise raises on purpose."""
+
+    code = "error"
+
+
+class ImageError(PartwiseError):
+    """A file is not a whole, readable image."""
+
+    code = "bad_image"
+
+
+class ArchiveError(PartwiseError):
+    """A zip or folder can't be read."""
+
+    code = "bad_archive"
+
+
+class LabelError(PartwiseError):
+    """Labels are missing, broken or ambiguous."""
+
+    code = "bad_labels"
+
+
+class LimitError(PartwiseError):
+    """Input is past a stated limit of size, count or nesting."""
+
+    code = "too_large"
+
+
+class OptionError(PartwiseError):
+    """An option has a value that is unknown or doesn't fit the others."""
+
+    code = "bad_option"
+
+
+class TooFewExamplesError(PartwiseError):
+    """A dataset doesn't hold enough labels to train on."""
+
+    code = "too_few_examples"
+
+
+class BundleError(PartwiseError):
+    """A file is not a model bundle that this release can open."""
+
+    code = "bad_bundle"
+
+
+class BackboneError(PartwiseError):
+    """The backbone's weights can't be had."""
+
+    code = "backbone_unavailable"

@@ -1,0 +1,1 @@
+"""Metrics, calibration, reports, drawing and experiments."""

@@ -1,0 +1,1 @@
+"""Discriminant filters: projections of a basis that tell parts apart."""

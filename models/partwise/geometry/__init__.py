@@ -1,0 +1,1 @@
+"""Shapes, groups of parts, and poses."""

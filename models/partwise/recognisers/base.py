@@ -1,0 +1,52 @@
+"""What every kind of recogniser offers to the shared path of training, calibration and replies."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from partwise.arrays import Floats
+from partwise.data.dataset import Photo
+from partwise.data.images import Picture
+from partwise.results import Detections
+
+# Told the stage's name, and the share of the whole training that is done.
+Progress = Callable[[str, float], None]
+
+
+@dataclass(frozen=True)
+class Query:
+    """The settings of one detection. Scores are the recogniser's own, before calibration."""
+
+    min_score: float = float("-inf")  # work on objects that can't reach this may be skipped
+    sure_score: float = float("-inf")  # an object that reaches this counts as found
+    object_size: tuple[float, float] | None = None  # pixels along the longer side
+    camera_matrix: tuple[float, ...] | None = None
+
+
+class Recogniser(ABC):
+    """Subclasses are frozen dataclasses of arrays and plain values, so a bundle can hold them."""
+
+    @abstractmethod
+    def detect(self, picture: Picture, query: Query) -> Detections:
+        """Find a bounded number of objects, best first, with raw scores as their confidences.
+
+        Scores are comparable between classes. Parts and groups have confidences in 0..1.
+        """
+
+    @abstractmethod
+    def heat_maps(self, picture: Picture) -> dict[tuple[str, str], Floats]:
+        """The dense evidence, by class and map name: (h, w) in 0..1, spanning the whole photo."""
+
+
+@dataclass(frozen=True)
+class Trained:
+    """What the `train(photos, classes, options, progress)` of each kind returns."""
+
+    recogniser: Recogniser
+    # Training photos, each with the raw detections of a fit that did not see it.
+    held_out: list[tuple[Photo, Detections]]
+    # The raw scores of objects found in drawn scenes that hold none, one list a scene.
+    clutter_scores: list[list[float]] = field(default_factory=list)
+    # JSON for the report: the sizes and angles searched, the groups kept, choices and reasons.
+    details: dict[str, Any] = field(default_factory=dict)

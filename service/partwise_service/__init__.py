@@ -1,0 +1,1 @@
+"""The partwise service and command line."""
