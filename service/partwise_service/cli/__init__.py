@@ -1,0 +1,11 @@
+"""The `partwise` command. Each command imports what it needs, so that `--help` starts at once."""
+
+import typer
+
+app = typer.Typer(
+    name="partwise",
+    help="Label 20 photos of a thing; seconds later a CPU finds it, its parts and its pose.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
