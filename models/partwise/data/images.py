@@ -1,0 +1,210 @@
+"""The one image decoder, for training and detection: any supported file to upright 8-bit RGB."""
+
+import io
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import simplejpeg
+from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
+
+from partwise.arrays import Pixels
+from partwise.data.colour import has_deep_samples, read_deep, to_rgb
+from partwise.data.orientation import swaps_sides, turn_pixels
+from partwise.errors import ImageError, LimitError
+from partwise.limits import MAX_IMAGE_BYTES, MAX_PIXELS, MIB
+
+IMAGE_SUFFIXES = frozenset(
+    {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".tif", ".tiff", ".webp", ".bmp"}
+    | {".avif", ".heic", ".heif", ".pgm", ".ppm"}
+)
+_PILLOW_FORMATS = ("JPEG", "PNG", "BMP", "PPM", "TIFF", "WEBP", "AVIF")
+_JPEG_FORMATS = ("JPEG", "MPO")  # MPO: a phone's JPEG with further pictures appended
+
+
+class Picture:
+    """An image whose size is known, and whose pixels are decoded on demand.
+
+    Made by `open_picture`. `width` and `height` are those of the upright image.
+    """
+
+    def __init__(self, source: bytes | Pixels, name: str = "The image") -> None:
+        self.name = name
+        self.orientation = 1  # the EXIF value: how the stored pixels are turned to stand upright
+        self.format = "RGB"  # "JPEG", "PNG" and so on, for a file
+        self._decoded: dict[int, Pixels] = {}  # by reduction
+        if isinstance(source, np.ndarray):
+            self._decoded[1] = source
+            self.height, self.width = source.shape[:2]
+        else:
+            self._data = source
+            self._read_header()
+        if self.width * self.height > MAX_PIXELS:
+            raise _too_many_pixels(name)
+
+    def pixels(self, min_zoom: float = 1.0) -> Pixels:
+        """The whole upright image, (h, w, 3) RGB, at no less than `min_zoom` × its full size.
+
+        JPEGs are decoded at 1/2, 1/4 or 1/8 where that is enough, so read the true zoom from the
+        shape. The array is shared between calls: don't write to it.
+        """
+        reduction = 1
+        if self.format == "JPEG":
+            reduction = next((step for step in (8, 4, 2) if min_zoom * step <= 1), 1)
+        if reduction not in self._decoded:
+            with _decoding(self.name):
+                stored = self._decode_jpeg(reduction) if self.format == "JPEG" else self._decode()
+            self._decoded[reduction] = turn_pixels(stored, self._turn_left)
+        return self._decoded[reduction]
+
+    def check(self) -> None:
+        """Raise ImageError if the file is cut off or damaged, at the least cost that shows it."""
+        if self.format == "PNG":
+            with _decoding(self.name):
+                _open(self._data).verify()  # every chunk has a checksum
+        else:
+            self.pixels(min_zoom=0)
+
+    def _read_header(self) -> None:
+        with _decoding(self.name):
+            image = _open(self._data)
+        self.format = "JPEG" if image.format in _JPEG_FORMATS else str(image.format)
+        self.orientation = _orientation(image)
+        # TIFF decoders turn the size and the pixels themselves.
+        self._turn_left = 1 if self.format == "TIFF" else self.orientation
+        self._mode, self._stored_size = image.mode, image.size
+        self.width, self.height = image.size[::-1] if swaps_sides(self._turn_left) else image.size
+
+    def _decode(self) -> Pixels:
+        image = _open(self._data)
+        if not has_deep_samples(image, self._data):
+            return to_rgb(image)
+        if self.format == "PNG":
+            self.check()
+        return read_deep(image, self._data)
+
+    def _decode_jpeg(self, reduction: int) -> Pixels:
+        width, height = self._stored_size
+        if min(width, height) < 8 * reduction:
+            reduction = 1
+        if self._mode == "CMYK":
+            return self._decode()
+        try:
+            pixels = simplejpeg.decode_jpeg(
+                self._data, min_width=-(-width // reduction), min_height=-(-height // reduction)
+            )
+        except ValueError as error:
+            if "premature end of data segment" in str(error):
+                raise
+            # It stops at flaws that lose no pixel, such as the padding that webcams leave.
+            return self._decode()
+        if width % reduction or height % reduction:
+            return _trim_padding(pixels, width / reduction, height / reduction)
+        return pixels
+
+
+def open_picture(
+    source: str | Path | bytes | Pixels | Picture, *, name: str | None = None
+) -> Picture:
+    """Open a path, a file's bytes or an (H, W, 3) uint8 RGB array. Only the header is decoded.
+
+    `name` is what error messages call the image. Raises ImageError or LimitError.
+    """
+    if isinstance(source, Picture):
+        return source
+    if isinstance(source, str | Path):
+        name = name or str(source)
+        source = _read(Path(source), name)
+    subject = f"'{name}'" if name else "The image"
+    if isinstance(source, np.ndarray):
+        return Picture(_checked_array(source), subject)
+    if not isinstance(source, bytes | bytearray | memoryview):
+        raise ImageError(
+            f"An image is a path, a file's bytes or an RGB array, not a {type(source).__name__}."
+        )
+    if not source:
+        raise ImageError(f"{subject} is empty. Send the whole file.")
+    if len(source) > MAX_IMAGE_BYTES:
+        raise LimitError(f"{subject} is larger than {MAX_IMAGE_BYTES // MIB} MiB. Shrink it.")
+    return Picture(bytes(source), subject)
+
+
+def decode_image(data: bytes) -> Pixels:
+    """A file's upright pixels at full size, (H, W, 3) RGB."""
+    return open_picture(data).pixels()
+
+
+def _read(path: Path, name: str) -> bytes:
+    try:
+        with path.open("rb") as file:
+            size = path.stat().st_size
+            return file.read(min(size or MAX_IMAGE_BYTES, MAX_IMAGE_BYTES) + 1)
+    except OSError as error:
+        raise ImageError(f"'{name}' can't be read: {error.strerror}. Check the path.") from error
+
+
+def _checked_array(array: Pixels) -> Pixels:
+    if array.dtype != np.uint8 or array.ndim != 3 or array.shape[2] != 3 or not array.size:
+        raise ImageError(
+            f"The image array is {array.dtype} with shape {array.shape}. "
+            "Pass uint8 RGB with shape (height, width, 3), or the file itself."
+        )
+    return np.ascontiguousarray(array)
+
+
+def _open(data: bytes) -> ImageFile.ImageFile:
+    if data[4:8] == b"ftyp" and b"avi" not in data[8:32]:
+        from pi_heif import HeifImageFile
+
+        return HeifImageFile(io.BytesIO(data))
+    return Image.open(io.BytesIO(data), formats=_PILLOW_FORMATS)
+
+
+def _orientation(image: Image.Image) -> int:
+    """The EXIF tag alone counts, as in a browser, and a broken one counts as none."""
+    try:
+        if image.format == "TIFF":
+            exif = image.getexif()
+        else:  # getexif() would decode a whole PNG in search of the tag
+            exif = Image.Exif()
+            exif.load(image.info.get("exif") or b"")
+        value = exif.get(ExifTags.Base.Orientation)
+    except (SyntaxError, ValueError, TypeError, OSError, struct.error):
+        return 1
+    return value if isinstance(value, int) and 1 <= value <= 8 else 1
+
+
+def _trim_padding(pixels: Pixels, true_width: float, true_height: float) -> Pixels:
+    """Stretch a reduced JPEG, whose last row and column are part padding, to span the image."""
+    import cv2
+
+    height, width = pixels.shape[:2]
+    zoom_x, zoom_y = width / true_width, height / true_height
+    stretched = cv2.resize(pixels, None, fx=zoom_x, fy=zoom_y, interpolation=cv2.INTER_CUBIC)
+    return np.ascontiguousarray(stretched[:height, :width], dtype=np.uint8)
+
+
+def _too_many_pixels(subject: str) -> LimitError:
+    return LimitError(f"{subject} has more than {MAX_PIXELS // 10**6} megapixels. Shrink it.")
+
+
+@contextmanager
+def _decoding(subject: str) -> Iterator[None]:
+    """Turn whatever a codec raises at a bad file into one of our errors."""
+    try:
+        yield
+    except (ImageError, MemoryError):
+        raise
+    except Image.DecompressionBombError as error:
+        raise _too_many_pixels(subject) from error
+    except UnidentifiedImageError as error:
+        raise ImageError(
+            f"{subject} is not an image that partwise reads, or its start is damaged. "
+            "Use JPEG, PNG, TIFF, WebP, BMP, AVIF or HEIC."
+        ) from error
+    except Exception as error:
+        raise ImageError(
+            f"{subject} is cut off or damaged ({str(error).strip()}). Copy or export it again."
+        ) from error

@@ -1,0 +1,22 @@
+"""Limits on input. Past one of them, partwise raises LimitError before doing the work."""
+
+MIB = 1 << 20
+GIB = 1 << 30
+
+# One image. The largest common phone and medium-format sensors have 108 and 102 megapixels.
+MAX_PIXELS = 120_000_000
+MAX_IMAGE_BYTES = 256 * MIB
+
+# One zip or folder.
+MAX_ARCHIVE_ENTRIES = 250_000  # files and folders
+MAX_UNPACKED_BYTES = 32 * GIB  # of a zip
+MAX_NESTING = 32  # folders above a file
+MAX_LABEL_FILE_BYTES = 256 * MIB  # COCO 2017's largest keypoint file has 228 MiB
+
+# One dataset.
+MAX_PHOTOS = 100_000
+MAX_CLASSES = 1_000
+MAX_PARTS = 500  # of one class
+MAX_OBJECTS_PER_PHOTO = 2_000
+MAX_NAME_LENGTH = 200  # characters in the name of a class or part
+MAX_COORDINATE = 10_000_000  # pixels from the origin
