@@ -8,7 +8,8 @@ from typing import Any
 from partwise.arrays import Floats
 from partwise.data.dataset import Photo
 from partwise.data.images import Picture
-from partwise.results import Detections
+from partwise.errors import OptionError
+from partwise.results import Classification, Detections
 
 # Told the stage's name, and the share of the whole training that is done.
 Progress = Callable[[str, float], None]
@@ -37,6 +38,10 @@ class Recogniser(ABC):
     @abstractmethod
     def heat_maps(self, picture: Picture) -> dict[tuple[str, str], Floats]:
         """The dense evidence, by class and map name: (h, w) in 0..1, spanning the whole photo."""
+
+    def classify(self, picture: Picture) -> Classification:
+        """Name the whole photo, with raw scores as the confidences."""
+        raise OptionError("Only a model of kind 'categoriser' can classify; this one can detect.")
 
 
 @dataclass(frozen=True)

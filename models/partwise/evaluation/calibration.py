@@ -1,0 +1,82 @@
+"""Turns a recogniser's raw scores into probabilities, from photos that a fit did not see."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from partwise.arrays import Floats, Ints
+from partwise.data.dataset import Photo
+from partwise.results import Detections
+
+FOLDS = 3
+
+
+def fold_of(photos: Sequence[Photo], folds: int = FOLDS) -> Ints:
+    """Each photo's fold. Folds are runs of consecutive photos, as video neighbours are near-copies.
+
+    The photos of each class, and those of clutter, are cut into runs apart, so that a dataset
+    that is sorted by class still has every class in every fold.
+    """
+    shown = [{label.class_name for label in p.labels if not label.ignored} for p in photos]
+    counts: dict[str, int] = {}
+    for name in (name for names in shown for name in names):
+        counts[name] = counts.get(name, 0) + 1
+    strata = np.array([min(names, key=lambda n: (counts[n], n), default="") for names in shown])
+    fold = np.zeros(len(photos), np.int64)
+    for stratum in np.unique(strata):
+        members = np.flatnonzero(strata == stratum)
+        fold[members] = np.arange(len(members)) * folds // len(members)
+    return fold
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """The probability that a score is right is sigmoid(slope × score + intercept)."""
+
+    slope: float
+    intercept: float
+
+    def __post_init__(self) -> None:
+        if not self.slope > 0:
+            raise ValueError("a calibration's slope must be positive")
+
+    def probability(self, score: float) -> float:
+        return 0.5 + 0.5 * math.tanh((self.slope * score + self.intercept) / 2)
+
+    def score(self, probability: float) -> float:
+        """The raw score that has this probability."""
+        if not 0 < probability < 1:
+            return math.copysign(math.inf, probability - 0.5)
+        return (math.log(probability / (1 - probability)) - self.intercept) / self.slope
+
+    def apply(self, raw: Detections, min_confidence: float = 0.0) -> Detections:
+        """Calibrate the objects and drop the unlikely. Their evidence stays, joined to nothing."""
+        objects = tuple(
+            replace(item, confidence=confidence)
+            for item in raw.objects
+            if (confidence := self.probability(item.confidence)) >= min_confidence
+        )
+        kept = {None, *(item.id for item in objects)}
+        groups = tuple(g if g.object in kept else replace(g, object=None) for g in raw.groups)
+        parts = tuple(p if p.object in kept else replace(p, object=None) for p in raw.parts)
+        return Detections(raw.width, raw.height, objects, groups, parts)
+
+
+def fit_calibration(right_scores: Floats, wrong_scores: Floats) -> Calibration:
+    """Platt's scaling (1999), whose softened targets keep the fit finite when nothing overlaps."""
+    right, wrong = len(right_scores), len(wrong_scores)
+    scores = np.concatenate([right_scores, wrong_scores]).astype(np.float64)
+    if not len(scores):
+        return Calibration(1.0, 0.0)
+    targets = np.repeat([(right + 1) / (right + 2), 1 / (wrong + 2)], [right, wrong])
+    centre, spread = scores.mean(), scores.std() or 1.0
+    design = np.stack([(scores - centre) / spread, np.ones(len(scores))], axis=1)
+    weights = np.zeros(2)
+    for _ in range(60):  # Newton's method, in bounded steps
+        probability = 0.5 + 0.5 * np.tanh(design @ weights / 2)
+        curvature = (design.T * (probability * (1 - probability))) @ design + 1e-6 * np.eye(2)
+        weights += np.clip(np.linalg.solve(curvature, design.T @ (targets - probability)), -2, 2)
+    slope = max(weights[0], 0.1) / spread  # a higher score is never less likely
+    return Calibration(float(slope), float(weights[1] - slope * centre))

@@ -1,0 +1,74 @@
+"""A model's calibration, threshold and quality report, all from its held-out training photos."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from partwise.arrays import Floats
+from partwise.data.dataset import ObjectClass
+from partwise.evaluation.calibration import Calibration, fit_calibration
+from partwise.evaluation.metrics import FALSE, Evaluation, evaluate, match
+from partwise.recognisers.base import Trained
+
+_ENOUGH_VIEWS = 5  # of a part; with fewer, its position rests mostly on the other parts
+
+
+@dataclass(frozen=True)
+class QualityReport:
+    """What to expect of a model. From 20 photos, these are rough estimates."""
+
+    threshold: float
+    training_photos: int
+    held_out: Evaluation  # each photo scored by a fit that saw neither it nor its neighbours
+    warnings: tuple[str, ...]
+    details: dict[str, Any]  # by kind: the sizes and angles searched, the groups kept, choices made
+
+
+def assess(
+    trained: Trained, classes: Sequence[ObjectClass], training_photos: int
+) -> tuple[Calibration, QualityReport]:
+    right, wrong = [], [score for scene in trained.clutter_scores for score in scene]
+    for photo, found in trained.held_out:
+        for item, label in zip(found.objects, match(photo.labels, found.objects), strict=True):
+            if label >= 0:
+                right.append(item.confidence)
+            elif label == FALSE:
+                wrong.append(item.confidence)
+    calibration = fit_calibration(np.array(right), np.array(wrong))
+    objects = sum(not label.ignored for photo, _ in trained.held_out for label in photo.labels)
+    threshold = _threshold(np.array([calibration.probability(s) for s in right + wrong]), objects)
+    calibrated = [(photo, calibration.apply(found)) for photo, found in trained.held_out]
+    held_out = evaluate(calibrated, classes, threshold)
+    warnings = _warnings(held_out, every_photo=len(calibrated) == training_photos)
+    return calibration, QualityReport(
+        threshold, training_photos, held_out, warnings, trained.details
+    )
+
+
+def _threshold(probabilities: Floats, objects: int) -> float:
+    """Half the best expected F1, where calibrated scores give the best F1 (Lipton et al., 2014).
+
+    That is far steadier than the best threshold on the few held-out photos themselves.
+    """
+    hits = np.cumsum(np.sort(probabilities)[::-1])
+    expected_f1 = 2 * hits / (np.arange(len(hits)) + 1 + objects)
+    return round(float(np.clip(expected_f1.max(initial=0) / 2, 0.25, 0.5)), 3)
+
+
+def _warnings(held_out: Evaluation, *, every_photo: bool) -> tuple[str, ...]:
+    warnings = []
+    for kind in held_out.classes:
+        if kind.missed > kind.found:
+            warnings.append(
+                f"Only {kind.found} of {kind.objects} held-out objects of class '{kind.name}' were "
+                "found. Check the labels of the worst photos, and label more photos."
+            )
+        warnings += [
+            f"Part '{part.name}' of class '{kind.name}' is visible in {part.visible} objects; "
+            f"label at least {_ENOUGH_VIEWS} for it to be found by its own look."
+            for part in kind.parts
+            if part.visible < _ENOUGH_VIEWS and every_photo
+        ]
+    return tuple(warnings)

@@ -1,0 +1,24 @@
+"""Upright boxes as arrays of x, y, width and height."""
+
+import numpy as np
+
+from partwise.arrays import Floats
+
+
+def overlap(first_xywh: Floats, second_xywh: Floats, *, of_first: bool = False) -> Floats:
+    """(N, M) intersections over unions or, with `of_first`, over the first boxes' areas."""
+    a, b = np.reshape(first_xywh, (-1, 1, 4)), np.reshape(second_xywh, (1, -1, 4))
+    far = np.minimum(a[..., :2] + a[..., 2:], b[..., :2] + b[..., 2:])
+    shared = np.maximum(far - np.maximum(a[..., :2], b[..., :2]), 0).prod(axis=2)
+    area = a[..., 2:].prod(axis=2)
+    whole = area if of_first else area + b[..., 2:].prod(axis=2) - shared
+    return shared / np.maximum(whole, 1e-9)
+
+
+def suppress(clashes: np.ndarray, scores: Floats, limit: int) -> list[int]:
+    """The best `limit` items, best first, skipping any that (N, N) `clashes` with a better one."""
+    alive, kept = np.array(scores, np.float64), []
+    while len(kept) < min(limit, len(alive)) and alive[best := int(alive.argmax())] > -np.inf:
+        kept.append(best)
+        alive[clashes[best]] = alive[best] = -np.inf
+    return kept

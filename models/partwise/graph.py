@@ -1,0 +1,75 @@
+"""Builds ONNX graphs from arrays, so that bundles hold no graph and nothing needs torch."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import onnxruntime
+from onnx import TensorProto, helper, numpy_helper
+
+from partwise.arrays import Floats
+from partwise.threads import core_count
+
+_OPSET, _IR_VERSION = 18, 9
+
+
+class Graph:
+    """Collects nodes. Values go by name; an array given as an input becomes a constant."""
+
+    def __init__(self) -> None:
+        self._inputs: list[Any] = []
+        self._nodes: list[Any] = []
+        self._constants: list[Any] = []
+
+    def input(self, shape: Sequence[int | None], *, pixels: bool = False) -> str:
+        """The next input, float32 or (`pixels`) uint8. None is a size that varies."""
+        name = f"input{len(self._inputs)}"
+        kind = TensorProto.UINT8 if pixels else TensorProto.FLOAT
+        self._inputs.append(helper.make_tensor_value_info(name, kind, shape))
+        return name
+
+    def node(self, operator: str, *inputs: Any, **attributes: Any) -> str:
+        names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
+        output = f"value{len(self._nodes)}"
+        self._nodes.append(helper.make_node(operator, names, [output], **attributes))
+        return output
+
+    def conv(self, x: str, weights: Floats, bias: Floats | None = None, **attributes: Any) -> str:
+        """A convolution padded so that output cell i is centred on input cell i × stride."""
+        extra = [] if bias is None else [bias]
+        return self.node(
+            "Conv", x, weights, *extra, pads=[weights.shape[-1] // 2] * 4, **attributes
+        )
+
+    def compile(self, *outputs: str) -> "Session":
+        results = [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in outputs]
+        graph = helper.make_graph(self._nodes, "partwise", self._inputs, results, self._constants)
+        model = helper.make_model(
+            graph, opset_imports=[helper.make_opsetid("", _OPSET)], ir_version=_IR_VERSION
+        )
+        return Session(model.SerializeToString())
+
+    def _constant(self, value: Any) -> str:
+        array = np.asarray(value)
+        name = f"constant{len(self._constants)}"
+        array = array.astype(np.int64 if array.dtype.kind == "i" else np.float32)
+        self._constants.append(numpy_helper.from_array(array, name))
+        return name
+
+
+class Session:
+    """A compiled graph: call it with its inputs in order. Safe to share between threads."""
+
+    def __init__(self, model: bytes) -> None:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = core_count()
+        # Workers spin between the nodes of a run but not after it, or the threads of one graph
+        # would take the cores from the next graph, from BLAS and from other requests.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        options.enable_mem_pattern = False  # it would keep a plan for every image size
+        options.log_severity_level = 3
+        self._session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+        self._names = [value.name for value in self._session.get_inputs()]
+
+    def __call__(self, *inputs: Any) -> list[Floats]:
+        return self._session.run(None, dict(zip(self._names, inputs, strict=True)))

@@ -1,0 +1,125 @@
+"""A trained model of any kind: detecting, saving and loading."""
+
+import math
+import uuid
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from partwise import bundle
+from partwise.arrays import Floats, Pixels
+from partwise.data.dataset import ObjectClass
+from partwise.data.images import open_picture
+from partwise.errors import BundleError, OptionError
+from partwise.evaluation.calibration import Calibration
+from partwise.evaluation.report import QualityReport
+from partwise.options import TrainOptions
+from partwise.recognisers import import_kind
+from partwise.recognisers.base import Query, Recogniser
+from partwise.results import Classification, ClassScore, Detections
+
+Image = str | Path | bytes | Pixels  # a path, a file's bytes, or (H, W, 3) RGB
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """Made by `partwise.train` or `partwise.load_model`. Frozen, and safe between threads."""
+
+    classes: tuple[ObjectClass, ...]
+    options: TrainOptions
+    recogniser: Recogniser
+    calibration: Calibration
+    report: QualityReport
+
+    @property
+    def threshold(self) -> float:
+        """The confidence from which `detect` reports an object, unless told another."""
+        return self.report.threshold
+
+    @cached_property
+    def nbytes(self) -> int:
+        """The size of the model's arrays."""
+        return bundle.array_bytes(self)
+
+    def detect(
+        self,
+        image: Image,
+        *,
+        min_confidence: float | None = None,
+        object_size: Sequence[float] | None = None,
+        camera_matrix: Sequence[float] | None = None,
+    ) -> Detections:
+        """Find objects, with the groups and parts that they were built from.
+
+        `min_confidence=0` gives every candidate. `object_size` is the least and the greatest
+        length of an object in pixels, where they differ from the training photos'.
+        `camera_matrix` (9 numbers, by rows) replaces the dataset's for `pose_3d`.
+        """
+        least = self.threshold if min_confidence is None else min_confidence
+        if not 0 <= least <= 1:
+            raise OptionError(f"min_confidence is {least}; give a number from 0 to 1.")
+        query = Query(
+            min_score=self.calibration.score(least),
+            sure_score=self.calibration.score(self.threshold),
+            object_size=None if object_size is None else _size_range(object_size),
+            camera_matrix=None if camera_matrix is None else _camera(camera_matrix),
+        )
+        return self.calibration.apply(self.recogniser.detect(open_picture(image), query), least)
+
+    def classify(self, image: Image) -> Classification:
+        """Name a whole photo. The classes' confidences sum to 1."""
+        raw = self.recogniser.classify(open_picture(image))
+        odds = [max(self.calibration.probability(c.confidence), 1e-12) for c in raw.classes]
+        shares = zip(raw.classes, (np.array(odds) / sum(odds)).tolist(), strict=True)
+        return replace(raw, classes=tuple(ClassScore(c.class_name, share) for c, share in shares))
+
+    def heat_maps(self, image: Image) -> dict[tuple[str, str], Floats]:
+        """The dense evidence by class and part: (h, w) in 0..1, each spanning the whole photo."""
+        return self.recogniser.heat_maps(open_picture(image))
+
+    def to_bytes(self) -> bytes:
+        """The model's bundle: one safetensors file that needs nothing else."""
+        return bundle.pack(self)
+
+    def save(self, path: str | Path) -> None:
+        """Write the bundle. A reader sees the old file or the new one, never half of it."""
+        partial = Path(path).with_name(f".{uuid.uuid4().hex}.partial")
+        try:
+            partial.write_bytes(self.to_bytes())
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+
+
+def load_model(source: str | Path | bytes) -> Model:
+    """Open a bundle, by path or from its bytes. It need not be trusted."""
+    try:
+        content = source if isinstance(source, bytes) else Path(source).read_bytes()
+    except OSError as error:
+        raise BundleError(f"The bundle '{source!s}' can't be read: {error.strerror}.") from error
+    model = bundle.unpack(content, Model, lambda tree: import_kind(tree["options"]["kind"]))
+    try:
+        # Proves that the pieces fit together, and compiles the graphs before the first real photo.
+        model.detect(np.random.default_rng(0).integers(0, 256, (96, 96, 3), np.uint8))
+    except Exception as error:  # ONNX Runtime's and OpenCV's errors share no narrower base
+        raise bundle.damaged(error) from error
+    return model
+
+
+def _size_range(sizes: Sequence[float]) -> tuple[float, float]:
+    if len(sizes) != 2 or not 0 < sizes[0] <= sizes[1] < math.inf:
+        raise OptionError(
+            f"object_size is {list(sizes)}; give the least and the greatest length of an object "
+            "in pixels, such as 80 and 200."
+        )
+    return float(sizes[0]), float(sizes[1])
+
+
+def _camera(matrix: Sequence[float]) -> tuple[float, ...]:
+    numbers = np.asarray(matrix, float).ravel()
+    if len(numbers) != 9 or not np.isfinite(numbers).all() or min(numbers[0], numbers[4]) <= 0:
+        raise OptionError("camera_matrix needs 9 numbers by rows: fx, 0, cx, 0, fy, cy, 0, 0, 1.")
+    return tuple(numbers.tolist())
