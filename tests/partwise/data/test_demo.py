@@ -58,7 +58,7 @@ def test_labels_lie_on_what_is_drawn(angle_deg, scale):
 
 def test_parts_are_hidden_by_notes_by_other_objects_and_by_the_frame():
     noted = Plant("valve", 120, 120, covered=("wheel",))
-    under, over = Plant("valve", 400, 300), Plant("valve", 400, 300, scale=0.5)
+    under, over = Plant("valve", 400, 300), Plant("valve", 400, 300, scale=0.6)
     cut, gone = Plant("valve", 620, 100), Plant("valve", -500, 100)
     labels = demo_scene(0, objects=[noted, under, over, cut, gone]).labels
     names = np.array(DEMO_CLASSES[0].parts)
