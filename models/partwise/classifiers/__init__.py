@@ -1,0 +1,50 @@
+"""Classifiers with scikit-learn's interface, one a file.
+
+A fitted one holds a `scorer_`: plain arrays that a bundle can store and score with, without
+scikit-learn. The estimators are imported on first use, so that detection never pays for them.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from partwise.classifiers.scorers import RadialScorer, Scorer
+
+if TYPE_CHECKING:
+    from partwise.classifiers.defaults import make_classifier
+    from partwise.classifiers.forest import ForestClassifier
+    from partwise.classifiers.gaussian import GaussianClassifier
+    from partwise.classifiers.intersection import IntersectionKernelSVC
+    from partwise.classifiers.kernel_ridge import KernelRidgeClassifier
+    from partwise.classifiers.margin_variance import MarginVarianceClassifier
+    from partwise.classifiers.neighbours import NeighboursClassifier
+    from partwise.classifiers.svm import SupportVectorClassifier
+
+__all__ = [
+    "ForestClassifier",
+    "GaussianClassifier",
+    "IntersectionKernelSVC",
+    "KernelRidgeClassifier",
+    "MarginVarianceClassifier",
+    "NeighboursClassifier",
+    "RadialScorer",
+    "Scorer",
+    "SupportVectorClassifier",
+    "make_classifier",
+]
+
+_HOMES = {
+    "ForestClassifier": "forest",
+    "GaussianClassifier": "gaussian",
+    "IntersectionKernelSVC": "intersection",
+    "KernelRidgeClassifier": "kernel_ridge",
+    "MarginVarianceClassifier": "margin_variance",
+    "NeighboursClassifier": "neighbours",
+    "SupportVectorClassifier": "svm",
+    "make_classifier": "defaults",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

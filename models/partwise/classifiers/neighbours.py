@@ -1,0 +1,68 @@
+"""Nearest neighbours with a score for every class."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from partwise.arrays import Floats, Ints
+from partwise.classifiers.base import ScoringClassifier, check_counts
+from partwise.classifiers.radial import decay, in_blocks
+from partwise.classifiers.scorers import NeighbourScorer, Scorer
+
+# The values that C_c is chosen from, in units of 1 / the typical squared distance to a neighbour.
+_SHARPNESS_GRID = np.logspace(-2, 2, 25)
+
+
+class NeighboursClassifier(ScoringClassifier):
+    """score_c(x) = Σ exp(−C_c·d²) over the nearest training rows of class c.
+
+    C_c is the one of 25 log-spaced values that gives class c's rows the highest median margin: own
+    score minus best other score. There, and in `intervals_`, a row is not its own neighbour.
+
+    Parameters
+    ----------
+    n_neighbours : int
+        How many rows of each class count.
+
+    Attributes
+    ----------
+    sharpness_ : (n_classes,)
+        The chosen C_c.
+    """
+
+    scorer_: NeighbourScorer
+
+    def __init__(self, n_neighbours: int = 5) -> None:
+        self.n_neighbours = n_neighbours
+
+    def _fit(self, X: Floats, labels: Ints) -> Scorer:
+        check_counts(self, "n_neighbours")
+        counts, rows = np.bincount(labels), np.arange(len(X))
+        examples = X[np.argsort(labels, kind="stable")]
+        scorer = NeighbourScorer(examples, counts, np.ones(len(counts)), int(self.n_neighbours))
+        distances = _distances_to_others(scorer, X, labels)
+        own = distances[rows, labels]
+        # What is left of a distance of 0 after rounding says nothing of the scale.
+        apart = own[np.isfinite(own) & (own > 1e-9 * X.var(axis=0).sum())]
+        grid = _SHARPNESS_GRID / (np.median(apart) if len(apart) else X.var(axis=0).sum() or 1)
+        margins = np.empty((len(grid), len(X)))
+        for margin, sharpness in zip(margins, grid, strict=True):
+            scores = decay(-sharpness * distances) @ np.ones(distances.shape[2])
+            margin[:], scores[rows, labels] = scores[rows, labels], 0
+            margin -= scores.max(axis=1)
+        medians = [np.median(margins[:, labels == label], axis=1) for label in range(len(counts))]
+        self.sharpness_ = grid[np.argmax(medians, axis=1)]
+        return replace(scorer, sharpness=self.sharpness_)
+
+    def _own_scores(self, X: Floats, labels: Ints) -> Floats:
+        own = _distances_to_others(self.scorer_, X, labels)[np.arange(len(X)), labels]
+        return decay(-self.sharpness_[labels, None] * own).sum(axis=1)
+
+
+def _distances_to_others(scorer: NeighbourScorer, X: Floats, labels: Ints) -> Floats:
+    """`scorer.nearest` of its own training rows, each row being left out."""
+    wider = replace(scorer, n_neighbours=scorer.n_neighbours + 1)
+    distances = np.sort(in_blocks(wider.nearest, X, len(X) // 8), axis=2)
+    own = np.arange(len(X)), labels
+    distances[own] = np.column_stack([distances[own][:, 1:], np.full(len(X), np.inf)])
+    return distances[..., : scorer.n_neighbours]
