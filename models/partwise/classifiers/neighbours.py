@@ -23,6 +23,10 @@ class NeighboursClassifier(ScoringClassifier):
     ----------
     n_neighbours : int
         How many rows of each class count.
+    comparable : bool
+        The class with the smallest C_c has the highest scores nearly everywhere. True mends that by
+        raising each class's mean term to the power C / C_c, for one common C. The order of a
+        class's own scores is the same either way. False gives the plain sums.
 
     Attributes
     ----------
@@ -32,19 +36,22 @@ class NeighboursClassifier(ScoringClassifier):
 
     scorer_: NeighbourScorer
 
-    def __init__(self, n_neighbours: int = 5) -> None:
+    def __init__(self, n_neighbours: int = 5, *, comparable: bool = True) -> None:
         self.n_neighbours = n_neighbours
+        self.comparable = comparable
 
     def _fit(self, X: Floats, labels: Ints) -> Scorer:
         check_counts(self, "n_neighbours")
         counts, rows = np.bincount(labels), np.arange(len(X))
         examples = X[np.argsort(labels, kind="stable")]
-        scorer = NeighbourScorer(examples, counts, np.ones(len(counts)), int(self.n_neighbours))
+        ones = np.ones(len(counts))
+        scorer = NeighbourScorer(examples, counts, ones, ones, int(self.n_neighbours))
         distances = _distances_to_others(scorer, X, labels)
         own = distances[rows, labels]
         # What is left of a distance of 0 after rounding says nothing of the scale.
         apart = own[np.isfinite(own) & (own > 1e-9 * X.var(axis=0).sum())]
-        grid = _SHARPNESS_GRID / (np.median(apart) if len(apart) else X.var(axis=0).sum() or 1)
+        typical = np.median(apart) if len(apart) else X.var(axis=0).sum() or 1
+        grid = _SHARPNESS_GRID / typical
         margins = np.empty((len(grid), len(X)))
         for margin, sharpness in zip(margins, grid, strict=True):
             scores = decay(-sharpness * distances) @ np.ones(distances.shape[2])
@@ -52,11 +59,12 @@ class NeighboursClassifier(ScoringClassifier):
             margin -= scores.max(axis=1)
         medians = [np.median(margins[:, labels == label], axis=1) for label in range(len(counts))]
         self.sharpness_ = grid[np.argmax(medians, axis=1)]
-        return replace(scorer, sharpness=self.sharpness_)
+        powers = 1 / (typical * self.sharpness_) if self.comparable else ones
+        return replace(scorer, sharpness=self.sharpness_, powers=powers)
 
     def _own_scores(self, X: Floats, labels: Ints) -> Floats:
-        own = _distances_to_others(self.scorer_, X, labels)[np.arange(len(X)), labels]
-        return decay(-self.sharpness_[labels, None] * own).sum(axis=1)
+        scores = self.scorer_.score_nearest(_distances_to_others(self.scorer_, X, labels))
+        return scores[np.arange(len(X)), labels]
 
 
 def _distances_to_others(scorer: NeighbourScorer, X: Floats, labels: Ints) -> Floats:

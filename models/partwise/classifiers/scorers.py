@@ -102,15 +102,19 @@ class RadialScorer(Scorer):
 
 @dataclass(frozen=True, eq=False)
 class NeighbourScorer(Scorer):
-    """Σ exp(−sharpness·|x − e|²) over the `n_neighbours` nearest examples e of each class."""
+    """Σ exp(−sharpness·|x − e|²) over the `n_neighbours` nearest examples e of each class.
+
+    The mean of a class's terms is raised to its power, which keeps the order of its scores.
+    """
 
     examples: Floats  # (M, d), class after class
     counts: Ints  # (C,) examples in each class
     sharpness: Floats  # (C,)
+    powers: Floats  # (C,)
     n_neighbours: int
 
     def _check(self) -> dict[str, int]:
-        sizes = check_shapes(self, examples="M D", counts="C", sharpness="C")
+        sizes = check_shapes(self, examples="M D", counts="C", sharpness="C", powers="C")
         if (self.counts < 1).any() or sum(self.counts.tolist()) != sizes["M"]:
             raise ValueError("NeighbourScorer.counts don't divide the examples between the classes")
         if self.n_neighbours < 1:
@@ -132,11 +136,20 @@ class NeighbourScorer(Scorer):
             nearest[:, index, : own.shape[1]] = own[:, :k]
         return nearest
 
+    def score_nearest(self, nearest: Floats) -> Floats:
+        """(n, C) scores from the result of `nearest`."""
+        exponents = np.moveaxis(nearest, 2, 0).copy()  # NumPy is slow along a short last axis
+        exponents *= -self.sharpness
+        found, top = np.isfinite(exponents).sum(axis=0, dtype=nearest.dtype), exponents.max(axis=0)
+        top[found == 0] = 0
+        # In logarithms, as a sharp class's terms would underflow before its power restores them.
+        log_mean = top + np.log(decay(exponents - top).sum(axis=0) / found.clip(1))
+        return found * decay(log_mean * self.powers.astype(nearest.dtype))
+
     def _score(self, X: Floats) -> Floats:
-        factors = -self.sharpness[:, None].astype(X.dtype)
         # Each class costs a few calls a block, so these blocks are larger than the cache.
         width = len(self.examples) // 8
-        return in_blocks(lambda block: decay(self.nearest(block) * factors).sum(axis=2), X, width)
+        return in_blocks(lambda block: self.score_nearest(self.nearest(block)), X, width)
 
 
 @dataclass(frozen=True, eq=False)
