@@ -1,0 +1,36 @@
+"""COCO's results format, which pycocotools' `COCO.loadRes` reads."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from partwise.data.dataset import ObjectClass
+from partwise.outputs.native import pixel
+from partwise.results import Detections
+
+
+def to_coco(
+    detections: Detections, classes: Sequence[ObjectClass], image_id: int | str = 0
+) -> list[dict[str, Any]]:
+    """One entry an object. `image_id` must be the ground truth's, and of the same type.
+
+    Category ids are those of the COCO file that the model was trained on; else they count from 1.
+    Scoring is by distance alone, so a part that is not seen is sent at its likeliest place.
+    """
+    imported = all(kind.category_id is not None for kind in classes)
+    ids = {kind.name: kind.category_id if imported else n for n, kind in enumerate(classes, 1)}
+    entries = []
+    for found in detections.objects:
+        entry = {
+            "image_id": image_id,
+            "category_id": ids[found.class_name],
+            "bbox": [pixel(side) for side in found.box.xywh],
+            "score": float(found.confidence),
+        }
+        if found.parts:
+            entry["keypoints"] = [
+                number
+                for part in found.parts
+                for number in (pixel(part.x), pixel(part.y), float(part.confidence))
+            ]
+        entries.append(entry)
+    return entries

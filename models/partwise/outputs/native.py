@@ -1,0 +1,96 @@
+"""partwise's own JSON. Every reply passes through here, so the dicts are written out directly."""
+
+from typing import Any
+
+from partwise.results import Classification, Detections, FoundObject
+
+
+def pixel(value: float) -> float:
+    """A coordinate to a hundredth of a pixel. Confidences stay whole: rounding would tie them."""
+    return round(value * 100) / 100
+
+
+def to_json(detections: Detections) -> dict[str, Any]:
+    """`image`, `objects`, `groups` and `parts`, as the HTTP API gives them."""
+    return {
+        "image": {"width": detections.width, "height": detections.height},
+        "objects": [_object(found) for found in detections.objects],
+        "groups": [
+            {
+                "id": group.id,
+                "class": group.class_name,
+                "parts": list(group.parts),
+                "confidence": float(group.confidence),
+                "object": group.object,
+            }
+            for group in detections.groups
+        ],
+        "parts": [
+            {
+                "id": part.id,
+                "class": part.class_name,
+                "name": part.name,
+                "x": pixel(part.x),
+                "y": pixel(part.y),
+                "confidence": float(part.confidence),
+                "object": part.object,
+                "learned": bool(part.learned),
+            }
+            for part in detections.parts
+        ],
+    }
+
+
+def classification_to_json(classification: Classification) -> dict[str, Any]:
+    """`image` and `classes`, and `neighbours` where the method names training photos."""
+    reply: dict[str, Any] = {
+        "image": {"width": classification.width, "height": classification.height},
+        "classes": [
+            {"class": score.class_name, "confidence": float(score.confidence)}
+            for score in classification.classes
+        ],
+    }
+    if classification.neighbours:
+        reply["neighbours"] = [
+            {"photo": near.photo, "class": near.class_name, "distance": float(near.distance)}
+            for near in classification.neighbours
+        ]
+    return reply
+
+
+def _object(found: FoundObject) -> dict[str, Any]:
+    box, pose = found.box, found.pose
+    entry: dict[str, Any] = {
+        "id": found.id,
+        "class": found.class_name,
+        "confidence": float(found.confidence),
+        "box": {
+            "x": pixel(box.x),
+            "y": pixel(box.y),
+            "width": pixel(box.width),
+            "height": pixel(box.height),
+        },
+        "pose": {
+            "x": pixel(pose.x),
+            "y": pixel(pose.y),
+            "angle_deg": round(float(pose.angle_deg), 2),
+            "scale": round(float(pose.scale), 4),
+        },
+        "parts": [
+            {
+                "name": part.name,
+                "x": pixel(part.x),
+                "y": pixel(part.y),
+                "confidence": float(part.confidence),
+                "seen": bool(part.seen),
+            }
+            for part in found.parts
+        ],
+    }
+    if found.pose_3d:
+        entry["pose_3d"] = {
+            "rotation": list(map(float, found.pose_3d.rotation)),
+            "translation_mm": list(map(float, found.pose_3d.translation_mm)),
+            "reprojection_px": pixel(found.pose_3d.reprojection_px),
+        }
+    return entry

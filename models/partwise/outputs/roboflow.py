@@ -1,0 +1,45 @@
+"""The reply of Roboflow's inference server, which `supervision` and `inference-sdk` read."""
+
+import uuid
+from collections.abc import Sequence
+from typing import Any
+
+from partwise.data.dataset import ObjectClass
+from partwise.outputs.native import pixel
+from partwise.results import Detections, PlacedPart
+
+
+def to_roboflow(
+    detections: Detections, classes: Sequence[ObjectClass], keypoint_confidence: float = 0.0
+) -> dict[str, Any]:
+    """`image` and `predictions`, whose `x` and `y` are the centres of the boxes.
+
+    Clients find a part by its slot, so one under `keypoint_confidence` is zeroed, never left out.
+    """
+    ids = {kind.name: index for index, kind in enumerate(classes)}
+    return {
+        "image": {"width": detections.width, "height": detections.height},
+        "predictions": [
+            {
+                "x": pixel(found.box.x + found.box.width / 2),
+                "y": pixel(found.box.y + found.box.height / 2),
+                "width": pixel(found.box.width),
+                "height": pixel(found.box.height),
+                "confidence": float(found.confidence),
+                "class": found.class_name,
+                "class_id": ids[found.class_name],
+                "detection_id": str(uuid.uuid4()),
+                "keypoints": [
+                    _keypoint(part, slot, keypoint_confidence)
+                    for slot, part in enumerate(found.parts)
+                ],
+            }
+            for found in detections.objects
+        ],
+    }
+
+
+def _keypoint(part: PlacedPart, slot: int, least: float) -> dict[str, Any]:
+    x, y, confidence = (part.x, part.y, part.confidence) if part.confidence >= least else (0, 0, 0)
+    place = {"x": pixel(x), "y": pixel(y), "confidence": float(confidence)}
+    return {**place, "class": part.name, "class_id": slot}

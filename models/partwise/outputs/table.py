@@ -1,0 +1,71 @@
+"""CSV for spreadsheets and data frames: a row for each part of each object."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from partwise.outputs.native import pixel
+from partwise.results import Classification, Detections
+
+Source = str | int  # a photo's name, or a frame's number
+Cell = str | float
+
+_OBJECT_COLUMNS = (
+    *("object", "class", "confidence", "box_x", "box_y", "box_width", "box_height"),
+    *("pose_x", "pose_y", "angle_deg", "scale"),
+)
+_PART_COLUMNS = ("part", "x", "y", "part_confidence", "seen")
+_FORMULA_START = re.compile(r"""(?:^|[;\t\r\n])(?=[ "]*[-+=@])""")
+
+
+def to_csv(
+    results: Iterable[tuple[Source, Detections]], source_column: str = "photo"
+) -> Iterator[str]:
+    """The header, then each result's rows. An object with no parts has one row."""
+    yield csv_text([(source_column, *_OBJECT_COLUMNS, *_PART_COLUMNS)])
+    for source, detections in results:
+        rows: list[Sequence[Cell]] = []
+        for found in detections.objects:
+            pose = found.pose
+            start = (
+                *(source, found.id, found.class_name, probability(found.confidence)),
+                *map(pixel, (*found.box.xywh, pose.x, pose.y, pose.angle_deg)),
+                round(float(pose.scale), 4),
+            )
+            rows += [
+                (*start, p.name, pixel(p.x), pixel(p.y), probability(p.confidence), int(p.seen))
+                for p in found.parts
+            ] or [(*start, *[""] * len(_PART_COLUMNS))]
+        yield csv_text(rows)
+
+
+def classifications_to_csv(
+    results: Iterable[tuple[Source, Classification]], source_column: str = "photo"
+) -> Iterator[str]:
+    """The header, then each result's likeliest class."""
+    yield csv_text([(source_column, "class", "confidence")])
+    for source, result in results:
+        best = result.classes[0]
+        yield csv_text([(source, best.class_name, probability(best.confidence))])
+
+
+def probability(confidence: float) -> float:
+    return round(float(confidence), 6)
+
+
+def csv_text(rows: Iterable[Sequence[Cell]]) -> str:
+    """Rows as CSV in which no text can be taken for a formula."""
+    text = io.StringIO()
+    csv.writer(text).writerows(
+        [_as_text(cell) if isinstance(cell, str) else cell for cell in row] for row in rows
+    )
+    return text.getvalue()
+
+
+def _as_text(cell: str) -> str:
+    """Put an apostrophe wherever a formula could start.
+
+    That includes after a semicolon or a tab, at which spreadsheets split in many countries.
+    """
+    return _FORMULA_START.sub(r"\g<0>'", cell)
