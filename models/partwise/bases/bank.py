@@ -17,7 +17,6 @@ from partwise.bases.pyramid import PyramidBasis, halve, octave_taps, octaves, sm
 
 SIDE = 15
 RADIUS = SIDE / 2
-PATCH_PX = 2 * SIDE
 _FLOOR = 0.02  # the least contrast: about five grey levels
 _MOST_KERNELS = 1024
 
@@ -52,12 +51,9 @@ class FilterBank(PyramidBasis):
     def taps(self) -> tuple[Tap, ...]:
         return (Tap(4, self.settings * self.outputs), *octave_taps(2 * self.outputs + 2))
 
-    def mixed(self, weights: Floats) -> Self:
-        """The basis of one setting, whose output j is Σ_k weights[k, j] × output j of setting k.
-
-        The weights are folded into the kernels, so it costs m convolutions.
-        """
-        folded = np.einsum("km,kmyx->myx", weights, self.kernels)
+    def mixed(self, alpha: Floats) -> Self:
+        """The basis of one setting, Σ_k α_k φ_k. With α folded in, it costs m convolutions."""
+        folded = np.tensordot(alpha, self.kernels, axes=1)
         return replace(self, kernels=folded[None].astype(np.float32))
 
     def outputs_of(self, responses: Floats) -> Floats:
@@ -90,26 +86,26 @@ class NonlinearBank(FilterBank):
     A mixture of settings can't be folded into the kernels, so it is taken of the outputs.
     """
 
-    weights: Floats | None = None  # (n, m)
+    alpha: Floats | None = None  # (n,)
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.weights is not None:
-            check_shapes(self, weights=f"{len(self.kernels)} {self.outputs}")
+        if self.alpha is not None:
+            check_shapes(self, alpha=str(len(self.kernels)))
 
     @property
     def settings(self) -> int:
-        return len(self.kernels) if self.weights is None else 1
+        return len(self.kernels) if self.alpha is None else 1
 
-    def mixed(self, weights: Floats) -> Self:
-        weights = weights if self.weights is None else weights * self.weights
-        return replace(self, weights=weights.astype(np.float32))
+    def mixed(self, alpha: Floats) -> Self:
+        alpha = alpha if self.alpha is None else alpha * self.alpha
+        return replace(self, alpha=alpha.astype(np.float32))
 
     def all_settings(self, responses: Floats) -> Floats:
         outputs = self.outputs_of(responses.swapaxes(0, 1)).swapaxes(0, 1)
-        if self.weights is None:
+        if self.alpha is None:
             return outputs
-        return np.einsum("km,kmyx->myx", self.weights, outputs)[None]
+        return np.einsum("k,kmyx->myx", self.alpha, outputs)[None]
 
 
 def offsets() -> Points:

@@ -13,7 +13,9 @@ from partwise.arrays import Floats, Pixels, check_shapes
 from partwise.bases.base import Basis, Tap
 
 CENTRES = 96  # a tap
-_CROPS = 64
+_CROPS, _SAMPLES_A_CROP = 64, 32
+_MEAN_EXPONENT = 3.0  # about the squared distance between two locations drawn at random
+_LEAST_SPREAD = 0.02  # outputs are of the order of 1; one that hardly varies is not magnified
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +28,22 @@ class Centres:
     def __post_init__(self) -> None:
         if not check_shapes(self, gain="D", points="M D")["M"]:
             raise ValueError("Centres.points is empty")
+
+    @classmethod
+    def among(cls, samples: Floats, count: int, rng: np.random.Generator) -> "Centres":
+        """`count` centres, chosen from (S, D) descriptions."""
+        spread = samples.std(axis=0)
+        gain = np.sqrt(_MEAN_EXPONENT / (2 * len(spread))) / (spread + _LEAST_SPREAD)
+        pool = (samples * gain).astype(np.float32)
+        squares = np.einsum("sd,sd->s", pool, pool)
+        # Seeding as in k-means++ spreads the centres, where most samples are the same background.
+        chosen = [rng.integers(len(pool))]
+        gaps = np.full(len(pool), np.inf)
+        while len(chosen) < count:
+            last = chosen[-1]
+            gaps = np.minimum(gaps, squares + squares[last] - 2 * pool @ pool[last]).clip(1e-12)
+            chosen.append(rng.choice(len(pool), p=gaps / gaps.sum()))
+        return cls(gain.astype(np.float32), pool[chosen])
 
     def nearness(self, descriptions: Floats) -> Floats:
         """(D, S) descriptions to (M, S) values in 0..1."""
@@ -67,23 +85,11 @@ class RadialFunctions(Basis):
 def with_radial_functions(basis: Basis, crops: Pixels, rng: np.random.Generator) -> Basis:
     """`basis`, with radial functions centred on locations drawn from (N, H, W, 3) `crops`."""
     maps = basis.maps(crops[rng.permutation(len(crops))[:_CROPS]])
-    pairs = zip(maps, basis.taps, strict=True)
-    return RadialFunctions(basis, tuple(_choose_centres(batch, tap, rng) for batch, tap in pairs))
-
-
-def _choose_centres(batch: Floats, tap: Tap, rng: np.random.Generator) -> Centres:
-    spread = batch.std(axis=(0, 2, 3))
-    # At this gain, two locations drawn at random are about 1 apart.
-    gain = np.tile(1 / (spread + 0.1 * spread.mean() + 1e-6), tap.window**2) / np.sqrt(2 * tap.size)
-    samples = [_descriptions(cells, tap) for cells in batch]
-    pool = np.concatenate([rng.choice(each.T, CENTRES) for each in samples]) * gain
-    # Seeding as in k-means++ spreads the centres, where most locations are the same background.
-    chosen = [rng.choice(pool)]
-    distances = np.full(len(pool), np.inf)
-    while len(chosen) < CENTRES:
-        distances = np.minimum(distances, np.square(pool - chosen[-1]).sum(axis=1) + 1e-12)
-        chosen.append(rng.choice(pool, p=distances / distances.sum()))
-    return Centres(gain.astype(np.float32), np.array(chosen, np.float32))
+    centres = []
+    for batch, tap in zip(maps, basis.taps, strict=True):
+        samples = [rng.choice(_descriptions(cells, tap).T, _SAMPLES_A_CROP) for cells in batch]
+        centres.append(Centres.among(np.concatenate(samples), CENTRES, rng))
+    return RadialFunctions(basis, tuple(centres))
 
 
 def _descriptions(cells: Floats, tap: Tap) -> Floats:

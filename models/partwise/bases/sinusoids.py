@@ -28,7 +28,7 @@ class Sinusoids(NonlinearBank):
 
 
 def sinusoid_bank() -> Sinusoids:
-    """5 frequencies. The directions are the 9 smoothest cosine patterns, where patches vary most."""
+    """5 frequencies. The directions are the 9 smoothest cosines, where patches vary most."""
     phase = np.pi * (offsets() / SIDE + 0.5 + 0.5j)
     patterns = [
         np.cos(x * phase.real) * np.cos(y * phase.imag) for x in range(4) for y in range(4 - x)
