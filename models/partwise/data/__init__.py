@@ -1,5 +1,43 @@
 """Photos and their labels: reading, checking and writing them."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from partwise.data.dataset import Dataset, Label, ObjectClass, Photo, Split, Visibility
 
-__all__ = ["Dataset", "Label", "ObjectClass", "Photo", "Split", "Visibility"]
+if TYPE_CHECKING:
+    from partwise.data.cleaning import NO_BOX, check_classes, clean_labels
+    from partwise.data.loading import load_dataset
+    from partwise.data.placing import Coordinates
+    from partwise.data.survey import count_parts
+
+__all__ = [
+    "NO_BOX",
+    "Coordinates",
+    "Dataset",
+    "Label",
+    "ObjectClass",
+    "Photo",
+    "Split",
+    "Visibility",
+    "check_classes",
+    "clean_labels",
+    "count_parts",
+    "load_dataset",
+]
+
+# Imported on first use, so that a process that only detects never loads the label readers.
+_HOMES = {
+    "NO_BOX": "cleaning",
+    "Coordinates": "placing",
+    "check_classes": "cleaning",
+    "clean_labels": "cleaning",
+    "count_parts": "survey",
+    "load_dataset": "loading",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'partwise.data' has no attribute {name!r}")
+    return getattr(import_module(f"partwise.data.{_HOMES[name]}"), name)

@@ -1,0 +1,147 @@
+"""Checks of classes and of one photo's labels, for imports and for single photos alike."""
+
+import math
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from partwise.arrays import Floats
+from partwise.data.dataset import Label, ObjectClass, Visibility
+from partwise.data.notes import Notes, listed
+from partwise.errors import LabelError, LimitError
+from partwise.limits import (
+    MAX_CLASSES,
+    MAX_COORDINATE,
+    MAX_NAME_LENGTH,
+    MAX_OBJECTS_PER_PHOTO,
+    MAX_PARTS,
+)
+
+Box = tuple[float, float, float, float]
+
+NO_BOX: Box = (0.0, 0.0, 0.0, 0.0)  # asks for a box to be derived from the parts
+_PADDING = 0.1  # around the parts, as a share of their box's longer side
+_LONE_PART_PADDING = 0.05  # as a share of the photo's shorter side
+_ROUNDING_PX = 1.0  # a box that overshoots by no more than this is clipped without a word
+
+
+class UnplacedLabelError(LabelError):
+    """A label that covers nothing of its photo."""
+
+    def __init__(self, reason: str, photo: str) -> None:
+        super().__init__(f"In '{photo}', a label {reason}. Move or remove it.")
+        self.reason = reason
+
+
+def check_classes(classes: Sequence[ObjectClass]) -> None:
+    """Raise LabelError or LimitError unless the names are usable, distinct and not too many."""
+    if len(classes) > MAX_CLASSES:
+        raise LimitError(f"There are {len(classes):,} classes; the limit is {MAX_CLASSES:,}.")
+    _check_names([kind.name for kind in classes], "class")
+    for kind in classes:
+        if len(kind.parts) > MAX_PARTS:
+            raise LimitError(
+                f"Class '{kind.name}' has {len(kind.parts):,} parts; the limit is {MAX_PARTS}."
+            )
+        _check_names(kind.parts, f"part of class '{kind.name}'")
+
+
+def check_object_count(count: int, photo: str) -> None:
+    if count > MAX_OBJECTS_PER_PHOTO:
+        raise LimitError(
+            f"'{photo}' has {count:,} objects; the limit is {MAX_OBJECTS_PER_PHOTO:,} a photo. "
+            "Cut the photo into tiles."
+        )
+
+
+def clean_labels(
+    labels: Iterable[Label], classes: Sequence[ObjectClass], *, name: str, width: int, height: int
+) -> tuple[tuple[Label, ...], tuple[str, ...]]:
+    """Check the labels of the photo called `name`, and return them cleaned, with warnings.
+
+    A box is clipped to the photo, and one of no area (`NO_BOX`) is derived from the parts. A part
+    outside the photo keeps its position and becomes hidden; an unlabelled one moves to (0, 0).
+    Raises LabelError for an unknown class, a wrong count of parts, a number that is no position,
+    or a label wholly outside the photo.
+    """
+    labels = tuple(labels)
+    check_object_count(len(labels), name)
+    by_name = {kind.name: kind for kind in classes}
+    for label in labels:
+        _check_against_class(label, by_name, name)
+    notes = Notes()
+    cleaned = tuple(clean_label(label, name, width, height, notes) for label in labels)
+    return cleaned, notes.lines()
+
+
+def clean_label(label: Label, name: str, width: int, height: int, notes: Notes) -> Label:
+    """One label's share of `clean_labels`, given that its parts are those of its class."""
+    visibility = np.array(label.visibility, dtype=np.int8)
+    labelled = visibility != Visibility.UNLABELLED
+    xy = np.where(labelled[:, None], np.reshape(label.parts_xy, (-1, 2)), 0.0).astype(np.float64)
+    if not (np.abs(np.append(xy, label.box_xywh)) <= MAX_COORDINATE).all():
+        raise LabelError(f"In '{name}', a label has a position that is no pixel. Correct it.")
+    outside = ((xy < 0) | (xy > (width, height))).any(axis=1)
+    x, y, w, h = map(float, label.box_xywh)
+    derived = w == 0 or h == 0
+    if derived and not labelled.any():
+        raise UnplacedLabelError("has neither a box with an area nor a labelled part", name)
+    if derived:
+        x, y, w, h = _box_around(xy[labelled], min(width, height))
+    # A box drawn from its far corner has negative sides.
+    (left, right), (top, bottom) = sorted((x, x + w)), sorted((y, y + h))
+    overshoot = max(-left, -top, right - width, bottom - height)
+    left, top, right, bottom = max(left, 0.0), max(top, 0.0), min(right, width), min(bottom, height)
+    if right <= left or bottom <= top or (derived and outside[labelled].all()):
+        raise UnplacedLabelError("lies wholly outside the photo", name)
+    if overshoot > _ROUNDING_PX and not derived:
+        notes.add("Boxes that reach past the photo's edge were clipped", name)
+    if (visibility[outside] == Visibility.VISIBLE).any():
+        notes.add("Parts that lie outside the photo count as hidden", name)
+        visibility[outside] = Visibility.HIDDEN
+    if overshoot > 0 or min(w, h) < 0:
+        x, y, w, h = left, top, right - left, bottom - top
+    return replace(label, box_xywh=(x, y, w, h), parts_xy=xy, visibility=visibility)
+
+
+def _box_around(parts_xy: Floats, photo_side: int) -> Box:
+    (left, top), (right, bottom) = parts_xy.min(axis=0).tolist(), parts_xy.max(axis=0).tolist()
+    width, height = right - left, bottom - top
+    pad = _PADDING * max(width, height) or _LONE_PART_PADDING * photo_side
+    return left - pad, top - pad, width + 2 * pad, height + 2 * pad
+
+
+def _check_against_class(label: Label, classes: dict[str, ObjectClass], photo: str) -> None:
+    if label.class_name not in classes:
+        raise LabelError(
+            f"In '{photo}', '{label.class_name}' is not a class of this dataset. "
+            f"Its classes are: {listed(classes) or 'none'}."
+        )
+    parts = classes[label.class_name].parts
+    counts = math.prod(np.shape(label.parts_xy)), np.shape(label.visibility)
+    if counts != (2 * len(parts), (len(parts),)):
+        raise LabelError(
+            f"In '{photo}', a '{label.class_name}' must have a position and a visibility for each "
+            f"of its {len(parts)} parts: {listed(parts) or 'none'}."
+        )
+    if not np.isin(label.visibility, list(Visibility)).all():
+        raise LabelError(
+            f"In '{photo}', a visibility is not 0 (unlabelled), 1 (hidden) or 2 (visible)."
+        )
+
+
+def _check_names(names: Sequence[str], what: str) -> None:
+    for name, count in Counter(names).items():
+        if len(name) > MAX_NAME_LENGTH:
+            raise LimitError(
+                f"The name {name[:40]!r}… of a {what} is longer than {MAX_NAME_LENGTH} characters."
+            )
+        if not name.strip() or any(unicodedata.category(c) in ("Cc", "Cs") for c in name):
+            raise LabelError(
+                f"The name {name!r} of a {what} is empty or holds a control character. Rename it."
+            )
+        if count > 1:
+            raise LabelError(f"More than one {what} is named '{name}'. Rename one.")

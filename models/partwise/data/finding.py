@@ -1,0 +1,93 @@
+"""Finds the photo that a label file means, though its path may be from another machine."""
+
+import posixpath
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from partwise.data.dataset import Split
+from partwise.data.files import PHOTO_FOLDER, common_folder, suffix_of, tidy_path
+from partwise.data.images import IMAGE_SUFFIXES
+from partwise.data.notes import listed
+from partwise.data.splits import split_of_folders
+from partwise.errors import LabelError
+from partwise.limits import MAX_NESTING
+
+_WHOLE_PATH = MAX_NESTING + 2
+
+
+class Match(NamedTuple):
+    photo: str
+    # Of two entries that lead to one photo, the weaker means a namesake that is absent.
+    strength: tuple[bool, int]  # whether the extension agrees, and how many steps of the path do
+
+
+class PhotoFinder:
+    def __init__(self, photos: Iterable[str]) -> None:
+        # Lower-case paths with no extension: whole, and each of their tails.
+        self._by_path: dict[str, list[str]] = defaultdict(list)
+        self._by_tail: dict[str, list[str]] = defaultdict(list)
+        for photo in photos:
+            key = _key(photo)
+            self._by_path[key].append(photo)
+            for tail in _tails(key):
+                self._by_tail[tail].append(photo)
+
+    def find(self, names: Iterable[str], label_file: str, split: Split | None) -> Match | None:
+        """The photo for the first of `names` that leads to one. Raises if several fit equally."""
+        paths = [tidy_path(name) for name in names]
+        for same_suffix in (True, False):
+            for path in paths:
+                suffix = suffix_of(path) if same_suffix else ""
+                photos, steps = self._candidates(_key(path), suffix, label_file)
+                if photos:
+                    return Match(_nearest(photos, path, label_file, split), (same_suffix, steps))
+        return None
+
+    def _candidates(self, key: str, suffix: str, label_file: str) -> tuple[list[str], int]:
+        def fitting(photos: Iterable[str]) -> list[str]:
+            return [p for p in photos if suffix not in IMAGE_SUFFIXES or suffix_of(p) == suffix]
+
+        folder = label_file.casefold()
+        while folder:
+            folder = posixpath.dirname(folder)
+            whole = posixpath.normpath(posixpath.join(folder, key))
+            if photos := fitting(self._by_path.get(whole, ())):
+                return photos, _WHOLE_PATH
+        for tail in _tails(key):
+            if photos := fitting(self._by_tail.get(tail, ())):
+                return photos, tail.count("/") + 1
+        return [], 0
+
+
+def _key(path: str) -> str:
+    return (posixpath.splitext(path)[0] if suffix_of(path) in IMAGE_SUFFIXES else path).casefold()
+
+
+def _tails(path: str) -> list[str]:
+    """a/b/c, b/c, c."""
+    steps = path.split("/")[-MAX_NESTING - 1 :]
+    return ["/".join(steps[start:]) for start in range(len(steps))]
+
+
+def _nearest(photos: list[str], path: str, label_file: str, split: Split | None) -> str:
+    if len(photos) == 1:
+        return photos[0]
+
+    def nearness(photo: str) -> tuple[int, ...]:
+        return (
+            len(common_folder([photo, label_file])),
+            split is not None and split_of_folders(photo) == split,
+            any(map(PHOTO_FOLDER.fullmatch, photo.split("/")[:-1])),
+            posixpath.basename(photo).startswith(posixpath.basename(path)),  # in letter case too
+        )
+
+    scores = {photo: nearness(photo) for photo in photos}
+    best = max(scores.values())
+    nearest = [photo for photo in photos if scores[photo] == best]
+    if len(nearest) > 1:
+        raise LabelError(
+            f"'{label_file}' names the photo '{path}', which could be any of {listed(nearest)}. "
+            "Give its whole path there, or rename or remove the others."
+        )
+    return nearest[0]

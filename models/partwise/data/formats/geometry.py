@@ -1,0 +1,58 @@
+"""geometry.json: the camera matrix, and each class's parts in 3-D."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from partwise.data.dataset import ObjectClass
+from partwise.data.formats.values import name_of, numbers
+from partwise.data.notes import Notes
+from partwise.errors import LabelError
+
+FILE_NAME = "geometry.json"
+
+
+@dataclass(frozen=True)
+class Geometry:
+    file: str
+    camera_matrix: tuple[float, ...] | None
+    parts_xyz_mm: dict[str, tuple[tuple[float, float, float], ...]]
+
+
+def recognises(document: Any) -> bool:
+    return isinstance(document, dict) and bool(document.keys() & {"camera_matrix", "parts_xyz_mm"})
+
+
+def read(document: dict[str, Any], file: str) -> Geometry:
+    matrix = document.get("camera_matrix")
+    if matrix is not None:
+        if isinstance(matrix, list) and all(isinstance(row, list) for row in matrix):
+            matrix = [value for row in matrix for value in row]
+        matrix = tuple(numbers(matrix, 9, "'camera_matrix'"))
+        if min(matrix[0], matrix[4]) <= 0 or matrix[6:] != (0, 0, 1):
+            raise LabelError(
+                "'camera_matrix' must be by rows, [fx, 0, cx, 0, fy, cy, 0, 0, 1], "
+                "with fx and fy above 0."
+            )
+    shapes = {}
+    for name, rows in (document.get("parts_xyz_mm") or {}).items():
+        points = (numbers(row, 3, f"each part of '{name}'") for row in rows)
+        shapes[name_of(name)] = tuple((x, y, z) for x, y, z in points)
+    return Geometry(file, matrix, shapes)
+
+
+def with_shapes(
+    classes: tuple[ObjectClass, ...], geometry: Geometry, notes: Notes
+) -> tuple[ObjectClass, ...]:
+    """The classes with their parts' positions in 3-D."""
+    by_name = {kind.name: kind for kind in classes}
+    for name, shape in geometry.parts_xyz_mm.items():
+        if name not in by_name:
+            notes.add(f"{geometry.file} gives shapes for classes that the labels lack", name)
+        elif len(shape) != len(by_name[name].parts):
+            raise LabelError(
+                f"'{geometry.file}' gives {len(shape)} points for '{name}', which has "
+                f"{len(by_name[name].parts)} parts. Give one for each part, in the class's order."
+            )
+        else:
+            by_name[name] = replace(by_name[name], parts_xyz_mm=shape)
+    return tuple(by_name.values())
