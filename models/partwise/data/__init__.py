@@ -7,6 +7,7 @@ from partwise.data.dataset import Dataset, Label, ObjectClass, Photo, Split, Vis
 
 if TYPE_CHECKING:
     from partwise.data.cleaning import NO_BOX, check_classes, clean_labels
+    from partwise.data.export import ExportFormat, export_dataset
     from partwise.data.loading import load_dataset
     from partwise.data.placing import Coordinates
     from partwise.data.survey import count_parts
@@ -15,6 +16,7 @@ __all__ = [
     "NO_BOX",
     "Coordinates",
     "Dataset",
+    "ExportFormat",
     "Label",
     "ObjectClass",
     "Photo",
@@ -23,6 +25,7 @@ __all__ = [
     "check_classes",
     "clean_labels",
     "count_parts",
+    "export_dataset",
     "load_dataset",
 ]
 
@@ -30,9 +33,11 @@ __all__ = [
 _HOMES = {
     "NO_BOX": "cleaning",
     "Coordinates": "placing",
+    "ExportFormat": "export",
     "check_classes": "cleaning",
     "clean_labels": "cleaning",
     "count_parts": "survey",
+    "export_dataset": "export",
     "load_dataset": "loading",
 }
 

@@ -84,7 +84,7 @@ def clean_label(label: Label, name: str, width: int, height: int, notes: Notes) 
     xy = np.where(labelled[:, None], np.reshape(label.parts_xy, (-1, 2)), 0.0).astype(np.float64)
     if not (np.abs(np.append(xy, label.box_xywh)) <= MAX_COORDINATE).all():
         raise LabelError(f"In '{name}', a label has a position that is no pixel. Correct it.")
-    outside = ((xy < 0) | (xy > (width, height))).any(axis=1)
+    outside = (xy.min(axis=1) < 0) | (xy[:, 0] > width) | (xy[:, 1] > height)
     x, y, w, h = map(float, label.box_xywh)
     derived = w == 0 or h == 0
     if derived and not labelled.any():

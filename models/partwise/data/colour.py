@@ -41,7 +41,7 @@ def read_deep(image: Image.Image, data: bytes) -> Pixels:
     rgb = _stretch(samples[..., 2::-1])
     if samples.shape[2] == 3:
         return rgb
-    alpha = (samples[..., 3] >> 8).astype(np.uint8)
+    alpha = (samples[..., 3] // 256).astype(np.uint8)
     return to_rgb(Image.fromarray(np.dstack([rgb, alpha])))
 
 

@@ -51,9 +51,10 @@ class PhotoFinder:
         folder = label_file.casefold()
         while folder:
             folder = posixpath.dirname(folder)
-            whole = posixpath.normpath(posixpath.join(folder, key))
-            if photos := fitting(self._by_path.get(whole, ())):
-                return photos, _WHOLE_PATH
+            for start in (folder, posixpath.join(folder, "images")):
+                whole = posixpath.normpath(posixpath.join(start, key))
+                if photos := fitting(self._by_path.get(whole, ())):
+                    return photos, _WHOLE_PATH
         for tail in _tails(key):
             if photos := fitting(self._by_tail.get(tail, ())):
                 return photos, tail.count("/") + 1

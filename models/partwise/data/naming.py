@@ -80,7 +80,7 @@ def _owners(
     forms: Iterable[tuple[str | None, Names]], spelling: dict[str, str]
 ) -> Iterator[tuple[tuple[str | None, Names], str]]:
     """The class of each form. Points with no class go to the one class that has such parts."""
-    parts = defaultdict(set)
+    parts: dict[str, set[str]] = defaultdict(set)
     for name, names in forms:
         if name:
             parts[spelling[name]].update(names)

@@ -84,8 +84,8 @@ def _choose_reading(
         )
     elif fits_stored == fits_upright:
         raise LabelError(
-            f"'{name}' is {upright[0]}×{upright[1]} once EXIF has turned it, but its labels declare "
-            f"{width}×{height}, and could be meant either way. {_HOW_TO_CHOOSE}"
+            f"'{name}' is {upright[0]}×{upright[1]} once EXIF has turned it, but its labels "
+            f"declare {width}×{height}, and could be meant either way. {_HOW_TO_CHOOSE}"
         )
     return "upright"
 

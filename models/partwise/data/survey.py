@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from partwise.arrays import Bools
 from partwise.data.dataset import Dataset, Visibility
 from partwise.data.notes import Notes
 
@@ -14,7 +15,7 @@ def count_parts(dataset: Dataset) -> dict[str, dict[str, int]]:
     """By class and part, the number of training photos in which the part is visible."""
     counts = {kind.name: np.zeros(len(kind.parts), int) for kind in dataset.classes}
     for photo in dataset.training_photos:
-        seen = {}
+        seen: dict[str, Bools] = {}
         for label in photo.labels:
             if not label.ignored:
                 visible = label.visibility == Visibility.VISIBLE

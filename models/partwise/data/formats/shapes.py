@@ -101,7 +101,7 @@ class Drawing:
                 self._leave_out(_TWO_OWNERS if holders else _NO_OWNER, [point])
 
     def _holders(self, xy: Floats, figures: list[Figure], boxes: Floats) -> list[Figure]:
-        """Those of `figures` that hold all of the points `xy`, by the strictest test that any pass."""
+        """The `figures` that hold all of the points `xy`, by the strictest test that any passes."""
         low, high = xy.min(axis=0), xy.max(axis=0)
         sides = np.maximum(boxes[:, 2:] - boxes[:, :2], 1e-9)
         beyond = (np.maximum(boxes[:, :2] - low, high - boxes[:, 2:]) / sides).max(axis=1)

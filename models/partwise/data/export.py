@@ -1,0 +1,196 @@
+"""`export_dataset`: any dataset as a zip in COCO's or YOLO's layout."""
+
+import io
+import json
+import posixpath
+import uuid
+import zipfile
+from collections.abc import Callable, Iterable, Iterator
+from os import PathLike
+from pathlib import Path
+from typing import Any, BinaryIO, Literal, get_args
+
+import numpy as np
+import yaml
+
+from partwise.data.dataset import Dataset, Label, ObjectClass, Photo, Visibility
+from partwise.data.files import PHOTO_FOLDER, safe_path, suffix_of
+from partwise.data.formats import geometry
+from partwise.data.images import IMAGE_SUFFIXES, open_picture
+from partwise.data.notes import Notes
+from partwise.data.splits import SPLITS, split_of_word
+from partwise.errors import ArchiveError, OptionError
+
+ExportFormat = Literal["coco", "yolo"]
+
+_YOLO_FOLDERS = {"train": "train", "valid": "val", "test": "test"}
+
+
+def export_dataset(
+    dataset: Dataset, format: ExportFormat, target: str | PathLike[str] | BinaryIO
+) -> tuple[str, ...]:
+    """Write the photos, unchanged, and their labels as a zip, one photo at a time.
+
+    A file object needn't be seekable. A path is replaced only once the zip is whole. Returns
+    warnings of what the format can't hold, which for COCO is nothing.
+    """
+    if format not in get_args(ExportFormat):
+        raise OptionError(f"The export format must be 'coco' or 'yolo', not {format!r}.")
+    if isinstance(target, str | PathLike):
+        return _export_to_path(dataset, format, Path(target))
+    notes = Notes()
+    with zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED) as archive:
+        if format == "coco":
+            _write_coco(dataset, archive)
+        else:
+            _write_yolo(dataset, archive, notes)
+        _write_geometry(dataset, archive)
+    return notes.lines()
+
+
+def _export_to_path(dataset: Dataset, format: ExportFormat, path: Path) -> tuple[str, ...]:
+    draft = path.parent / f".{uuid.uuid4().hex}.zip"
+    try:
+        with draft.open("wb") as file:
+            warnings = export_dataset(dataset, format, file)
+        draft.replace(path)
+    except OSError as error:
+        raise ArchiveError(f"'{path}' can't be written: {error.strerror}.") from error
+    finally:
+        draft.unlink(missing_ok=True)
+    return warnings
+
+
+def _write_photos(
+    dataset: Dataset, archive: zipfile.ZipFile, place: Callable[[Photo, list[str]], list[str]]
+) -> list[tuple[Photo, str]]:
+    """Write each photo to the path under images/ that `place` makes of its name's steps."""
+    written, taken = [], dict[str, int]()
+    for photo in dataset.photos:
+        data = photo.read()
+        steps = [step.lstrip(".") or "photo" for step in safe_path(photo.name).split("/")]
+        path = "/".join(place(photo, steps))
+        if suffix_of(path) not in IMAGE_SUFFIXES:
+            path += f".{open_picture(data, name=photo.name).format.lower()}"
+        # Stems must differ, for YOLO's text files, and in more than case, for Windows and macOS.
+        stem, suffix = posixpath.splitext(path)
+        while (key := stem.casefold()) in taken:
+            taken[key] += 1
+            stem = f"{stem}_{taken[key]}"
+        taken[key] = 1
+        archive.writestr(f"images/{stem}{suffix}", data, zipfile.ZIP_STORED)
+        written.append((photo, stem + suffix))
+    return written
+
+
+def _write_geometry(dataset: Dataset, archive: zipfile.ZipFile) -> None:
+    shapes = {kind.name: kind.parts_xyz_mm for kind in dataset.classes if kind.parts_xyz_mm}
+    if dataset.camera_matrix or shapes:
+        document = {"camera_matrix": dataset.camera_matrix, "parts_xyz_mm": shapes}
+        archive.writestr(geometry.FILE_NAME, json.dumps(document))
+
+
+def _write_coco(dataset: Dataset, archive: zipfile.ZipFile) -> None:
+    ids = {kind.name: kind.category_id for kind in dataset.classes}
+    if len(set(ids.values()) - {None}) < len(ids):
+        ids = {name: number for number, name in enumerate(ids, 1)}
+    categories = [_coco_category(kind, ids[kind.name]) for kind in dataset.classes]
+    written = _write_photos(dataset, archive, lambda _, steps: steps)
+    for split in SPLITS:
+        # An unlabelled photo isn't listed, or it would be read as showing no object.
+        own = [(p, path) for p, path in written if p.labelled and p.split == split]
+        if not own and split != "train":
+            continue
+        images = (
+            {"id": number, "file_name": path, "width": photo.width, "height": photo.height}
+            for number, (photo, path) in enumerate(own, 1)
+        )
+        labels = ((n, label) for n, (photo, _) in enumerate(own, 1) for label in photo.labels)
+        annotations = (
+            {"id": number, "image_id": image_id, "category_id": ids[label.class_name]}
+            | _coco_annotation(label)
+            for number, (image_id, label) in enumerate(labels, 1)
+        )
+        with io.TextIOWrapper(archive.open(f"{split}.json", "w"), "utf-8") as file:
+            file.writelines(
+                _json_lists(categories=categories, images=images, annotations=annotations)
+            )
+
+
+def _json_lists(**lists: Iterable[dict[str, Any]]) -> Iterator[str]:
+    """A COCO document in pieces, a record a line, so that it is never whole in memory."""
+    yield '{"info": {}, "licenses": []'
+    for key, records in lists.items():
+        yield f',\n"{key}": ['
+        for index, record in enumerate(records):
+            yield (",\n" if index else "\n") + json.dumps(record)
+        yield "]"
+    yield "}\n"
+
+
+def _coco_category(kind: ObjectClass, category_id: int | None) -> dict[str, Any]:
+    parts = {"keypoints": kind.parts, "skeleton": []} if kind.parts else {}
+    return {"id": category_id, "name": kind.name, "supercategory": "", **parts}
+
+
+def _coco_annotation(label: Label) -> dict[str, Any]:
+    box = [float(value) for value in label.box_xywh]
+    fields: dict[str, Any] = {"bbox": box, "area": box[2] * box[3], "iscrowd": int(label.ignored)}
+    if len(label.visibility):
+        fields["keypoints"] = [
+            value
+            for (x, y), state in zip(
+                label.parts_xy.tolist(), label.visibility.tolist(), strict=True
+            )
+            for value in ((x, y, state) if state else (0, 0, 0))
+        ]
+        fields["num_keypoints"] = int(np.count_nonzero(label.visibility))
+    return fields
+
+
+def _write_yolo(dataset: Dataset, archive: zipfile.ZipFile, notes: Notes) -> None:
+    indices = {kind.name: index for index, kind in enumerate(dataset.classes)}
+    n_parts = max((len(kind.parts) for kind in dataset.classes), default=0)
+    for photo, path in _write_photos(dataset, archive, _yolo_place):
+        if not photo.labelled:
+            notes.add("YOLO trainers take unlabelled photos for ones with no object", photo.name)
+            continue
+        labels = [label for label in photo.labels if not label.ignored]
+        if len(labels) < len(photo.labels):
+            notes.add("YOLO can't mark objects to ignore, so they were left out", photo.name)
+        rows = (_yolo_row(x, indices[x.class_name], photo, n_parts, notes) for x in labels)
+        archive.writestr(f"labels/{posixpath.splitext(path)[0]}.txt", "".join(rows))
+
+    splits = {_YOLO_FOLDERS[photo.split] for photo in dataset.photos}
+    # Ultralytics insists on a validation set.
+    config: dict[str, Any] = {"train": "images/train", "val": "images/train"}
+    config |= {split: f"images/{split}" for split in sorted(splits, reverse=True)}
+    config["names"] = dict(enumerate(indices))
+    if n_parts:
+        config["kpt_shape"] = [n_parts, 3]
+        config["kpt_names"] = {indices[kind.name]: list(kind.parts) for kind in dataset.classes}
+    archive.writestr("data.yaml", yaml.safe_dump(config, sort_keys=False, allow_unicode=True))
+
+
+def _yolo_place(photo: Photo, steps: list[str]) -> list[str]:
+    """Folders to which YOLO gives a meaning can't stay in a photo's name."""
+    folders = [
+        step
+        for step in steps[:-1]
+        if not (split_of_word(step) or PHOTO_FOLDER.fullmatch(step) or step.lower() == "labels")
+    ]
+    return [_YOLO_FOLDERS[photo.split], *folders, steps[-1]]
+
+
+def _yolo_row(label: Label, index: int, photo: Photo, n_parts: int, notes: Notes) -> str:
+    size = photo.width, photo.height
+    x, y, width, height = label.box_xywh
+    box = np.divide([(x + width / 2, y + height / 2), (width, height)], size)
+    parts = np.zeros((n_parts, 3))
+    parts[: len(label.visibility)] = np.column_stack([label.parts_xy / size, label.visibility])
+    unlabelled = parts[:, 2] == Visibility.UNLABELLED
+    outside = ((parts[:, :2] < 0) | (parts[:, :2] > 1)).any(axis=1)
+    if (outside & ~unlabelled).any():
+        notes.add("YOLO refuses parts outside the photo, so they became unlabelled", photo.name)
+    parts[unlabelled | outside] = 0
+    return " ".join(f"{value:.8g}" for value in [index, *box.flat, *parts.flat]) + "\n"
