@@ -13,7 +13,7 @@ from partwise.evaluation.experiments.table import Table
 __all__ = ["EXPERIMENTS", "Table", "run_experiment"]
 
 # Each name is a module of this package. They load on demand, as they need scikit-learn.
-EXPERIMENTS = ("filters", "groups", "mvc", "system")
+EXPERIMENTS = ("filters", "groups", "mvc", "system", "categoriser", "intersection", "two_modes")
 
 
 def run_experiment(
