@@ -48,13 +48,14 @@ def _steepest(rgb: Floats) -> tuple[Floats, Floats]:
     """The slope and direction (0 to 2π) at each pixel, in the colour where it is steepest."""
     dx = [cv2.Sobel(plane, cv2.CV_32F, 1, 0, ksize=1) for plane in rgb]
     dy = [cv2.Sobel(plane, cv2.CV_32F, 0, 1, ksize=1) for plane in rgb]
-    slope = cv2.magnitude(dx[0], dy[0])
+    # Squared until the end. cv2.magnitude rounds by where its arrays lie, so runs would differ.
+    slope = dx[0] ** 2 + dy[0] ** 2
     for x, y in zip(dx[1:], dy[1:], strict=True):
-        other = cv2.magnitude(x, y)
+        other = x**2 + y**2
         steeper = (other > slope).view(np.uint8)
         for source, best in ((x, dx[0]), (y, dy[0]), (other, slope)):
             cv2.copyTo(source, steeper, best)
-    return np.asarray(slope, np.float32), np.asarray(cv2.phase(dx[0], dy[0]), np.float32)
+    return np.sqrt(slope, dtype=np.float32), np.asarray(cv2.phase(dx[0], dy[0]), np.float32)
 
 
 def _normalised(signed: Floats) -> Floats:
