@@ -64,7 +64,7 @@ class Model:
         query = Query(
             min_score=self.calibration.score(least),
             sure_score=self.calibration.score(self.threshold),
-            object_size=None if object_size is None else _size_range(object_size),
+            object_size=None if object_size is None else size_range(object_size),
             camera_matrix=None if camera_matrix is None else _camera(camera_matrix),
         )
         return self.calibration.apply(self.recogniser.detect(open_picture(image), query), least)
@@ -109,7 +109,8 @@ def load_model(source: str | Path | bytes) -> Model:
     return model
 
 
-def _size_range(sizes: Sequence[float]) -> tuple[float, float]:
+def size_range(sizes: Sequence[float]) -> tuple[float, float]:
+    """Check an `object_size`."""
     if len(sizes) != 2 or not 0 < sizes[0] <= sizes[1] < math.inf:
         raise OptionError(
             f"object_size is {list(sizes)}; give the least and the greatest length of an object "

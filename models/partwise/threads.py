@@ -29,3 +29,10 @@ def _quota_cores(cgroup: Path) -> float:
             continue
         return int(quota) / int(period) if quota.isdecimal() else math.inf
     return math.inf
+
+
+def limit_thread_pools() -> None:
+    """Size the pools of BLAS, OpenMP, Numba and OpenCV. Call it before importing any of them."""
+    for library in ("OPENBLAS", "MKL", "OMP", "NUMBA"):
+        os.environ.setdefault(f"{library}_NUM_THREADS", str(core_count()))
+    os.environ.setdefault("OPENCV_FOR_THREADS_NUM", str(core_count()))
