@@ -11,8 +11,10 @@ from partwise.classifiers.scorers import RadialScorer, Scorer
 
 if TYPE_CHECKING:
     from partwise.classifiers.defaults import make_classifier
+    from partwise.classifiers.exemplar import ExemplarClassifier, ExemplarEMClassifier
     from partwise.classifiers.forest import ForestClassifier
     from partwise.classifiers.gaussian import GaussianClassifier
+    from partwise.classifiers.global_metric import GlobalMetric
     from partwise.classifiers.intersection import IntersectionKernelSVC
     from partwise.classifiers.kernel_ridge import KernelRidgeClassifier
     from partwise.classifiers.margin_variance import MarginVarianceClassifier
@@ -20,8 +22,11 @@ if TYPE_CHECKING:
     from partwise.classifiers.svm import SupportVectorClassifier
 
 __all__ = [
+    "ExemplarClassifier",
+    "ExemplarEMClassifier",
     "ForestClassifier",
     "GaussianClassifier",
+    "GlobalMetric",
     "IntersectionKernelSVC",
     "KernelRidgeClassifier",
     "MarginVarianceClassifier",
@@ -33,8 +38,11 @@ __all__ = [
 ]
 
 _HOMES = {
+    "ExemplarClassifier": "exemplar",
+    "ExemplarEMClassifier": "exemplar",
     "ForestClassifier": "forest",
     "GaussianClassifier": "gaussian",
+    "GlobalMetric": "global_metric",
     "IntersectionKernelSVC": "intersection",
     "KernelRidgeClassifier": "kernel_ridge",
     "MarginVarianceClassifier": "margin_variance",

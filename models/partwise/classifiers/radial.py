@@ -21,9 +21,11 @@ def as_floats(X: Floats) -> Floats:
     return X if X.dtype == np.float32 else X.astype(np.float64, copy=False)
 
 
-def in_blocks(function: Callable[[Floats], Floats], X: Floats, width: int) -> Floats:
+def in_blocks(
+    function: Callable[[Floats], Floats], X: Floats, width: int, fewest_rows: int = 64
+) -> Floats:
     """`function(X)` by blocks of rows, for a function that needs `width` numbers a row."""
-    rows = max(64, _BLOCK_NUMBERS // max(width, 1))
+    rows = max(fewest_rows, _BLOCK_NUMBERS // max(width, 1))
     if len(X) <= rows:
         return function(X)
     return np.concatenate([function(X[start : start + rows]) for start in range(0, len(X), rows)])

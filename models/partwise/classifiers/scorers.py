@@ -88,7 +88,9 @@ class RadialScorer(Scorer):
     def _matrices(self) -> tuple[Floats, Floats, Floats]:
         """The exponents and the affine part as products with `lift_rows`, and the weights."""
         affine = np.vstack([self.linear, np.zeros_like(self.bias), self.bias])
-        return lift_centres(self.centres.astype(np.float64), -self.gamma), affine, self.weights
+        exponents = lift_centres(self.centres.astype(np.float64), -self.gamma)
+        # In the layout that a bundle gives back, as the rounding of a product depends on it.
+        return exponents, np.ascontiguousarray(affine), np.ascontiguousarray(self.weights)
 
     def _score(self, X: Floats) -> Floats:
         exponents, affine, weights = (each.astype(X.dtype, copy=False) for each in self._matrices)

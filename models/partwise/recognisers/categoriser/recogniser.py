@@ -1,0 +1,98 @@
+"""A trained categoriser."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from partwise.arrays import Floats, Pixels
+from partwise.classifiers.metric_scorers import ExemplarScorer
+from partwise.classifiers.scorers import Scorer
+from partwise.data.images import Picture
+from partwise.recognisers.base import Query, Recogniser
+from partwise.recognisers.categoriser.cells import CellGrid, square
+from partwise.recognisers.categoriser.descriptions import Description
+from partwise.results import (
+    Box,
+    Classification,
+    ClassScore,
+    Detections,
+    FoundObject,
+    Neighbour,
+    Pose,
+)
+
+_NEIGHBOURS = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Categoriser(Recogniser):
+    """Photo → cells → one row → a score for each class."""
+
+    class_names: tuple[str, ...]
+    cells: CellGrid
+    description: Description
+    scorer: Scorer
+    exemplar_photos: tuple[str, ...] = ()  # the names of an `ExemplarScorer`'s exemplars
+
+    def __post_init__(self) -> None:
+        exemplars = len(self.scorer.labels) if isinstance(self.scorer, ExemplarScorer) else 0
+        if (len(self.class_names), len(self.exemplar_photos)) != (self.scorer.n_classes, exemplars):
+            raise ValueError("Categoriser's names don't fit its scorer")
+
+    def classify(self, picture: Picture) -> Classification:
+        row, neighbours = self._row(picture), []
+        if isinstance(self.scorer, ExemplarScorer):
+            distances = self.scorer.distances(row)
+            scores = self.scorer.pool(distances)[0]
+            for index in np.argsort(distances[0], kind="stable")[:_NEIGHBOURS]:
+                photo, name = (
+                    self.exemplar_photos[index],
+                    self.class_names[self.scorer.labels[index]],
+                )
+                neighbours.append(Neighbour(photo, name, float(distances[0, index])))
+        else:
+            scores = self.scorer(row)[0]
+        ranked = rank(self.class_names, scores)
+        return Classification(picture.width, picture.height, ranked, tuple(neighbours))
+
+    def detect(self, picture: Picture, query: Query) -> Detections:
+        """One object a class, with the whole photo as its box."""
+        return as_detections(self.classify(picture))
+
+    def heat_maps(self, picture: Picture) -> dict[tuple[str, str], Floats]:
+        """How much of each class's score is lost when a place in the photo is blanked out."""
+        image, grid = self._image(picture), self.cells.grid
+        variants = np.repeat(self.cells(image), 1 + grid**2, axis=0)
+        blank = variants[0].mean(axis=(0, 1))
+        for variant, (row, column) in zip(variants[1:], np.ndindex(grid, grid), strict=True):
+            variant[max(row - 1, 0) : row + 2, max(column - 1, 0) : column + 2] = blank
+        images = np.broadcast_to(image, (len(variants), *image.shape[1:]))
+        scores = self.scorer(self.description(images, variants))
+        losses = np.maximum(scores[0] - scores[1:], 0).T.reshape(-1, grid, grid)
+        losses /= max(losses.max(), 1e-6)
+        return {
+            (name, "evidence"): each for name, each in zip(self.class_names, losses, strict=True)
+        }
+
+    def _image(self, picture: Picture) -> Pixels:
+        return square(picture, self.cells.side_px)[None]
+
+    def _row(self, picture: Picture) -> Floats:
+        image = self._image(picture)
+        return self.description(image, self.cells(image))
+
+
+def rank(class_names: Sequence[str], scores: Floats) -> tuple[ClassScore, ...]:
+    order = np.argsort(-scores, kind="stable")
+    return tuple(ClassScore(class_names[index], float(scores[index])) for index in order)
+
+
+def as_detections(named: Classification) -> Detections:
+    box = Box(0.0, 0.0, float(named.width), float(named.height))
+    pose = Pose(named.width / 2, named.height / 2, angle_deg=0.0, scale=1.0)
+    objects = tuple(
+        FoundObject(index, each.class_name, each.confidence, box, pose)
+        for index, each in enumerate(named.classes)
+    )
+    return Detections(named.width, named.height, objects)
