@@ -1,0 +1,69 @@
+"""Which object sizes to search a photo for, given the sizes in the training photos."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from partwise.data.dataset import Label, Photo
+
+SMALLEST_PX = 16.0  # no object is searched for below this length
+_MARGIN = 1.1  # beyond the sizes that were labelled
+_SAME = 1.05  # ranges closer than this are one
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """The range of a class's sizes, in pixels and as shares of the photo's longer side."""
+
+    pixels: tuple[float, float]
+    shares: tuple[float, float]
+    cropped: bool  # the training photos are crops, so a larger photo likely shows more of a scene
+
+    def __post_init__(self) -> None:
+        if not all(1e-6 < low <= high < 1e6 for low, high in (self.pixels, self.shares)):
+            raise ValueError("a range of sizes is empty or out of bounds")
+
+    def readings(
+        self, width: int, height: int, asked: tuple[float, float] | None = None
+    ) -> list[tuple[float, float]]:
+        """Ranges of pixels to search, likeliest first. Go on only while nothing is found.
+
+        A photo of another size may be the same scene at another resolution, or more or less of
+        the scene. A wrong guess costs time, but never an object.
+        """
+        side = max(width, height)
+        scaled = self.shares[0] * side, self.shares[1] * side
+        if asked:
+            ranges = [asked]
+        elif self.cropped:
+            ranges = [(min(self.pixels[0], scaled[0]), max(self.pixels[1], scaled[1]))]
+        elif scaled[0] <= self.pixels[0] * _SAME and self.pixels[1] <= scaled[1] * _SAME:
+            ranges = [scaled]
+        else:
+            ranges = [scaled, self.pixels]
+        # An object twice as long as the photo shows too little of itself.
+        usable = [(max(low, SMALLEST_PX), min(high, 2 * side)) for low, high in ranges]
+        return [(low, max(high, low)) for low, high in usable if low <= 2 * side]
+
+
+def learn_sizes(examples: Sequence[tuple[Photo, Label]], sizes_px: Sequence[float]) -> Sizes:
+    """The sizes of one class, from its labels and the length of each."""
+    pixels = np.maximum(sizes_px, 1.0)
+    shares = pixels / [max(photo.width, photo.height) for photo, _ in examples]
+    filled = [a.box_xywh[2] * a.box_xywh[3] / (photo.width * photo.height) for photo, a in examples]
+    follows_photo = np.log(shares).std() < 0.8 * np.log(pixels).std() - 0.01
+    return Sizes(_range(pixels), _range(shares), bool(np.median(filled) > 0.6 and not follows_photo))
+
+
+def steps(low: float, high: float, ratio: float) -> list[float]:
+    """The middles of the fewest equal steps from `low` to `high`, each about `ratio` at most."""
+    count = max(1, math.ceil(math.log(high / low, ratio) - 0.15))
+    return [low * (high / low) ** ((index + 0.5) / count) for index in range(count)]
+
+
+def _range(values: np.ndarray) -> tuple[float, float]:
+    # Among many labels, one slip shouldn't multiply the cost of every search.
+    low, high = np.quantile(values, [0.02, 0.98], method="nearest")
+    return float(low / _MARGIN), float(high * _MARGIN)
