@@ -111,7 +111,7 @@ class MarginVarianceClassifier(ScoringClassifier):
         design = np.column_stack([(X - mean) @ (axes * scales), np.full(len(X), bias_scale)])
         penalty = np.append(scales**2, 0)[:, None]
         unknowns = np.zeros((design.shape[1], len(counts)))
-        multipliers = np.zeros((len(X), len(counts)))
+        multipliers: Floats = np.zeros((len(X), len(counts)))
 
         def pull(scores: Floats) -> tuple[Floats, Floats]:
             """Each constraint's violation, and the multiplier that it calls for."""
@@ -134,7 +134,7 @@ class MarginVarianceClassifier(ScoringClassifier):
         steps = 0
         while steps < self.max_iter:
             budget = min(_STEPS_A_ROUND, self.max_iter - steps)
-            options = {"maxiter": budget, "gtol": self.tol * stiffness / 10, "ftol": 0}
+            options = {"maxiter": budget, "gtol": self.tol * min(self.C, 1) / 10, "ftol": 0}
             found = minimize(
                 objective, unknowns.ravel(), jac=True, method="L-BFGS-B", options=options
             )

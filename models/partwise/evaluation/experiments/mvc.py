@@ -11,18 +11,19 @@ from partwise.arrays import Floats, Ints
 from partwise.classifiers import MarginVarianceClassifier
 from partwise.evaluation.experiments.table import Cell, Table
 
-_VARIANCE_WEIGHTS = {"SVM": 0.0, "MVC": 300.0}
-_C = 3.0
+# A nearly hard margin, and a variance term that outweighs |w|² as far as the kernel allows.
+_VARIANCE_WEIGHTS = {"SVM": 0.0, "MVC": 1e6}
+_C = 1000.0
 # The distance from the middle class to each mode of the other, and the kernel's gamma. The first
 # case is plotted; the others show how much the result depends on both.
-_CASES = ((8, 0.02), (6, 0.02), (4, 0.02), (8, 0.01), (8, 0.1), (6, 0.1), (4, 0.1))
+_CASES = ((6, 0.02), (4, 0.02), (8, 0.02), (6, 0.01), (6, 0.1))
 _REACH = 20  # the plane is searched this far from the origin
 _FAR = 6  # from every mode's centre; each mode has a standard deviation of 1
 _TRAINING, _TEST = 50, 500  # points a class
 
 
 def run(figure: Figure, *, data: Path | None, seed: int, quick: bool) -> Table:
-    trials = 2 if quick else 25
+    trials = 4 if quick else 50
     plane = _plane(41 if quick else 81)
     rows: list[tuple[Cell, ...]] = []
     for gap, gamma in _CASES[:1] if quick else _CASES:
@@ -50,7 +51,7 @@ def run(figure: Figure, *, data: Path | None, seed: int, quick: bool) -> Table:
         f"Means of {trials} trials in the plane. One Gaussian class of deviation 1 lies between "
         f"two modes of the other, `gap` away; {_TRAINING} points a class train. Both have the "
         f"same RBF kernel and C = {_C:g}, and accept only scores inside their training intervals; "
-        f"the MVC's variance weight is {_VARIANCE_WEIGHTS['MVC']:g}. Near means new points of the "
+        f"the MVC's variance weight is {_VARIANCE_WEIGHTS['MVC']:,.0f}. Near means new points of the "
         f"classes. Far is the part of the square ±{_REACH} that is over {_FAR} from every mode.",
     )
 
@@ -76,4 +77,4 @@ def _plot(axes: Axes, fitted: MarginVarianceClassifier, X: Floats, y: Ints, step
     shades = ListedColormap(["white", "#b9d6ec", "#ffd8b0"])
     extent = (-_REACH, _REACH, -_REACH, _REACH)
     axes.imshow(regions, cmap=shades, vmin=0, vmax=2, extent=extent, origin="lower")
-    axes.scatter(*X.T, c=np.array(["tab:blue", "tab:orange"])[y], s=5)
+    axes.scatter(X[:, 0], X[:, 1], c=np.array(["tab:blue", "tab:orange"])[y], s=5)

@@ -59,7 +59,8 @@ def train(
     labels = np.array([names.index(photo.labels[0].class_name) for photo in examples])
     candidates = _CANDIDATES if options.basis == ("auto",) else (options.basis,)
 
-    best, accuracy = None, {}
+    best = None
+    accuracy: dict[str, float] = {}
     for index, basis in enumerate(candidates):
 
         def report(stage: str, share: float, done: int = index) -> None:
@@ -74,7 +75,7 @@ def train(
 
     progress("fitting the classifier", 0.85)
     scorer, used = _fit(best.rows, labels, best.description, options)
-    exemplars = used if options.method in fitting.EXEMPLAR_METHODS else []
+    exemplars = used if options.method in fitting.EXEMPLAR_METHODS else used[:0]
     categoriser = Categoriser(
         names, best.cells, best.description, scorer, tuple(examples[i].name for i in exemplars)
     )
