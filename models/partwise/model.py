@@ -12,7 +12,7 @@ import numpy as np
 from partwise import bundle
 from partwise.arrays import Floats, Pixels
 from partwise.data.dataset import ObjectClass
-from partwise.data.images import open_picture
+from partwise.data.images import Picture, open_picture
 from partwise.errors import BundleError, OptionError
 from partwise.evaluation.calibration import Calibration
 from partwise.evaluation.report import QualityReport
@@ -21,7 +21,7 @@ from partwise.recognisers import import_kind
 from partwise.recognisers.base import Query, Recogniser
 from partwise.results import Classification, ClassScore, Detections
 
-Image = str | Path | bytes | Pixels  # a path, a file's bytes, or (H, W, 3) RGB
+Image = str | Path | bytes | Pixels | Picture  # a path, a file's bytes, or (H, W, 3) RGB
 
 
 @dataclass(frozen=True, eq=False)
