@@ -47,7 +47,8 @@ def _smooth(grid: Pixels, width: int, height: int) -> Pixels:
 
 def _fractal(rng: Generator, width: int, height: int) -> Floats:
     """Noise of about unit spread whose power falls with frequency, sometimes drawn out one way."""
-    noise, weight, decay = np.zeros((1, 1), np.float32), 0.6, rng.uniform(0.55, 0.95)
+    noise: np.ndarray = np.zeros((1, 1), np.float32)
+    weight, decay = 0.6, rng.uniform(0.55, 0.95)
     stretch = np.exp(rng.normal(0, 0.9))
     cells = np.maximum([max(width, 96) / stretch, max(height, 96) * stretch], 2)
     for shrink in (64, 24, 8, 3):

@@ -10,8 +10,10 @@ import simplejpeg
 
 from partwise.arrays import Floats, Pixels, Points
 from partwise.data.dataset import ObjectClass, Photo, Visibility
+from partwise.data.images import Picture
 from partwise.errors import OptionError
 from partwise.evaluation.canvas import WHITE, Canvas, Colour
+from partwise.model import Model
 from partwise.results import Classification, Detections, FoundObject
 
 Layer = Literal["heat", "parts", "groups", "objects"]  # the recogniser's stages, in order
@@ -21,8 +23,28 @@ _CLASS_COLOURS: tuple[Colour, ...] = (
     *((64, 224, 208), (255, 196, 61), (255, 128, 191), (150, 226, 90)),
     *((128, 184, 255), (255, 143, 92), (196, 160, 255), (240, 240, 150)),
 )
+_DRAWN_SIDE = 2048
 _GREY = (190, 195, 205)
 _MOST_CAPTIONS = 80  # in one picture; more would hide it
+
+
+def draw_result(
+    picture: Picture,
+    result: Detections | Classification,
+    model: Model,
+    layers: Collection[str] = ("objects",),
+) -> Pixels:
+    """A model's answer, drawn on the picture that it was given."""
+    pixels = pixels_to_draw(picture)
+    if isinstance(result, Classification):
+        return draw_classification(pixels, result, model.classes)
+    heat_maps = model.recogniser.heat_maps(picture) if "heat" in layers else None
+    return draw_detections(pixels, result, model.classes, layers=layers, heat_maps=heat_maps)
+
+
+def pixels_to_draw(picture: Picture) -> Pixels:
+    """A large JPEG is decoded at the least size that still fills a screen."""
+    return picture.pixels(_DRAWN_SIDE / max(picture.width, picture.height))
 
 
 def draw_detections(

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from partwise.data.dataset import ObjectClass
-from partwise.outputs.native import pixel
-from partwise.results import Detections, PlacedPart
+from partwise.outputs.native import classification_to_json, pixel
+from partwise.results import Classification, Detections, PlacedPart
 
 
 def to_roboflow(
@@ -36,6 +36,20 @@ def to_roboflow(
             }
             for found in detections.objects
         ],
+    }
+
+
+def classification_to_roboflow(
+    classification: Classification, classes: Sequence[ObjectClass]
+) -> dict[str, Any]:
+    """`image`, every class as `predictions`, and the likeliest as `top` and `confidence`."""
+    ids, best = {kind.name: index for index, kind in enumerate(classes)}, classification.classes[0]
+    reply = classification_to_json(classification)
+    return {
+        "image": reply["image"],
+        "predictions": [entry | {"class_id": ids[entry["class"]]} for entry in reply["classes"]],
+        "top": best.class_name,
+        "confidence": float(best.confidence),
     }
 
 

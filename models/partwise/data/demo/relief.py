@@ -33,11 +33,11 @@ class Level:
     """A relief at one resolution."""
 
     zoom: float
+    finish: Ints  # (h, w)
     colour: Floats  # (h, w, 4) RGB times opacity, then 0
     opacity: Floats  # (h, w)
     shadow: Floats  # (h, w)
     normals: Floats  # (h, w, 3)
-    finish: Ints  # (h, w)
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,7 +120,7 @@ class Clay:
                 for layer in (colour, opacity, shadow, normals)
             ]
             finish = cv2.resize(self.finish, size, interpolation=cv2.INTER_NEAREST_EXACT)
-            return Level(zoom, *layers, finish=finish.astype(np.intp))
+            return Level(zoom, finish.astype(np.intp), *layers)
 
         hull_xy = cv2.convexHull(cv2.findNonZero(opacity)).reshape(-1, 2) + 0.5
         hull = (hull_xy @ [1, 1j]) / OVERSAMPLING + self.corner
@@ -141,7 +141,8 @@ def rounded(depth: Floats, radius: float, base: float = 1.0) -> Floats:
 
 def turned(along: Floats, across: Floats, profile: Sequence[tuple[float, float]]) -> Floats:
     """The height of a piece turned on a lathe; `profile` is its radius at places `along` it."""
-    radius = np.interp(along, *np.transpose(profile), left=0, right=0)
+    places, radii = np.transpose(profile)
+    radius = np.interp(along, places, radii, left=0, right=0)
     return np.sqrt(np.maximum(radius**2 - across**2, 0))
 
 

@@ -1,0 +1,218 @@
+"""The commands that need no server: their flags are here, and their work is imported on demand."""
+
+import inspect as introspection
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import Field, fields
+from pathlib import Path
+from typing import Annotated, Any, Literal, get_args, get_origin
+
+import typer
+
+from partwise.errors import PartwiseError
+from partwise.evaluation.experiments import EXPERIMENTS
+from partwise.options import TrainOptions
+from partwise.threads import limit_thread_pools
+
+commands = typer.Typer()
+
+Format = Literal["json", "csv", "coco", "roboflow", "deeplabcut", "tps"]
+Split = Literal["train", "valid", "test", "all"]
+Coordinates = Literal["upright", "stored"]
+
+ModelArgument = Annotated[Path, typer.Argument(help="A bundle, from `partwise train`.")]
+LabelsArgument = Annotated[
+    Path, typer.Argument(help="Photos with labels: a folder, a zip or a label file.")
+]
+JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON, not tables.")]
+CoordinatesFlag = Annotated[
+    Coordinates | None,
+    typer.Option(help="Which pixels of EXIF-turned photos were labelled, if that is unclear."),
+]
+ConfidenceFlag = Annotated[
+    float | None,
+    typer.Option(min=0, max=1, help="Count objects from here up. By default, the model's own."),
+]
+
+
+@contextmanager
+def running() -> Iterator[None]:
+    """End with a message and status 1, not a traceback, on an error that the user can mend."""
+    from partwise_service.cli.local_terminal import say
+
+    try:
+        limit_thread_pools()
+        yield
+    except BrokenPipeError:
+        raise  # the reader has had enough, as `head` does; Typer ends quietly
+    except (PartwiseError, OSError) as error:
+        message = str(error)
+        if isinstance(error, OSError) and error.strerror:
+            message = f"'{error.filename or 'The output'}': {error.strerror}."
+        say(f"Error: {message}", "red")
+        raise typer.Exit(1) from error
+
+
+def _flag(option: Field[Any]) -> introspection.Parameter:
+    """A training option as a flag. One that takes a list takes names with commas between."""
+    kind: Any = option.type
+    description, default = option.metadata["description"], option.default
+    if get_origin(kind) is tuple:
+        description += f" From: {', '.join(get_args(get_args(kind)[0]))}."
+        kind, default = list[str], list(getattr(TrainOptions, option.name))
+    elif get_origin(kind) is Literal:
+        description += f" One of: {', '.join(get_args(kind))}."
+    flag = typer.Option(
+        help=description,
+        metavar=None if kind in (bool, int, float) else "NAME",
+    )
+    keyword = introspection.Parameter.KEYWORD_ONLY
+    return introspection.Parameter(
+        option.name, keyword, default=default, annotation=Annotated[kind, flag]
+    )
+
+
+def _with_training_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Show Typer the fields of `TrainOptions` in place of the command's `**options`."""
+    *own, _ = introspection.signature(command).parameters.values()
+    parameters = [*own, *map(_flag, fields(TrainOptions))]
+    command.__signature__ = introspection.Signature(parameters)  # type: ignore[attr-defined]
+    command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return command
+
+
+@commands.command()
+@_with_training_flags
+def train(
+    labels: LabelsArgument,
+    output: Annotated[Path, typer.Option("--output", "-o", help="The bundle to write.")] = Path(
+        "model.safetensors"
+    ),
+    coordinates: CoordinatesFlag = None,
+    as_json: JsonFlag = False,
+    **options: Any,
+) -> None:
+    """Train a model on labelled photos."""
+    with running():
+        from partwise_service.cli import local_models
+
+        chosen = {
+            name: _split_names(value) if isinstance(value, list) else value
+            for name, value in options.items()
+        }
+        local_models.train(
+            labels, output, TrainOptions.from_keywords(**chosen), coordinates, as_json
+        )
+
+
+@commands.command()
+def detect(
+    model: ModelArgument,
+    photos: Annotated[list[Path], typer.Argument(help="Photos, folders and zips, or one video.")],
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="Write the results to this file.")
+    ] = None,
+    format: Annotated[
+        Format | None,
+        typer.Option(help="By default it follows the output's name: .json, .csv or .tps."),
+    ] = None,
+    as_json: JsonFlag = False,
+    draw: Annotated[
+        Path | None,
+        typer.Option(help="Draw the results into this folder or, for a video, this .mp4 file."),
+    ] = None,
+    layers: Annotated[
+        str, typer.Option(help="What to draw, from heat, parts, groups and objects.")
+    ] = "objects",
+    min_confidence: ConfidenceFlag = None,
+    object_size: Annotated[
+        str | None,
+        typer.Option(metavar="MIN,MAX", help="Objects' lengths in pixels, if not as in training."),
+    ] = None,
+    class_name: Annotated[
+        str | None, typer.Option("--class", help="Report this class alone.")
+    ] = None,
+    individuals: Annotated[
+        int, typer.Option(min=1, max=100, help="For deeplabcut: how many of a class to follow.")
+    ] = 1,
+    image_ids: Annotated[
+        Path | None, typer.Option(help="For coco: the label file whose image ids to use.")
+    ] = None,
+) -> None:
+    """Find objects and their parts in photos or a video."""
+    with running():
+        from partwise_service.cli import local_detect, local_results
+
+        search = local_detect.Search.of(
+            model, min_confidence, object_size, class_name, _split_names([layers]) if draw else None
+        )
+        form = local_results.Form.of(format, as_json, output, individuals, image_ids)
+        inputs = [model, *photos, *filter(None, [image_ids])]
+        local_detect.detect(search, photos, form, output, draw, inputs)
+
+
+@commands.command()
+def evaluate(
+    model: ModelArgument,
+    labels: LabelsArgument,
+    split: Annotated[
+        Split | None, typer.Option(help="By default the test split, or all if there is none.")
+    ] = None,
+    min_confidence: ConfidenceFlag = None,
+    coordinates: CoordinatesFlag = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Score a model against labelled photos."""
+    with running():
+        from partwise_service.cli import local_models
+
+        local_models.evaluate(model, labels, split, min_confidence, coordinates, as_json)
+
+
+@commands.command()
+def inspect(
+    path: Annotated[Path, typer.Argument(help="A bundle, or photos with labels.")],
+    preview: Annotated[
+        Path | None, typer.Option(help="Draw the labels on their photos, into this folder.")
+    ] = None,
+    coordinates: CoordinatesFlag = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Show what a bundle or a set of labels holds."""
+    with running():
+        from partwise_service.cli import local_models
+
+        local_models.inspect(path, preview, coordinates, as_json)
+
+
+@commands.command()
+def experiment(
+    name: Annotated[str, typer.Argument(help=f"One of: {', '.join(EXPERIMENTS)}.")],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", help="The folder for NAME.md and NAME.png.")
+    ] = Path("experiments"),
+    data: Annotated[
+        Path | None, typer.Option(help="Labelled photos, for an experiment that takes them.")
+    ] = None,
+    seed: Annotated[int, typer.Option(help="The same seed gives the same figures.")] = 0,
+    quick: Annotated[
+        bool, typer.Option("--quick", help="A tiny run, which shows only that it works.")
+    ] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Rerun an experiment, and write its table and plot."""
+    with running():
+        from partwise.evaluation.experiments import run_experiment
+        from partwise_service.cli import local_terminal as terminal
+
+        with terminal.progress_bar(f"running {name}"):
+            table = run_experiment(name, output, data=data, seed=seed, quick=quick)
+        if as_json:
+            terminal.print_json({"title": table.title, "rows": table.records(), "note": table.note})
+        else:
+            terminal.print_table(table.title, table.columns, table.rows, table.note)
+        terminal.say(f"Wrote {output / name}.md and {output / name}.png.")
+
+
+def _split_names(values: list[str]) -> list[str]:
+    return [name.strip() for value in values for name in value.split(",")]

@@ -1,0 +1,197 @@
+"""`partwise train`, `evaluate` and `inspect`."""
+
+import time
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import partwise
+from partwise.data import Coordinates, Dataset, Photo
+from partwise.data.images import open_picture
+from partwise.errors import LabelError, OptionError, TooFewExamplesError
+from partwise.evaluation import drawing, metrics
+from partwise.model import Model, load_model
+from partwise.options import TrainOptions
+from partwise.training import check_trainable
+from partwise.video import in_order
+from partwise_service.cli import local_terminal as terminal
+from partwise_service.cli.local_labels import describe_labels, in_model_order
+from partwise_service.cli.local_photos import Gallery
+
+_WORST_SHOWN = 5
+
+
+def train(
+    labels: Path,
+    output: Path,
+    options: TrainOptions,
+    coordinates: Coordinates | None,
+    as_json: bool,
+) -> None:
+    started = time.perf_counter()
+    terminal.check_output(output, [labels])
+    if output.is_file() and output.stat().st_size and not _is_bundle(output):
+        raise OptionError(f"'{output}' is not a bundle, and would be lost. Write to another file.")
+    dataset = _load_labels(labels, coordinates)
+    with terminal.progress_bar("starting") as progress:
+        model = partwise.train(dataset, progress=progress, **asdict(options))
+    with terminal.replacing(output) as draft:
+        draft.write_bytes(model.to_bytes())
+    _show_model(model, output, as_json)
+    terminal.say(f"Wrote '{output}' in {time.perf_counter() - started:.1f} s.")
+
+
+def evaluate(
+    bundle: Path,
+    labels: Path,
+    split: str | None,
+    min_confidence: float | None,
+    coordinates: Coordinates | None,
+    as_json: bool,
+) -> None:
+    model, dataset = load_model(bundle), _load_labels(labels, coordinates)
+    labelled = [photo for photo in dataset.photos if photo.labelled]
+    split = split or ("test" if any(photo.split == "test" for photo in labelled) else "all")
+    chosen = [photo for photo in labelled if split in ("all", photo.split)]
+    if not chosen:
+        raise LabelError(f"'{labels}' has no labelled photos in the split '{split}'.")
+    photos, warnings = in_model_order(chosen, dataset.classes, model.classes)
+    terminal.warn(warnings)
+
+    threshold = model.threshold if min_confidence is None else min_confidence
+    pairs = in_order(lambda photo: (photo, model.detect(photo.read(), min_confidence=0)), photos)
+    scores = metrics.evaluate(
+        terminal.tracked(pairs, len(photos), "photos"), model.classes, threshold
+    )
+    if as_json:
+        terminal.print_json({"split": split, "threshold": threshold, **asdict(scores)})
+    else:
+        _print_scores(f"{scores.photos} photos (split: {split})", scores, threshold)
+
+
+def inspect(
+    path: Path, preview: Path | None, coordinates: Coordinates | None, as_json: bool
+) -> None:
+    if _is_bundle(path):
+        if preview:
+            raise OptionError("--preview draws labels, and a bundle has none. See `detect --draw`.")
+        return _show_model(load_model(path), path, as_json)
+    dataset = _load_labels(path, coordinates)
+    summary = describe_labels(dataset)
+    try:
+        check_trainable(dataset, TrainOptions())
+    except TooFewExamplesError as error:
+        summary["cannot_train"] = str(error)
+        terminal.warn([str(error)])
+    if as_json:
+        terminal.print_json(summary)
+    else:
+        _print_labels(summary)
+    if preview:
+        _draw_previews(dataset, preview)
+
+
+def _load_labels(path: Path, coordinates: Coordinates | None) -> Dataset:
+    with terminal.progress_bar("reading labels"):
+        dataset = partwise.load_dataset(path, coordinates=coordinates)
+    terminal.warn(dataset.warnings)
+    return dataset
+
+
+def _is_bundle(path: Path) -> bool:
+    """A safetensors file starts with its header's length, in 8 bytes, then that header's JSON."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(10)[4:] == b'\0\0\0\0{"'
+
+
+def _draw_previews(dataset: Dataset, folder: Path) -> None:
+    def draw(photo: Photo) -> tuple[str, bytes]:
+        pixels = drawing.pixels_to_draw(open_picture(photo.read(), name=photo.name))
+        return photo.name, drawing.encode_jpeg(drawing.draw_labels(pixels, photo, dataset.classes))
+
+    gallery, photos = Gallery(folder, "labels"), dataset.photos
+    for name, jpeg in terminal.tracked(in_order(draw, photos), len(photos), "photos"):
+        gallery.save(name, jpeg)
+    terminal.say(f"Drew {len(photos):,} photos into '{folder}'. A hollow dot is a hidden part.")
+
+
+def _show_model(model: Model, path: Path, as_json: bool) -> None:
+    options, report, size = asdict(model.options), model.report, path.stat().st_size
+    terminal.warn(report.warnings)
+    if as_json:
+        classes = [{"name": kind.name, "parts": kind.parts} for kind in model.classes]
+        about = {"path": str(path), "size_bytes": size, "threshold": model.threshold}
+        terminal.print_json(
+            {**about, "classes": classes, "options": options, "report": asdict(report)}
+        )
+        return
+    defaults = asdict(TrainOptions())
+    rows = [
+        (name, ", ".join(value) if isinstance(value, tuple) else str(value))
+        for name, value in options.items()
+        if name in ("kind", "preset", "basis") or value != defaults[name]
+    ]
+    title = f"'{path}': {size / 1e6:.1f} MB, trained on {report.training_photos} photos"
+    terminal.print_table(title, ("option", "value"), rows)
+    title = f"{report.held_out.photos} training photos, each scored by a fit that did not see it"
+    _print_scores(title, report.held_out, model.threshold)
+
+
+def _print_scores(title: str, scores: metrics.Evaluation, threshold: float) -> None:
+    figures = ("found", "missed", "false_alarms", "box_ap50", "keypoint_ap", "pck")
+    named: list[tuple[str, object]] = [(kind.name, kind) for kind in scores.classes]
+    terminal.print_table(
+        title,
+        ("class", "found", "missed", "false alarms", "box AP50", "keypoint AP", "PCK"),
+        [
+            (name, *(getattr(result, figure) for figure in figures))
+            for name, result in named + [("(all)", scores)] * (len(named) > 1)
+        ],
+        f"F1 is {scores.f1:.3f} at the threshold {threshold:.2f}.",
+    )
+    parts = [
+        (kind.name, part.name, part.labelled, part.visible, part.error_px, part.error_share)
+        for kind in scores.classes
+        for part in kind.parts
+    ]
+    if parts:
+        columns = ("class", "part", "labelled", "visible", "pixels", "share of size")
+        terminal.print_table("Median error of each part", columns, parts)
+    terminal.print_table(
+        "Worst photos",
+        ("photo", "missed", "false alarms", "worst part", "share of size"),
+        [
+            (
+                photo.name,
+                photo.missed,
+                photo.false_alarms,
+                photo.worst_part,
+                photo.worst_error_share,
+            )
+            for photo in scores.worst_photos[:_WORST_SHOWN]
+        ],
+    )
+
+
+def _print_labels(summary: dict[str, Any]) -> None:
+    splits = ", ".join(f"{count:,} {split}" for split, count in summary["splits"].items())
+    terminal.print_table(
+        f"{summary['images']:,} photos ({splits}) with {summary['objects']:,} objects",
+        ("class", "objects", "photos", "parts", "least px", "median px", "most px"),
+        [
+            (
+                *(kind["name"], kind["objects"], kind["images"], len(kind["parts"])),
+                *(kind["size_px"] or [None] * 3),
+            )
+            for kind in summary["classes"]
+        ],
+        f"{summary['clutter_images']:,} photos hold no object, and "
+        f"{summary['unlabelled_images']:,} are not labelled.",
+    )
+    parts = [
+        (kind["name"], *part.values()) for kind in summary["classes"] for part in kind["parts"]
+    ]
+    if parts:
+        terminal.print_table("Parts", ("class", "part", "visible", "hidden", "unlabelled"), parts)
