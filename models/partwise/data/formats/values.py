@@ -36,15 +36,16 @@ def reading(place: str) -> Iterator[None]:
 
 
 def decode_text(data: bytes) -> str:
-    """The text of a file in a format that states no encoding."""
-    from charset_normalizer import from_bytes
+    """The text of a file whose format states no encoding.
 
-    found = from_bytes(
-        data, cp_isolation=["ascii", "utf_8", "utf_16", "cp1252"], threshold=1
-    ).best()
-    if found is None:
-        raise LabelError("this is not text. Save it as UTF-8.")
-    return str(found)
+    A byte-order mark decides; then UTF-8; then what Excel saves on Windows. Libraries that guess
+    from statistics misread short UTF-8 files.
+    """
+    from bs4 import UnicodeDammit
+
+    if not data:  # which it would log as undecodable
+        return ""
+    return UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
 
 
 def number(value: Any) -> float:
@@ -74,11 +75,16 @@ def flag(value: Any) -> bool:
     raise LabelError(f"{reprlib.repr(value)} is neither 0 nor 1. Correct it.")
 
 
-def name_of(value: Any) -> str:
-    """The name of a class, part or photo. It may be written as a number."""
+def path_of(value: Any) -> str:
+    """A photo's name or path. It may be written as a number."""
     if not isinstance(value, str | int | float) or not str(value).strip():
         raise LabelError(f"{reprlib.repr(value)} is not a name. Give one.")
-    return unicodedata.normalize("NFC", str(value).strip())
+    return str(value).strip()
+
+
+def name_of(value: Any) -> str:
+    """The name of a class or part, with one form of each accent and one kind of space."""
+    return unicodedata.normalize("NFC", " ".join(path_of(value).split()))
 
 
 def size_of(width: Any, height: Any) -> tuple[int, int] | None:
