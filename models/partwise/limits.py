@@ -12,9 +12,11 @@ MAX_ARCHIVE_ENTRIES = 250_000  # files and folders
 MAX_UNPACKED_BYTES = 32 * GIB  # of a zip
 MAX_NESTING = 32  # folders above a file
 MAX_LABEL_FILE_BYTES = 256 * MIB  # COCO 2017's largest keypoint file has 228 MiB
+MAX_YAML_BYTES = MIB
 
 # One dataset.
 MAX_PHOTOS = 100_000
+MAX_OBJECTS = 2_000_000  # in its label files
 MAX_CLASSES = 1_000
 MAX_PARTS = 500  # of one class
 MAX_OBJECTS_PER_PHOTO = 2_000

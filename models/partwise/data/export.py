@@ -95,7 +95,7 @@ def _write_coco(dataset: Dataset, archive: zipfile.ZipFile) -> None:
     if len(set(ids.values()) - {None}) < len(ids):
         ids = {name: number for number, name in enumerate(ids, 1)}
     categories = [_coco_category(kind, ids[kind.name]) for kind in dataset.classes]
-    written = _write_photos(dataset, archive, lambda _, steps: steps)
+    written = _write_photos(dataset, archive, _coco_place)
     for split in SPLITS:
         # An unlabelled photo isn't listed, or it would be read as showing no object.
         own = [(p, path) for p, path in written if p.labelled and p.split == split]
@@ -115,6 +115,11 @@ def _write_coco(dataset: Dataset, archive: zipfile.ZipFile) -> None:
             file.writelines(
                 _json_lists(categories=categories, images=images, annotations=annotations)
             )
+
+
+def _coco_place(_: Photo, steps: list[str]) -> list[str]:
+    """A name that began with images/ could be taken for a path from the zip's root."""
+    return [*(step for step in steps[:-1] if step.lower() != "images"), steps[-1]]
 
 
 def _json_lists(**lists: Iterable[dict[str, Any]]) -> Iterator[str]:

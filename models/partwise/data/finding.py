@@ -8,16 +8,14 @@ from typing import NamedTuple
 from partwise.data.dataset import Split
 from partwise.data.files import PHOTO_FOLDER, common_folder, suffix_of, tidy_path
 from partwise.data.images import IMAGE_SUFFIXES
-from partwise.data.notes import listed
 from partwise.data.splits import split_of_folders
-from partwise.errors import LabelError
 from partwise.limits import MAX_NESTING
 
 _WHOLE_PATH = MAX_NESTING + 2
 
 
 class Match(NamedTuple):
-    photo: str
+    photos: list[str]  # more than one where several fit equally
     # Of two entries that lead to one photo, the weaker means a namesake that is absent.
     strength: tuple[bool, int]  # whether the extension agrees, and how many steps of the path do
 
@@ -34,7 +32,7 @@ class PhotoFinder:
                 self._by_tail[tail].append(photo)
 
     def find(self, names: Iterable[str], label_file: str, split: Split | None) -> Match | None:
-        """The photo for the first of `names` that leads to one. Raises if several fit equally."""
+        """What the first of `names` that leads to any photo leads to."""
         paths = [tidy_path(name) for name in names]
         for same_suffix in (True, False):
             for path in paths:
@@ -55,8 +53,12 @@ class PhotoFinder:
                 whole = posixpath.normpath(posixpath.join(start, key))
                 if photos := fitting(self._by_path.get(whole, ())):
                     return photos, _WHOLE_PATH
+        written_split = split_of_folders(key)
         for tail in _tails(key):
-            if photos := fitting(self._by_tail.get(tail, ())):
+            photos = fitting(self._by_tail.get(tail, ()))
+            if written_split:  # val/1.jpg is never train/1.jpg
+                photos = [p for p in photos if split_of_folders(p) in (None, written_split)]
+            if photos:
                 return photos, tail.count("/") + 1
         return [], 0
 
@@ -71,9 +73,9 @@ def _tails(path: str) -> list[str]:
     return ["/".join(steps[start:]) for start in range(len(steps))]
 
 
-def _nearest(photos: list[str], path: str, label_file: str, split: Split | None) -> str:
+def _nearest(photos: list[str], path: str, label_file: str, split: Split | None) -> list[str]:
     if len(photos) == 1:
-        return photos[0]
+        return photos
 
     def nearness(photo: str) -> tuple[int, ...]:
         return (
@@ -85,10 +87,4 @@ def _nearest(photos: list[str], path: str, label_file: str, split: Split | None)
 
     scores = {photo: nearness(photo) for photo in photos}
     best = max(scores.values())
-    nearest = [photo for photo in photos if scores[photo] == best]
-    if len(nearest) > 1:
-        raise LabelError(
-            f"'{label_file}' names the photo '{path}', which could be any of {listed(nearest)}. "
-            "Give its whole path there, or rename or remove the others."
-        )
-    return nearest[0]
+    return [photo for photo in photos if scores[photo] == best]

@@ -50,22 +50,32 @@ class Picture:
         JPEGs are decoded at 1/2, 1/4 or 1/8 where that is enough, so read the true zoom from the
         shape. The array is shared between calls: don't write to it.
         """
-        reduction = 1
-        if self.format == "JPEG":
-            reduction = next((step for step in (8, 4, 2) if min_zoom * step <= 1), 1)
+        reduction = self._reduction(min_zoom)
         if reduction not in self._decoded:
             with _decoding(self.name):
                 stored = self._decode_jpeg(reduction) if self.format == "JPEG" else self._decode()
+            width, height = self._stored_size
+            if stored.shape[1] < width and (width % reduction or height % reduction):
+                stored = _trim_padding(stored, width / reduction, height / reduction)
             self._decoded[reduction] = turn_pixels(stored, self._turn_left)
         return self._decoded[reduction]
 
     def check(self) -> None:
         """Raise ImageError if the file is cut off or damaged, at the least cost that shows it."""
-        if self.format == "PNG":
-            with _decoding(self.name):
+        with _decoding(self.name):
+            if self.format == "JPEG":
+                self._decode_jpeg(self._reduction(min_zoom=0))
+            elif self.format == "PNG":
                 _open(self._data).verify()  # every chunk has a checksum
-        else:
-            self.pixels(min_zoom=0)
+            else:
+                self.pixels()
+
+    def _reduction(self, min_zoom: float) -> int:
+        if self.format != "JPEG":
+            return 1
+        # Below 8 pixels, the size asked for no longer tells the decoder which reduction is meant.
+        zoom = max(min_zoom, 8 / min(self.width, self.height))
+        return next((step for step in (8, 4, 2) if zoom * step <= 1), 1)
 
     def _read_header(self) -> None:
         with _decoding(self.name):
@@ -86,23 +96,18 @@ class Picture:
         return read_deep(image, self._data)
 
     def _decode_jpeg(self, reduction: int) -> Pixels:
-        width, height = self._stored_size
-        if min(width, height) < 8 * reduction:
-            reduction = 1
         if self._mode == "CMYK":
             return self._decode()
+        width, height = (
+            -(-side // reduction) if reduction > 1 else 0 for side in self._stored_size
+        )
         try:
-            pixels = simplejpeg.decode_jpeg(
-                self._data, min_width=-(-width // reduction), min_height=-(-height // reduction)
-            )
+            return simplejpeg.decode_jpeg(self._data, min_width=width, min_height=height)
         except ValueError as error:
-            if "premature end of data segment" in str(error):
+            if "Corrupt JPEG data" in str(error) and "extraneous bytes" not in str(error):
                 raise
-            # It stops at flaws that lose no pixel, such as the padding that webcams leave.
+            # It also stops at flaws that lose no pixel, such as the padding that webcams leave.
             return self._decode()
-        if width % reduction or height % reduction:
-            return _trim_padding(pixels, width / reduction, height / reduction)
-        return pixels
 
 
 def open_picture(

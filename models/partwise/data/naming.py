@@ -45,6 +45,7 @@ def settle_names(sheets: Sequence[Sheet], notes: Notes) -> Vocabulary:
     class_lists = [(tuple(kind.name for kind in sheet.classes), sheet.file) for sheet in sheets]
     class_lists += [((name,), file) for (name, _), file in forms.items() if name]
     spelling = _spellings(class_lists, "class", notes)
+    check_classes([ObjectClass(name) for name in dict.fromkeys(spelling.values())])
     owners = dict(_owners(forms, spelling))
     # The first declared order holds; with none, that of the object with the most parts.
     ordered = [

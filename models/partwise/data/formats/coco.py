@@ -10,6 +10,7 @@ from partwise.data.formats.values import (
     name_of,
     number,
     numbers,
+    path_of,
     reading,
     size_of,
 )
@@ -72,7 +73,7 @@ def _read_category(category: dict[str, Any]) -> ObjectClass:
 
 def _read_image(image: dict[str, Any], has_annotations: bool) -> Entry:
     return Entry(
-        (name_of(image["file_name"]),),
+        (path_of(image["file_name"]),),
         size=size_of(image.get("width"), image.get("height")),
         labelled=has_annotations and flag(image.get("annotated", True)),  # COCO Annotator's field
     )

@@ -10,7 +10,7 @@ from partwise.arrays import Floats
 from partwise.data.dataset import ObjectClass, Visibility
 from partwise.data.formats.shapes import Drawing, Figure, Point, turned_outline
 from partwise.data.formats.sheet import Entry, Sheet
-from partwise.data.formats.values import flag, name_of, number, numbers, reading, size_of
+from partwise.data.formats.values import flag, name_of, number, numbers, path_of, reading, size_of
 from partwise.data.notes import Notes
 from partwise.data.splits import split_of_word
 
@@ -33,7 +33,7 @@ def read(root: Element, file: str, notes: Notes) -> Sheet:
     for index, image in enumerate(images, 1):
         with reading(f"image {image.get('name', index)}"):
             entry = Entry(
-                (name_of(image.attrib["name"]),),
+                (path_of(image.attrib["name"]),),
                 size=size_of(image.get("width"), image.get("height")),
                 split=split_of_word(image.get("subset") or root.findtext("meta/*/subset", "")),
             )
@@ -89,14 +89,22 @@ def _read_shape(
         figure.points.sort(key=lambda point: place.get(point.name, len(place)))
         if any(point.visibility for point in figure.points):
             drawing.skeletons.append(figure)
-    elif len(xy := _positions(shape)) != usual_counts[shape.attrib["label"]]:
-        # Only their order tells these points apart, so nothing says which are missing.
-        drawing.pass_over("points, in an unusual number")
-    elif len(xy) == 1:
-        drawing.points.append(_point(shape, figure.group))
     else:
+        _read_points(shape, figure, usual_counts[shape.attrib["label"]], drawing)
+
+
+def _read_points(shape: Element, figure: Figure, usual_count: int, drawing: Drawing) -> None:
+    """One point is a part that its label names. Several are an object's parts, in their order."""
+    xy = _positions(shape)
+    if len(xy) == usual_count == 1:
+        drawing.points.append(_point(shape, figure.group))
+    elif len(xy) == usual_count:
         figure.points = [Point(str(index), x, y) for index, (x, y) in enumerate(xy.tolist(), 1)]
         drawing.skeletons.append(figure)
+    else:
+        drawing.pass_over("points, in another number than the rest of their label")
+        if usual_count > 1:  # nothing says which parts are missing, but the object isn't clutter
+            drawing.outlines.append(Figure(figure.name, xy, group=object(), ignored=True))
 
 
 def _group(shape: Element) -> Hashable:

@@ -11,13 +11,16 @@ import numpy as np
 
 from partwise.data.dataset import Visibility
 from partwise.data.formats.sheet import Entry, Mark, Sheet
-from partwise.data.formats.values import check_part_count, name_of, number, reading
+from partwise.data.formats.values import check_part_count, name_of, number, path_of, reading
 from partwise.data.notes import Notes
 from partwise.errors import LabelError
 
 # The last header row, which also shows what separates the cells.
-_COORDS_ROW = re.compile(r"""^[ \t,;"']*coords["']? *([,;\t|])""", re.IGNORECASE | re.MULTILINE)
-_HEADERS = ("scorer", "individuals", "bodyparts", "coords")
+_COORDS_ROW = re.compile(
+    r"""\bcoords["']? *([,;\t|])[ \t,;|"']*[xy]\b|\b[xy]["']? *([,;\t|])[ "']*coords\b""",
+    re.IGNORECASE,
+)
+_THOUSANDS = re.compile(r"[1-9][.,]\d{3}")
 _BLANKS = ("", "nan", "na", "n/a", "#n/a", "null", "none")
 _SCENE = "single"  # the "individual" that holds the landmarks of the scene
 
@@ -32,18 +35,14 @@ class _Individual:
 
 
 def recognises(text: str) -> bool:
-    return bool(_COORDS_ROW.search(_unix_lines(text)))
+    return bool(_COORDS_ROW.search(text))
 
 
 def read(text: str, file: str, notes: Notes) -> Sheet | None:
     """None for a table of DeepLabCut's own predictions, which has the same layout."""
-    rows = _rows(_unix_lines(text))
-    header: dict[str, list[str]] = {}
-    for _, cells in rows:
-        if (key := next(filter(None, cells)).lower()) in _HEADERS:
-            header[key] = cells
-        if key == "coords":
-            break
+    separator = "".join(_COORDS_ROW.findall(text)[0])
+    rows = _rows(text, separator)
+    header, start = _read_header(rows)
     axes = [cell.lower() for cell in header["coords"]]
     if "likelihood" in axes:
         notes.add("Tables with a likelihood column hold predictions, and were passed over", file)
@@ -51,9 +50,11 @@ def read(text: str, file: str, notes: Notes) -> Sheet | None:
     individuals = _individuals(header, axes)
     if any(individual.name == _SCENE for individual in individuals):
         notes.add(f"The unique body parts became a class of their own, '{_SCENE}'", file)
-    first = min(column for individual in individuals for xy in individual.columns for column in xy)
-    body = [row for row in rows if row[1] not in header.values()]
-    _check_decimal_marks(body, first)
+    # A photo's path is in one column, or spread over three.
+    end = next((column for column in range(start + 1, len(axes)) if axes[column]), len(axes))
+    used = {column for individual in individuals for xy in individual.columns for column in xy}
+    body = [(line, cells) for line, cells in rows if cells not in header.values()]
+    _check_decimal_marks(body, used, separator)
     sheet = Sheet(file)
     for line, cells in body:
         with reading(f"line {line}"):
@@ -65,26 +66,36 @@ def read(text: str, file: str, notes: Notes) -> Sheet | None:
             cells += [""] * (len(axes) - len(cells))
             marks = [_read_mark(individual, cells) for individual in individuals]
             marks = [mark for mark in marks if mark.parts[:, 2].any()]
-            path = name_of("/".join(filter(None, cells[:first])))
+            path = path_of("/".join(filter(None, cells[start:end])))
             # An empty row is a frame that nobody has labelled yet, not one without an animal.
             sheet.entries.append(Entry((path,), marks, labelled=bool(marks)))
+        if any(cell for i, cell in enumerate(cells) if i not in used and not start <= i < end):
+            notes.add("Columns that are neither x nor y were passed over", file)
     return sheet
 
 
-def _unix_lines(text: str) -> str:
-    return re.sub(r"\r\n?", "\n", text)
-
-
-def _rows(text: str) -> Iterator[Row]:
+def _rows(text: str, separator: str) -> Iterator[Row]:
     """The rows that aren't empty."""
-    separator = _COORDS_ROW.findall(text)[0]
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
     try:
         for row in reader:
             if any(cells := [cell.strip() for cell in row]):
                 yield reader.line_num, cells
     except csv.Error as error:
         raise LabelError(f"line {reader.line_num} is not CSV ({error}). Save it again.") from error
+
+
+def _read_header(rows: Iterator[Row]) -> tuple[dict[str, list[str]], int]:
+    """The rows down to the coords row by their titles, and the column that holds those titles."""
+    above = []
+    for _, cells in rows:
+        above.append(cells)
+        if "coords" in (titles := [cell.lower() for cell in cells]):
+            column = titles.index("coords")
+            header = {row[column].lower(): row for row in above if column < len(row)}
+            if "bodyparts" in header:
+                return header, column
+    raise LabelError("the header must have a 'bodyparts' row, and a 'coords' row below it.")
 
 
 def _individuals(header: dict[str, list[str]], axes: list[str]) -> list[_Individual]:
@@ -96,36 +107,38 @@ def _individuals(header: dict[str, list[str]], axes: list[str]) -> list[_Individ
             # A spreadsheet's merged header cell is saved in its first column alone.
             part = "".join(parts[column : column + 1]) or (part if axis == "y" else "")
             owner = "".join(owners[column : column + 1]) or owner
-            if columns[owner][name_of(part)].setdefault(axis, column) != column:
+            if columns[owner and name_of(owner)][name_of(part)].setdefault(axis, column) != column:
                 raise LabelError(f"the part '{part}' has two {axis} columns. Rename or remove one.")
-        elif axis and columns:
-            raise LabelError(f"column {column + 1} of the coords row is '{axis}', not x or y.")
-    if not columns or any(len(xy) < 2 for own in columns.values() for xy in own.values()):
-        raise LabelError("the coords row must give each body part an x and a y column.")
-    check_part_count(max(map(len, columns.values())))
-    return [
-        _Individual(
-            _SCENE if owner.lower() == _SCENE else owner,
-            tuple(own),
-            [(xy["x"], xy["y"]) for xy in own.values()],
+    individuals = []
+    for owner, own in columns.items():
+        check_part_count(len(own))
+        for part, xy in own.items():
+            if len(xy) < 2:
+                whose = f" of '{owner}'" if owner else ""
+                raise LabelError(f"the part '{part}'{whose} needs both an x and a y column.")
+        pairs = [(xy["x"], xy["y"]) for xy in own.values()]
+        individuals.append(
+            _Individual(_SCENE if owner.lower() == _SCENE else owner, tuple(own), pairs)
         )
-        for owner, own in columns.items()
-    ]
+    if not individuals:
+        raise LabelError("the 'coords' row has no x and y columns.")
+    return individuals
 
 
-def _check_decimal_marks(rows: list[Row], first: int) -> None:
-    """Where one number has a decimal comma and another a point, one mark may group thousands."""
-    examples = {
-        mark: f"'{cell}' on line {line}"
-        for line, cells in reversed(rows)
-        for cell in cells[first:]
-        for mark in ",."
-        if mark in cell
-    }
-    if len(examples) == 2:
+def _check_decimal_marks(rows: list[Row], columns: set[int], separator: str) -> None:
+    """Refuse numbers in which a comma or a point may as well group thousands."""
+    first: dict[str, str] = {}
+    all_like_thousands = True
+    for line, cells in rows:
+        for column, cell in enumerate(cells):
+            for mark in ",.":
+                if mark in cell and column in columns:
+                    first.setdefault(mark, f"'{cell}' on line {line}")
+                    all_like_thousands = all_like_thousands and bool(_THOUSANDS.fullmatch(cell))
+    if len(first) == 2 or (first and all_like_thousands and ("," in first or separator == ";")):
         raise LabelError(
-            f"numbers have both commas ({examples[',']}) and points ({examples['.']}). "
-            "Save them with one decimal mark and no thousands separator."
+            f"a comma or point may mark decimals or thousands in {' and '.join(first.values())}. "
+            "Save the numbers with one decimal mark and no thousands separator."
         )
 
 

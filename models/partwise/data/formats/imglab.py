@@ -4,7 +4,7 @@ from xml.etree.ElementTree import Element
 
 from partwise.data.formats.shapes import Drawing, Figure, Point, box_outline
 from partwise.data.formats.sheet import Entry, Sheet
-from partwise.data.formats.values import flag, name_of, number, reading, size_of
+from partwise.data.formats.values import flag, name_of, number, path_of, reading, size_of
 from partwise.data.notes import Notes
 
 
@@ -12,7 +12,7 @@ def read(root: Element, file: str, notes: Notes) -> Sheet:
     sheet = Sheet(file)
     for index, image in enumerate(root.iterfind("images/image"), 1):
         with reading(f"image {image.get('file', index)}"):
-            path = name_of(image.attrib["file"])
+            path = path_of(image.attrib["file"])
             drawing = Drawing(f"{file} ({path})", notes)
             drawing.outlines = [_read_box(box) for box in image.iterfind("box")]
             entry = Entry((path,), size=size_of(image.get("width"), image.get("height")))

@@ -11,7 +11,7 @@ import numpy as np
 from partwise.data.files import suffix_of
 from partwise.data.formats.shapes import Drawing, Figure, Point, turned_outline
 from partwise.data.formats.sheet import Entry, Sheet
-from partwise.data.formats.values import flag, name_of, number, numbers, reading
+from partwise.data.formats.values import flag, name_of, number, numbers, path_of, reading
 from partwise.data.images import IMAGE_SUFFIXES
 from partwise.data.notes import Notes
 from partwise.errors import LabelError
@@ -79,7 +79,7 @@ def _photo_path(data: Record) -> str:
     photos = [path for path in paths if suffix_of(path) in IMAGE_SUFFIXES]
     if not paths:
         raise LabelError("its 'data' names no photo.")
-    return name_of((photos or paths)[0])
+    return path_of((photos or paths)[0])
 
 
 def _path_in(address: str) -> str:

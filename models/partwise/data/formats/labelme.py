@@ -12,7 +12,7 @@ from partwise.data.dataset import Visibility
 from partwise.data.files import File, stem_of
 from partwise.data.formats.shapes import Drawing, Figure, Point, box_outline
 from partwise.data.formats.sheet import Entry, Sheet
-from partwise.data.formats.values import flag, name_of, numbers, reading, size_of
+from partwise.data.formats.values import flag, name_of, numbers, path_of, reading, size_of
 from partwise.data.notes import Notes
 
 _OUTLINES = ("rectangle", "polygon", "mask", "rotation", "oriented_rectangle", "circle")
@@ -29,7 +29,7 @@ def read(document: dict[str, Any], file: File, notes: Notes) -> Sheet:
         with reading(f"shape {index}"):
             _read_shape(shape, drawing, pieces)
     entry = Entry(
-        (name_of(document["imagePath"] or stem_of(file.name)), stem_of(file.name)),
+        (path_of(document["imagePath"] or stem_of(file.name)), stem_of(file.name)),
         size=size_of(document.get("imageWidth"), document.get("imageHeight")),
         embedded=partial(_embedded_photo, file) if document.get("imageData") else None,
     )
@@ -39,7 +39,7 @@ def read(document: dict[str, Any], file: File, notes: Notes) -> Sheet:
 def _read_shape(
     shape: dict[str, Any], drawing: Drawing, pieces: dict[tuple[str, str], Figure]
 ) -> None:
-    kind = str(shape.get("shape_type") or "polygon").lower()
+    kind = name_of(shape.get("shape_type") or "polygon").lower()
     if kind != "point" and kind not in _OUTLINES:
         drawing.pass_over(kind)
         return

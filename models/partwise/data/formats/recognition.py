@@ -23,8 +23,8 @@ from partwise.data.formats.sheet import Sheet
 from partwise.data.formats.values import decode_text, reading
 from partwise.data.notes import Notes
 from partwise.data.splits import splits_in_name
-from partwise.errors import LabelError
-from partwise.limits import MAX_LABEL_FILE_BYTES
+from partwise.errors import LabelError, LimitError
+from partwise.limits import MAX_LABEL_FILE_BYTES, MAX_OBJECTS, MAX_YAML_BYTES
 
 FORMAT_NAMES = (
     "COCO, YOLO, CVAT XML, Label Studio JSON, LabelMe, Pascal VOC, imglab XML, DeepLabCut CSV, TPS"
@@ -56,7 +56,8 @@ def read_label_files(files: Iterable[File], notes: Notes, chosen: str | None = N
     for file in sorted(files, key=lambda file: not is_yolo_config(file.name)):
         wanted = suffix_of(file.name) in (*LABEL_SUFFIXES, ".txt") or is_yolo_config(file.name)
         if wanted or file.name == chosen:
-            file.check_size(MAX_LABEL_FILE_BYTES)
+            is_yaml = suffix_of(file.name) in YAML_SUFFIXES
+            file.check_size(MAX_YAML_BYTES if is_yaml else MAX_LABEL_FILE_BYTES)
             with reading(f"'{file.name}'"):
                 if reader.read(file):
                     continue
@@ -72,6 +73,7 @@ class _Reader:
         self.found = LabelFiles()
         self.yolo_configs: list[yolo.Config] = []
         self.yolo_sheets: list[Sheet] = []
+        self.n_objects = 0
 
     def read(self, file: File) -> bool:
         data, suffix = file.read(), suffix_of(file.name)
@@ -93,8 +95,15 @@ class _Reader:
         return self.found
 
     def _keep(self, sheet: Sheet | None) -> bool:
-        self.found.sheets += [sheet] if sheet else []
+        if sheet:
+            self.found.sheets.append(self._counted(sheet))
         return True
+
+    def _counted(self, sheet: Sheet) -> Sheet:
+        self.n_objects += sum(len(entry.marks) or 1 for entry in sheet.entries)
+        if self.n_objects > MAX_OBJECTS:
+            raise LimitError(f"the labels pass the limit of {MAX_OBJECTS:,} objects. Use fewer.")
+        return sheet
 
     def _read_json(self, data: bytes, file: File) -> bool:
         try:
@@ -159,7 +168,8 @@ class _Reader:
         if suffix_of(name) != ".txt":
             return False
         if yolo.recognises(text, name):
-            self.yolo_sheets.append(yolo.read(text, name, self._config_for(name), self.notes))
+            sheet = yolo.read(text, name, self._config_for(name), self.notes)
+            self.yolo_sheets.append(self._counted(sheet))
         elif splits_in_name(name)[-1]:
             self.found.photo_lists[name] = [line for line in text.splitlines() if line.strip()]
         else:

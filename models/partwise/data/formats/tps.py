@@ -7,7 +7,13 @@ import numpy as np
 
 from partwise.data.dataset import Visibility
 from partwise.data.formats.sheet import Entry, Mark, Sheet, numbered
-from partwise.data.formats.values import check_part_count, name_of, number, numbers, reading
+from partwise.data.formats.values import (
+    check_part_count,
+    number,
+    numbers,
+    path_of,
+    reading,
+)
 from partwise.data.notes import Notes
 from partwise.errors import LabelError
 
@@ -43,7 +49,7 @@ def read(text: str, file: str, notes: Notes) -> Sheet:
                 )
             if not (written := specimen.fields.get("IMAGE") or specimen.fields.get("ID")):
                 raise LabelError("it names no photo. Add an IMAGE= line.")
-            path = name_of(written.strip('"'))
+            path = path_of(written.strip('"'))
         if specimen.fields.keys() & {"CURVES", "OUTLINES"}:
             notes.add("Curves and outlines are not used, and were left out", f"{file} ({path})")
         entry = entries.setdefault(path, Entry((path,), units="pixels_y_up", labelled=False))

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from partwise.data.cleaning import check_object_count
 from partwise.data.dataset import ObjectClass, Split, Visibility
-from partwise.data.files import safe_path
+from partwise.data.files import safe_path, stem_of
 from partwise.data.formats.sheet import Entry, Mark, Sheet, corners_of, numbered
 from partwise.data.formats.values import (
     check_part_count,
@@ -16,12 +17,14 @@ from partwise.data.formats.values import (
     name_of,
     number,
     numbers,
+    path_of,
     reading,
 )
 from partwise.data.notes import Notes
+from partwise.data.splits import split_of_word
 from partwise.errors import LabelError
 
-NAME_LISTS = ("classes.txt", "obj.names", "classes.names", "_darknet.labels", "labels.txt")
+NAME_LISTS = ("classes.txt", "obj.names", "classes.names", "_darknet.labels")
 
 _ROW = re.compile(r"(?:^|[\r\n])[ \t]*\d+(?:\.0*)?(?:[ \t,;]+[-+\d.eE]+){4}")
 # A folder that is named for training and for another split is for training.
@@ -46,7 +49,10 @@ def recognises_config(document: Any) -> bool:
 
 
 def recognises(text: str, file: str) -> bool:
-    return bool(_ROW.search(text)) or not text.strip() or "labels" in file.lower().split("/")[:-1]
+    if _ROW.search(text):
+        return True
+    in_labels = "labels" in file.lower().split("/")[:-1]
+    return (in_labels or not text.strip()) and not split_of_word(stem_of(file))
 
 
 def read_config(document: dict[str, Any], file: str) -> Config:
@@ -71,7 +77,7 @@ def read_config(document: dict[str, Any], file: str) -> Config:
     for key, split in _SPLIT_KEYS.items():
         written = document.get(key) or []
         for folder in written if isinstance(written, list) else [written]:
-            config.folders.append((f"/{safe_path(name_of(folder)).casefold()}/", split))
+            config.folders.append((f"/{safe_path(path_of(folder)).casefold()}/", split))
     return config
 
 
@@ -88,6 +94,7 @@ def read(text: str, file: str, config: Config, notes: Notes) -> Sheet:
         if row := line.partition("#")[0].strip():
             with reading(f"line {line_number}"):
                 entry.marks.append(_read_row(row, config, file, notes))
+            check_object_count(len(entry.marks), file)
     return Sheet(file, [entry], named_after_photo=True)
 
 
