@@ -2,10 +2,15 @@
 
 import typer
 
+from partwise_service.cli import local, serving
+
 app = typer.Typer(
     name="partwise",
     help="Label 20 photos of a thing; seconds later a CPU finds it, its parts and its pose.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
+    rich_markup_mode=None,  # importing Rich would double the time of `--help`
 )
+app.add_typer(serving.commands)
+app.add_typer(local.commands)

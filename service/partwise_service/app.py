@@ -1,0 +1,62 @@
+"""Puts the routes together. Two apps share nothing, so several can live in one process."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import FastAPI
+
+from partwise_service import monitoring, problems
+from partwise_service.batches import routes as batches
+from partwise_service.context import Service
+from partwise_service.datasets import photo_routes
+from partwise_service.datasets import routes as datasets
+from partwise_service.detection import routes as detection
+from partwise_service.gate import Gate
+from partwise_service.jobs import routes as jobs
+from partwise_service.models import routes as models
+from partwise_service.settings import Settings
+
+_DESCRIPTION = """
+Upload labelled photos as a dataset, train a model on it, then post photos to the model.
+
+Coordinates are pixels of the upright image, from its top left corner, y down. Confidences are
+probabilities. Errors are RFC 9457 problems with a stable `code`.
+"""
+
+
+def create_app(settings: Settings) -> FastAPI:
+    """The HTTP API. It queues jobs; a `Worker`, here or in another process, runs them."""
+    service = Service(settings)
+
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        with service.running():
+            yield
+
+    app = _Api(
+        title="partwise",
+        version=version("partwise"),
+        description=_DESCRIPTION,
+        lifespan=lifespan,
+        redoc_url=None,
+        generate_unique_id_function=lambda route: route.name,
+        form_limits={"max_files": 4, "max_fields": 16},
+    )
+    app.state.service = service
+    app.add_middleware(Gate, settings=settings, metrics=service.metrics)
+    problems.install(app)
+    for feature in (detection, models, batches, jobs, datasets, photo_routes, monitoring):
+        app.include_router(feature.router)
+    return app
+
+
+class _Api(FastAPI):
+    def openapi(self) -> dict[str, Any]:
+        """Adds what the gate does, which no route declares: the key and the form of errors."""
+        document = super().openapi()
+        document["components"]["schemas"]["Problem"] = problems.Problem.model_json_schema()
+        document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+        document["security"] = [{"key": []}]
+        return document

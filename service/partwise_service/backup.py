@@ -1,0 +1,137 @@
+"""Backups. One is a SQLite file with the service's own tables, whichever database it came from."""
+
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from partwise.limits import MIB
+from partwise_service.database import Database
+from partwise_service.errors import ConflictError, SchemaError, explain
+from partwise_service.migrate import known_revisions, migrate, open_database, schema_revision
+from partwise_service.models.store import announce_change
+from partwise_service.settings import Settings
+from partwise_service.tables import blobs, datasets, jobs, metadata, models, photos, workers
+
+# DBOS's tables are left out too: workers queue a restored job again from its row.
+_TABLES = [table for table in metadata.sorted_tables if table is not workers]
+_TURN_ROWS, _TURN_BYTES = 500, 16 * MIB
+
+
+def back_up(settings: Settings, path: Path) -> None:
+    """Write one moment of a database, which may be in use. The file appears only when whole."""
+    with _explained(), closing(Database(settings.url)) as database:
+        if database.file and path.resolve() == database.file.resolve():
+            raise ConflictError(f"'{path}' is the database itself. Give another path.")
+        _check_schema(database)
+        with tempfile.TemporaryDirectory(prefix=f".{path.name}-", dir=path.parent) as folder:
+            partial = Path(folder, "backup")
+            with closing(_sqlite(partial)) as backup:
+                migrate(backup)
+                with backup.engine.connect() as connection:
+                    connection.exec_driver_sql("PRAGMA journal_mode = DELETE")  # one plain file
+                with database.read() as source, backup.write() as target:
+                    _copy(source, target)
+            partial.chmod(0o600)
+            partial.replace(path)
+
+
+def restore_backup(settings: Settings, path: Path, *, replace: bool) -> None:
+    """Fill a database, which may be in use, in one transaction. Other writers wait meanwhile."""
+    with (
+        _explained(),
+        tempfile.TemporaryDirectory() as folder,
+        closing(_opened_backup(path, Path(folder))) as backup,
+        closing(open_database(settings)) as database,
+        backup.read() as source,
+        database.write() as target,
+    ):
+        if not replace and _holds_anything(target):
+            raise ConflictError(
+                "The database already holds datasets, models or jobs. Give --replace to delete "
+                "them and restore the backup in their place."
+            )
+        for table in reversed(_TABLES):
+            target.execute(table.delete())
+        _copy(source, target)
+        announce_change(target)
+        if database.file is None:
+            _advance_sequences(target)
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except sa.exc.OperationalError as error:
+        raise explain(error) from None
+
+
+def _check_schema(database: Database) -> None:
+    """A backup changes nothing: it neither makes an empty database nor upgrades an old one."""
+    revision = None
+    if database.file is None or database.file.is_file():
+        with database.read() as connection:
+            revision = schema_revision(connection)
+    if revision is None:
+        raise SchemaError(
+            "There is no partwise database to back up. Set PARTWISE_DATABASE_URL or "
+            "PARTWISE_DATA_DIR as the service has them."
+        )
+    if revision != known_revisions()[-1]:
+        raise SchemaError("The database is another release's. Back it up with that release.")
+
+
+def _sqlite(path: Path) -> Database:
+    return Database(sa.URL.create("sqlite", database=str(path)))
+
+
+def _opened_backup(path: Path, scratch: Path) -> Database:
+    """The backup at this release's schema. An older one is migrated in a copy, never in place."""
+    try:
+        with closing(_sqlite(path)) as backup, backup.read() as connection:
+            revision = schema_revision(connection)
+            whole = connection.exec_driver_sql("PRAGMA quick_check(1)").scalar() == "ok"
+    except sa.exc.DBAPIError:
+        revision, whole = None, False
+    if revision is None or not whole:
+        raise SchemaError(
+            f"'{path}' is not a whole backup. Give a file that `partwise backup` wrote."
+        )
+    if revision == known_revisions()[-1]:
+        return _sqlite(path)
+    copy = _sqlite(Path(shutil.copyfile(path, scratch / "backup")))
+    migrate(copy)
+    return copy
+
+
+def _holds_anything(connection: sa.Connection) -> bool:
+    keys = (datasets.c.name, models.c.name, jobs.c.id)
+    return any(connection.scalar(sa.select(sa.func.count(key))) for key in keys)
+
+
+def _copy(source: sa.Connection, target: sa.Connection) -> None:
+    for table in _TABLES:
+        query = table.select().execution_options(yield_per=1 if table is blobs else _TURN_ROWS)
+        turn, size = [], 0
+        for row in source.execute(query).mappings():
+            turn.append(dict(row))
+            size += len(row.get("content", b""))
+            if len(turn) == _TURN_ROWS or size > _TURN_BYTES:
+                target.execute(table.insert(), turn)
+                turn, size = [], 0
+        if turn:
+            target.execute(table.insert(), turn)
+
+
+def _advance_sequences(connection: sa.Connection) -> None:
+    """Postgres doesn't notice ids that were given to it, and would hand them out again."""
+    for table in (datasets, photos):
+        sequence = sa.func.pg_get_serial_sequence(table.name, "id")
+        used = sa.select(sa.func.max(table.c.id)).scalar_subquery()
+        connection.execute(
+            sa.select(sa.func.setval(sequence, sa.func.greatest(used, sa.func.nextval(sequence))))
+        )

@@ -1,0 +1,71 @@
+"""Reads a batch's results a page at a time, so that a download of any size takes little memory."""
+
+from collections.abc import Iterable, Iterator
+from typing import Literal
+
+from pydantic import TypeAdapter
+from pydantic_core import to_json as encode_json
+
+from partwise import outputs
+from partwise.results import Detections
+from partwise_service.database import Database, Row
+from partwise_service.datasets.labels import to_classes
+from partwise_service.jobs import store as jobs
+from partwise_service.jobs.tables import job_photos
+
+ResultsFormat = Literal["json", "coco", "csv"]
+
+_PAGE = 100
+_PIECE_BYTES = 1 << 16
+
+
+def finished_photos(database: Database, job_id: str) -> Iterator[tuple[Row, Detections | None]]:
+    """Each photo that is done, in order, with its detections, or None if it has an error."""
+    detections, after = TypeAdapter(Detections), -1
+    while True:
+        query = jobs.select_photos(job_id).where(job_photos.c.done, job_photos.c.position > after)
+        with database.read() as connection:
+            jobs.get_job(connection, job_id)  # deleted meanwhile: an error, not a short list
+            rows = connection.execute(query.limit(_PAGE)).all()
+        if not rows:
+            return
+        for row in rows:
+            yield row, detections.validate_python(row.result) if row.result else None
+        after = rows[-1].position
+
+
+def encode_results(database: Database, job: Row, format: ResultsFormat) -> Iterator[bytes]:
+    """The download, in pieces. Only `json` lists the photos that failed."""
+    piece = bytearray()
+    for text in _encode(database, job, format):
+        piece += text
+        if len(piece) >= _PIECE_BYTES:
+            yield bytes(piece)
+            piece.clear()
+    yield bytes(piece)
+
+
+def _encode(database: Database, job: Row, format: ResultsFormat) -> Iterator[bytes]:
+    photos = finished_photos(database, job.id)
+    readable = ((row.name, found) for row, found in photos if found is not None)
+    if format == "csv":
+        yield from (text.encode() for text in outputs.to_csv(readable))
+    elif format == "coco":
+        classes = to_classes(job.request["classes"])
+        yield from _json_list(
+            entry for name, found in readable for entry in outputs.to_coco(found, classes, name)
+        )
+    else:
+        yield b'{"model":%s,"photos":' % encode_json({"name": job.model, "version": job.version})
+        yield from _json_list(
+            {"photo": row.name, **(outputs.to_json(found) if found else {"error": row.error})}
+            for row, found in photos
+        )
+        yield b"}"
+
+
+def _json_list(items: Iterable[object]) -> Iterator[bytes]:
+    yield b"["
+    for index, item in enumerate(items):
+        yield (b",\n" if index else b"\n") + encode_json(item)
+    yield b"\n]"

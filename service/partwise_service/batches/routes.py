@@ -1,0 +1,78 @@
+from typing import Annotated
+
+from fastapi import APIRouter, File, Response, UploadFile
+from fastapi.responses import StreamingResponse
+
+from partwise.model import size_range
+from partwise_service.batches.results import ResultsFormat, encode_results
+from partwise_service.batches.schemas import BatchRequest, Results, RunOptions
+from partwise_service.batches.submit import submit_dataset, submit_zip
+from partwise_service.context import ServiceDep
+from partwise_service.detection.queries import (
+    MinConfidenceQuery,
+    ObjectSizeQuery,
+    VersionQuery,
+    numbers,
+)
+from partwise_service.detection.schemas import CocoResult
+from partwise_service.errors import ConflictError
+from partwise_service.jobs.schemas import Job
+from partwise_service.jobs.store import get_job
+from partwise_service.problems import documented
+from partwise_service.schemas import Name, attachment, file_reply
+
+router = APIRouter(prefix="/v1", tags=["batches"], responses=documented(404))
+
+
+@router.post("/models/{name}/batch", status_code=202)
+def detect_in_dataset(service: ServiceDep, name: Name, request: BatchRequest) -> Job:
+    """Queue detection on a dataset's photos. Workers share it in chunks."""
+    return Job.model_validate(submit_dataset(service.queue, "detect", name, request))
+
+
+@router.post("/models/{name}/batch/zip", status_code=202, responses=documented(409, 507))
+def detect_in_zip(
+    service: ServiceDep,
+    name: Name,
+    file: Annotated[UploadFile, File(description="A zip of photos.")],
+    version: VersionQuery = None,
+    min_confidence: MinConfidenceQuery = None,
+    object_size: ObjectSizeQuery = None,
+) -> Job:
+    """Queue detection on the photos in a zip, which are kept only until the job ends."""
+    sizes = numbers("object_size", object_size)
+    options = RunOptions(
+        version=version,
+        min_confidence=min_confidence,
+        object_size=sizes and list(size_range(sizes)),
+    )
+    return Job.model_validate(submit_zip(service.queue, name, file.file, options))
+
+
+@router.post("/models/{name}/evaluate", status_code=202)
+def evaluate_model(service: ServiceDep, name: Name, request: BatchRequest) -> Job:
+    """Queue scoring against a dataset's labels. The scores become the job's `evaluation`."""
+    return Job.model_validate(submit_dataset(service.queue, "evaluate", name, request))
+
+
+@router.get(
+    "/jobs/{job_id}/results",
+    response_model=Results | list[CocoResult],
+    responses=documented(409) | file_reply("text/csv"),
+)
+def download_results(service: ServiceDep, job_id: str, format: ResultsFormat = "json") -> Response:
+    """What a batch or an evaluation found in each photo, once it has ended."""
+    with service.database.read() as connection:
+        job = get_job(connection, job_id)
+    if job.kind == "train":
+        raise ConflictError(
+            f"Job '{job_id}' is a training; GET /v1/models/{job.model} has its report."
+        )
+    if job.finished_at is None:
+        raise ConflictError(f"Job '{job_id}' is still {job.status}. Ask again when it has ended.")
+    kind = "csv" if format == "csv" else "json"
+    return StreamingResponse(
+        encode_results(service.database, job, format),
+        headers=attachment(f"{job.model}-{job.id[:8]}.{kind}"),
+        media_type="text/csv" if format == "csv" else "application/json",
+    )

@@ -1,0 +1,70 @@
+"""Runs one chunk of a batch, in a worker's child process."""
+
+from dataclasses import replace
+from typing import Any
+
+import sqlalchemy as sa
+
+from partwise.data.images import open_picture
+from partwise.errors import ImageError, LimitError
+from partwise.evaluation.metrics import Evaluation, evaluate
+from partwise.model import Model
+from partwise_service.batches.results import finished_photos
+from partwise_service.blobs import read_blob
+from partwise_service.database import Database, Row
+from partwise_service.datasets.labels import to_classes, to_photo
+from partwise_service.jobs import store as jobs
+from partwise_service.jobs.tables import job_photos
+
+
+def run_chunk(database: Database, job: Row, model: Model, start: int, stop: int) -> None:
+    """Do the photos in the range that are not yet done. Whoever does the last ends the job."""
+    query = jobs.select_photos(job.id).where(
+        job_photos.c.position.between(start, stop - 1), ~job_photos.c.done
+    )
+    with database.read() as connection:
+        rows = connection.execute(query).all()
+    outcomes = [{"at": row.position, **_detect(database, job, model, row)} for row in rows]
+    own = job_photos.c.job_id == job.id
+    with database.write() as connection:
+        if outcomes:
+            update = job_photos.update().where(own, job_photos.c.position == sa.bindparam("at"))
+            connection.execute(update.values(done=True), outcomes)
+        counts = sa.select(sa.func.count(), sa.func.count(job_photos.c.error))
+        done, failed = connection.execute(counts.where(own, job_photos.c.done)).one()
+        progress = min(done / job.photos, 0.99)
+        jobs.update_job(
+            connection, job.id, stage="detecting", progress=progress, failed_photos=failed
+        )
+    if done == job.photos:
+        evaluation = _evaluate(database, job) if job.kind == "evaluate" else None
+        with database.write() as connection:
+            jobs.end_job(connection, job.id, "succeeded", evaluation=evaluation)
+
+
+def _detect(database: Database, job: Row, model: Model, row: Row) -> dict[str, Any]:
+    evaluating = job.kind == "evaluate"
+    try:
+        found = model.detect(
+            open_picture(read_blob(database, row.sha256), name=row.name),
+            min_confidence=0 if evaluating else job.request["threshold"],  # AP needs them all
+            object_size=job.request["object_size"],
+            camera_matrix=job.request["camera_matrix"],
+        )
+    except (ImageError, LimitError) as error:
+        return {"result": None, "error": str(error)}
+    if evaluating:
+        scored = {kind["name"] for kind in job.request["classes"]}
+        objects = tuple(each for each in found.objects if each.class_name in scored)
+        found = replace(found, objects=objects, groups=(), parts=())
+    return {"result": found, "error": None}
+
+
+def _evaluate(database: Database, job: Row) -> Evaluation:
+    classes = to_classes(job.request["classes"])
+    pairs = (
+        (to_photo(database, classes, row), found)
+        for row, found in finished_photos(database, job.id)
+        if found is not None
+    )
+    return evaluate(pairs, classes, job.request["threshold"])

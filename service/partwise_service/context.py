@@ -1,0 +1,61 @@
+"""The long-lived objects of one API process, which routes receive as one dependency."""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from typing import Annotated
+
+import sqlalchemy as sa
+from fastapi import Depends, Request
+
+from partwise.limits import MIB
+from partwise.threads import core_count
+from partwise_service.database import Database
+from partwise_service.detection.detector import Detector
+from partwise_service.jobs.queue import JobQueue
+from partwise_service.metrics import Metrics
+from partwise_service.migrate import migrate
+from partwise_service.models.cache import ModelCache
+from partwise_service.models.catalogue import POLL_S, Catalogue
+from partwise_service.repeat import Repeat
+from partwise_service.settings import Settings
+
+
+class Service:
+    """Making one touches nothing; `running` migrates the database and starts the threads."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.metrics = Metrics()
+        self.database = Database(settings.url)
+        self.queue = JobQueue(self.database, settings.max_queued_jobs)
+        cache = ModelCache(self.database, settings.model_cache_mb * MIB, self.metrics)
+        self.catalogue = Catalogue(self.database, on_refresh=cache.keep_only)
+        self.detector = Detector(self.catalogue, cache)
+        # Decoding a photo can take hundreds of megabytes, so few may be decoded at once.
+        self.decoders = ThreadPoolExecutor(min(core_count(), 4), "decode")
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        with ExitStack() as stack:
+            stack.callback(self.database.close)
+            stack.callback(self.detector.close)
+            stack.enter_context(self.decoders)
+            migrate(self.database)
+            self.catalogue.refresh()
+            stack.callback(Repeat("poll for new models", POLL_S, self.catalogue.refresh).stop)
+            yield
+
+    @contextmanager
+    def changing_models(self) -> Iterator[sa.Connection]:
+        """A write that this replica's detections see at once, and the others' after their poll."""
+        with self.database.write() as connection:
+            yield connection
+        self.catalogue.refresh()
+
+
+async def _service(request: Request) -> Service:
+    return request.app.state.service
+
+
+ServiceDep = Annotated[Service, Depends(_service)]

@@ -1,0 +1,1 @@
+"""Datasets: photos, their labels and their classes."""

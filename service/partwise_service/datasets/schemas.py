@@ -1,0 +1,107 @@
+from datetime import datetime
+from typing import Annotated, Literal
+
+from pydantic import Field, computed_field
+
+from partwise.data.dataset import Split
+from partwise.limits import MAX_CLASSES, MAX_OBJECTS_PER_PHOTO, MAX_PARTS
+from partwise.results import Box
+from partwise_service.schemas import Body, Number, Reply
+
+_ShapeMm = Annotated[
+    list[tuple[float, float, float]] | None,
+    Field(description="Each part's place in 3-D.", exclude_if=lambda shape: shape is None),
+]
+
+
+class ClassSchema(Reply):
+    name: str = Field(examples=["mug"])
+    parts: list[str] = Field(description="In their fixed order.", examples=[["rim", "handle"]])
+    parts_xyz_mm: _ShapeMm = None
+
+
+class ClassEdit(Body):
+    name: str = Field(examples=["mug"])
+    parts: list[str] = Field([], max_length=MAX_PARTS, examples=[["rim", "handle"]])
+    parts_xyz_mm: _ShapeMm = None
+    renamed_from: str | None = Field(None, description="Its old name, so that its labels follow.")
+    renamed_parts: dict[str, str] = Field({}, description="Each renamed part's old name: new name.")
+
+
+class ClassesEdit(Body):
+    """The whole new list. Parts may be added and reordered freely, since labels hold their names."""
+
+    classes: list[ClassEdit] = Field(max_length=MAX_CLASSES)
+    revision: Number = Field(description="The `classes_revision` that the edit starts from.")
+    drop_labels: bool = Field(
+        False, description="Allow removing classes and parts that are labelled, with their labels."
+    )
+
+
+class PartLabel(Body):
+    name: str = Field(examples=["rim"])
+    x: float
+    y: float
+    visibility: Literal["visible", "hidden"] = Field(
+        "visible", description="A hidden part teaches where the part is, but not how it looks."
+    )
+
+
+class LabelSchema(Body):
+    """One object in a photo."""
+
+    class_name: str = Field(alias="class", examples=["mug"])
+    box: Box | None = Field(None, description="Left out, it is derived from the parts.")
+    parts: list[PartLabel] = Field(
+        [], max_length=MAX_PARTS, description="In any order. One left out is unlabelled."
+    )
+    ignored: bool = Field(False, description="Neither an example nor clutter.")
+
+
+Labels = Annotated[
+    list[LabelSchema] | None,
+    Field(
+        max_length=MAX_OBJECTS_PER_PHOTO,
+        description="An empty list marks a photo with no object. Null leaves it unlabelled.",
+    ),
+]
+
+
+class Relabel(Body):
+    labels: Labels
+    revision: Number = Field(description="The photo's `revision` that the labels start from.")
+    split: Split | None = Field(None, description="Left out, it stays as it is.")
+
+
+class DatasetSchema(Reply):
+    name: str = Field(examples=["mugs"])
+    images: int
+    labelled_images: int
+    objects: int
+    classes: list[ClassSchema]
+    classes_revision: int = Field(description="Grows when the classes change.")
+    camera_matrix: list[float] | None
+    warnings: list[str] = Field(description="What the upload left out or guessed.")
+    revision: int = Field(description="Grows with every change of its photos, labels or classes.")
+    created_at: datetime
+    updated_at: datetime
+
+
+class PhotoSchema(Reply):
+    id: int
+    name: str
+    sha256: str
+    width: int
+    height: int
+    split: Split
+    labels: Labels
+    revision: int = Field(description="Grows when its labels change.")
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def labelled(self) -> bool:
+        return self.labels is not None
+
+
+class SavedPhoto(PhotoSchema):
+    warnings: list[str] = Field([], description="How the labels were tidied, if they were.")

@@ -1,0 +1,149 @@
+"""Reads and writes datasets and their photos."""
+
+import itertools
+import posixpath
+from typing import Any
+
+import sqlalchemy as sa
+
+from partwise.data.dataset import Photo, Split
+from partwise.errors import LimitError
+from partwise.limits import MAX_PHOTOS
+from partwise_service.blobs import Blob, store_blobs
+from partwise_service.database import Row, Select, now
+from partwise_service.datasets.labels import Stored, check_labels, to_classes
+from partwise_service.datasets.schemas import LabelSchema, Relabel, SavedPhoto
+from partwise_service.datasets.tables import DISCARDED, datasets, photos
+from partwise_service.errors import NameTakenError, NotFoundError, StaleRevisionError
+
+
+def select_datasets() -> Select:
+    return datasets.select().where(datasets.c.name.is_not(None)).order_by(datasets.c.name)
+
+
+def get_dataset(connection: sa.Connection, name: str) -> Row:
+    if row := connection.execute(datasets.select().where(datasets.c.name == name)).first():
+        return row
+    raise NotFoundError(f"There is no dataset '{name}'. GET /v1/datasets lists the datasets.")
+
+
+def check_name_is_free(connection: sa.Connection, name: str) -> None:
+    if connection.scalar(sa.select(datasets.c.id).where(datasets.c.name == name)):
+        raise NameTakenError(
+            f"There is already a dataset '{name}'. Delete it, or use another name."
+        )
+
+
+def discard_dataset(connection: sa.Connection, dataset_id: int) -> None:
+    """Make a dataset vanish at once, however large. The sweep then frees its space."""
+    update = datasets.update().where(datasets.c.id == dataset_id)
+    connection.execute(update.values(name=None, updated_at=DISCARDED))
+
+
+def record_change(connection: sa.Connection, dataset_id: int, **fields: Any) -> None:
+    """Count a dataset's photos and objects anew, so that lists of datasets needn't."""
+    totals = sa.select(
+        sa.func.count().label("images"),
+        sa.func.count(photos.c.labels).label("labelled_images"),
+        sa.func.coalesce(sa.func.sum(photos.c.objects), 0).label("objects"),
+    )
+    counts = connection.execute(totals.where(photos.c.dataset_id == dataset_id)).one()._asdict()
+    connection.execute(
+        datasets.update()
+        .where(datasets.c.id == dataset_id)
+        .values(revision=datasets.c.revision + 1, updated_at=now(), **counts, **fields)
+    )
+
+
+def select_photos(
+    dataset_id: int, *, labelled: bool | None = None, split: Split | None = None
+) -> Select:
+    """In the dataset's own order."""
+    query = photos.select().where(photos.c.dataset_id == dataset_id).order_by(photos.c.id)
+    if labelled is not None:
+        query = query.where(photos.c.labels.is_not(None) if labelled else photos.c.labels.is_(None))
+    return query.where(photos.c.split == split) if split else query
+
+
+def get_photo(connection: sa.Connection, dataset: Row, photo_id: int) -> Row:
+    if row := connection.execute(select_photos(dataset.id).where(photos.c.id == photo_id)).first():
+        return row
+    raise NotFoundError(
+        f"Dataset '{dataset.name}' has no photo {photo_id}. "
+        f"GET /v1/datasets/{dataset.name}/photos lists its photos."
+    )
+
+
+def photo_row(dataset_id: int, photo: Photo, sha256: str, labels: list[Stored] | None) -> Stored:
+    return {
+        "dataset_id": dataset_id,
+        "name": photo.name,
+        "sha256": sha256,
+        "width": photo.width,
+        "height": photo.height,
+        "split": photo.split,
+        "labels": labels,
+        "objects": len(labels or ()),
+    }
+
+
+def add_photo(
+    connection: sa.Connection,
+    dataset: Row,
+    photo: Photo,
+    blob: Blob,
+    given: list[LabelSchema] | None,
+) -> SavedPhoto:
+    if dataset.images >= MAX_PHOTOS:
+        raise LimitError(f"Dataset '{dataset.name}' is full: the limit is {MAX_PHOTOS:,} photos.")
+    labels, warnings = check_labels(given, to_classes(dataset.classes), photo)
+    row = photo_row(dataset.id, photo, blob.sha256, labels)
+    row["name"] = _free_name(connection, dataset, photo.name, blob.sha256)
+    store_blobs(connection, blob)
+    added = connection.execute(photos.insert().values(row).returning(*photos.c)).one()
+    record_change(connection, dataset.id)
+    return SavedPhoto(**added._asdict(), warnings=list(warnings))
+
+
+def relabel_photo(
+    connection: sa.Connection, dataset: Row, photo_id: int, change: Relabel
+) -> SavedPhoto:
+    photo = get_photo(connection, dataset, photo_id)
+    if change.revision != photo.revision:
+        raise StaleRevisionError(
+            f"The labels of '{photo.name}' are at revision {photo.revision}, not {change.revision}: "
+            "somebody else has changed them. Read the photo again, and redo the change."
+        )
+    labels, warnings = check_labels(change.labels, to_classes(dataset.classes), photo)
+    write_labels(connection, photo.id, labels, split=change.split or photo.split)
+    record_change(connection, dataset.id)
+    return SavedPhoto(**get_photo(connection, dataset, photo_id)._asdict(), warnings=list(warnings))
+
+
+def write_labels(
+    connection: sa.Connection, photo_id: int, labels: list[Stored] | None, **fields: Any
+) -> None:
+    update = photos.update().where(photos.c.id == photo_id).values(revision=photos.c.revision + 1)
+    connection.execute(update.values(labels=labels, objects=len(labels or ()), **fields))
+
+
+def delete_photo(connection: sa.Connection, dataset: Row, photo_id: int) -> None:
+    get_photo(connection, dataset, photo_id)
+    connection.execute(photos.delete().where(photos.c.id == photo_id))
+    record_change(connection, dataset.id)
+
+
+def _free_name(connection: sa.Connection, dataset: Row, name: str, sha256: str) -> str:
+    """Cameras reuse names, so another photo gets a number. The same photo again is refused."""
+    stem, suffix = posixpath.splitext(name)
+    alike = sa.select(photos.c.name, photos.c.sha256).where(
+        photos.c.dataset_id == dataset.id, photos.c.name.startswith(stem, autoescape=True)
+    )
+    taken = {row.name: row.sha256 for row in connection.execute(alike)}
+    for number in itertools.count(2):
+        if name not in taken:
+            break
+        if taken[name] == sha256:
+            raise NameTakenError(f"Dataset '{dataset.name}' already has this photo, as '{name}'.")
+        name = f"{stem} ({number}){suffix}"
+    return name

@@ -1,0 +1,1 @@
+"""Running a model on one photo, while the client waits."""

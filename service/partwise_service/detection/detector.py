@@ -1,0 +1,38 @@
+"""Runs models off the event loop, on a bounded number of threads."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from partwise.model import Model
+from partwise_service.models.cache import ModelCache
+from partwise_service.models.catalogue import Catalogue, Served
+
+T = TypeVar("T")
+
+# One detection uses every core. A second fills the gaps in which the first runs Python or decodes.
+_CONCURRENT_DETECTIONS = 2
+
+
+class Detector:
+    def __init__(self, catalogue: Catalogue, cache: ModelCache) -> None:
+        self._catalogue, self._cache = catalogue, cache
+        self._detectors = ThreadPoolExecutor(_CONCURRENT_DETECTIONS, "detect")
+        # With one loader, no model is read twice, and loads never hold up a loaded model.
+        self._loader = ThreadPoolExecutor(1, "load")
+
+    async def run(self, name: str, version: int | None, work: Callable[[Model, Served], T]) -> T:
+        """Call `work` with a version of a model. One that is loaded needs no database."""
+        loop = asyncio.get_running_loop()
+        served = self._catalogue.find(name, version) or await asyncio.to_thread(
+            self._catalogue.resolve, name, version
+        )
+        model = self._cache.get(served.sha256) or await loop.run_in_executor(
+            self._loader, self._cache.load, served.sha256
+        )
+        return await loop.run_in_executor(self._detectors, work, model, served)
+
+    def close(self) -> None:
+        for pool in (self._detectors, self._loader):
+            pool.shutdown(cancel_futures=True)

@@ -1,0 +1,59 @@
+"""A model's answer as an HTTP reply, in each format."""
+
+import base64
+from typing import Any, Literal
+
+import cv2
+import numpy as np
+from fastapi import Response
+from pydantic_core import to_json as encode_json
+
+from partwise import outputs
+from partwise.data.images import Picture
+from partwise.model import Model
+from partwise.results import Detections
+from partwise_service.detection.schemas import HeatMap, HeatMapsReply, ImageSize, ModelRef
+from partwise_service.models.catalogue import Served
+
+Format = Literal["json", "coco", "roboflow", "csv", "image"]
+
+_DRAWN_SIDE = 2048  # a large photo is drawn at the least size that reaches this
+
+
+def json_reply(served: Served, fields: dict[str, Any]) -> Response:
+    content = {"model": {"name": served.name, "version": served.version}, **fields}
+    return Response(encode_json(content), media_type="application/json")
+
+
+def other_reply(
+    format: Format, model: Model, picture: Picture, found: Detections, source: str | int
+) -> Response:
+    """`source` is what COCO results and CSV call the photo."""
+    if format == "csv":
+        return Response("".join(outputs.to_csv([(source, found)])), media_type="text/csv")
+    if format == "image":
+        from partwise.evaluation.drawing import draw_detections, encode_jpeg  # loads a font
+
+        pixels = picture.pixels(_DRAWN_SIDE / max(picture.width, picture.height))
+        drawn = draw_detections(pixels, found, model.classes)
+        return Response(encode_jpeg(drawn), media_type="image/jpeg")
+    content = (
+        outputs.to_coco(found, model.classes, source)
+        if format == "coco"
+        else outputs.to_roboflow(found, model.classes)
+    )
+    return Response(encode_json(content), media_type="application/json")
+
+
+def heat_maps_reply(model: Model, served: Served, picture: Picture) -> HeatMapsReply:
+    maps = []
+    for (class_name, name), heat in model.heat_maps(picture).items():
+        grey = np.rint(np.clip(heat, 0, 1) * 255).astype(np.uint8)
+        png = base64.b64encode(cv2.imencode(".png", grey)[1].tobytes()).decode()
+        height, width = grey.shape
+        maps.append(HeatMap(class_name=class_name, name=name, width=width, height=height, png=png))
+    return HeatMapsReply(
+        model=ModelRef(name=served.name, version=served.version),
+        image=ImageSize(width=picture.width, height=picture.height),
+        maps=maps,
+    )

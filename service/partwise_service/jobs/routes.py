@@ -1,0 +1,51 @@
+from fastapi import APIRouter, BackgroundTasks
+
+from partwise_service.context import ServiceDep
+from partwise_service.jobs import store
+from partwise_service.jobs.schemas import Job, JobSummary, Kind, Status
+from partwise_service.problems import documented
+from partwise_service.schemas import Name, Page, PagingQuery
+from partwise_service.sweep import sweep
+
+router = APIRouter(prefix="/v1/jobs", tags=["jobs"], responses=documented(404))
+
+
+@router.get("")
+def list_jobs(
+    service: ServiceDep,
+    paging: PagingQuery,
+    status: Status | None = None,
+    kind: Kind | None = None,
+    model: Name | None = None,
+    dataset: Name | None = None,
+) -> Page[JobSummary]:
+    """Newest first."""
+    query = store.select_jobs(status=status, kind=kind, model=model, dataset=dataset)
+    with service.database.read() as connection:
+        return paging.fetch(connection, query, JobSummary.model_validate)
+
+
+@router.get("/{job_id}")
+def get_job(service: ServiceDep, job_id: str) -> Job:
+    """A job's status, stage and progress."""
+    with service.database.read() as connection:
+        job = Job.model_validate(store.get_job(connection, job_id))
+    if job.version and not service.catalogue.find(job.model, job.version):
+        service.catalogue.refresh()  # whoever hears of a new version here can use it here at once
+    return job
+
+
+@router.post("/{job_id}/cancel", responses=documented(409))
+def cancel_job(service: ServiceDep, job_id: str) -> Job:
+    """Stop a job that is queued or running. A batch keeps the results that it has."""
+    with service.database.write() as connection:
+        store.cancel_job(connection, job_id)
+        return Job.model_validate(store.get_job(connection, job_id))
+
+
+@router.delete("/{job_id}", status_code=204)
+def delete_job(service: ServiceDep, job_id: str, afterwards: BackgroundTasks) -> None:
+    """Forget a job and its results, and stop it if it runs. A version that it made stays."""
+    with service.database.write() as connection:
+        store.delete_job(connection, job_id)
+    afterwards.add_task(sweep, service.database)

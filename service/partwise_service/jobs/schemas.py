@@ -1,0 +1,32 @@
+from datetime import datetime
+from typing import Literal
+
+from pydantic import Field
+
+from partwise.evaluation.metrics import Evaluation
+from partwise_service.schemas import Reply
+
+Kind = Literal["train", "detect", "evaluate"]
+Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+
+
+class JobSummary(Reply):
+    id: str = Field(examples=["5f0c6d1e9a7b4c3d8e2f1a0b9c8d7e6f"])
+    kind: Kind
+    status: Status
+    stage: str = Field(description="What it is doing now, in words.", examples=["calibrating"])
+    progress: float = Field(ge=0, le=1)
+    error: str | None = Field(description="Why it failed, and what to do.")
+    error_code: str | None = Field(description="Stable, like a problem's `code`.")
+    model: str
+    version: int | None = Field(description="The one that it runs, or that its training made.")
+    dataset: str | None
+    photos: int
+    failed_photos: int = Field(description="Those that a batch couldn't read; see its results.")
+    created_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+
+
+class Job(JobSummary):
+    evaluation: Evaluation | None = Field(description="The scores, once an evaluation succeeds.")

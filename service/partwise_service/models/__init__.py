@@ -1,0 +1,1 @@
+"""Models and their versions: training, storing, pinning and loading them."""

@@ -1,0 +1,90 @@
+from dataclasses import Field as DataclassField
+from dataclasses import fields
+from datetime import datetime
+from typing import Any, get_args, get_origin
+
+from pydantic import BaseModel, Field, create_model
+
+from partwise.evaluation.report import QualityReport
+from partwise.options import TrainOptions
+from partwise_service.datasets.schemas import ClassSchema, LabelSchema
+from partwise_service.schemas import Body, Name, Number, Reply
+
+
+def _request_field(option: DataclassField[Any]) -> tuple[Any, Any]:
+    """A training option as a field of JSON. One that takes a list also takes a single name."""
+    kind: Any = option.type
+    if get_origin(kind) is tuple:
+        kind = get_args(kind)[0] | list[get_args(kind)[0]]  # type: ignore[misc]
+        return kind, Field(list(option.default), **option.metadata)  # type: ignore[arg-type]
+    return kind, Field(option.default, **option.metadata)
+
+
+_option_fields: dict[str, Any] = {
+    option.name: _request_field(option) for option in fields(TrainOptions)
+}
+_Options: Any = create_model("Options", __base__=Body, **_option_fields)
+
+
+class TrainRequest(_Options):
+    """What to train, on what, and any options."""
+
+    model_config = {"json_schema_extra": {"examples": [{"name": "mugs", "dataset": "mugs"}]}}  # noqa: RUF012
+
+    name: Name = Field(description="Training a name again makes its next version.")
+    dataset: Name
+
+    def train_options(self) -> TrainOptions:
+        return TrainOptions(**self.model_dump(exclude={"name", "dataset"}))
+
+
+class Pin(Body):
+    version: Number
+
+
+class VersionSummary(Reply):
+    """One trained or uploaded model. It never changes."""
+
+    model: str
+    version: int
+    created_at: datetime
+    dataset: str | None = Field(description="What it was trained on; null if it was uploaded.")
+    job: str | None
+    sha256: str = Field(description="Of its bundle.")
+    size_bytes: int
+    threshold: float = Field(description="The default `min_confidence`.")
+    options: TrainOptions
+    classes: list[ClassSchema]
+
+
+class Version(VersionSummary):
+    report: QualityReport
+
+
+class ModelSummary(VersionSummary):
+    """A model's name, with the fields of the version that it serves."""
+
+    model: str = Field(exclude=True)
+    name: str
+    versions: int = Field(description="How many there are.")
+    latest_version: int
+    pinned_version: int | None = Field(description="Null while the name serves its newest version.")
+
+
+class ModelDetail(ModelSummary):
+    report: QualityReport
+
+
+class TrainingPhoto(Reply):
+    name: str
+    sha256: str
+    width: int
+    height: int
+    labels: list[LabelSchema]
+
+
+class TrainingLabels(BaseModel):
+    """The labels that made a version, as they were then."""
+
+    classes: list[ClassSchema]
+    photos: list[TrainingPhoto]
