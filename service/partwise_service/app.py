@@ -7,7 +7,7 @@ from typing import Any
 
 from fastapi import FastAPI
 
-from partwise_service import monitoring, problems
+from partwise_service import compat, monitoring, problems
 from partwise_service.batches import routes as batches
 from partwise_service.context import Service
 from partwise_service.datasets import photo_routes
@@ -47,7 +47,7 @@ def create_app(settings: Settings) -> FastAPI:
     app.state.service = service
     app.add_middleware(Gate, settings=settings, metrics=service.metrics)
     problems.install(app)
-    for feature in (detection, models, batches, jobs, datasets, photo_routes, monitoring):
+    for feature in (detection, models, batches, jobs, datasets, photo_routes, monitoring, compat):
         app.include_router(feature.router)
     return app
 

@@ -55,6 +55,12 @@ class DatabaseUnavailableError(PartwiseError):
     code = "database_unavailable"
 
 
+class UpstreamError(PartwiseError):
+    """Another service, which a request depends on, refuses or doesn't answer."""
+
+    code = "upstream_failed"
+
+
 class StorageFullError(PartwiseError):
     code = "storage_full"
 

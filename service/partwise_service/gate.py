@@ -56,6 +56,8 @@ def rules(settings: Settings) -> list[Rule]:
             "detect",
             MAX_IMAGE_BYTES,
         ),
+        Rule(r"POST /(roboflow/.+|label-studio/[^/]+/predict)", None, "detect", 64 * MIB),
+        Rule(r"(GET|POST) /(roboflow|label-studio)/.+", None),
         Rule(r"GET /(health|ready)", None, "probe"),
         Rule(r"GET /(docs|openapi\.json)", None),
         Rule(r"POST /v1/(datasets|models/[^/]+/batch/zip)", lane="upload", max_bytes=upload_bytes),

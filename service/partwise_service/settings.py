@@ -30,6 +30,8 @@ class Settings(BaseSettings):
     job_timeout_s: PositiveFloat = 6 * 3600
     worker_timeout_s: PositiveFloat = 15
     drain_s: PositiveFloat = 25
+    label_studio_url: str | None = Field(None, pattern=r"^https?://[^@?#\s]+$")
+    label_studio_token: SecretStr | None = None
     log_level: Literal["debug", "info", "warning", "error"] = "info"
 
     @model_validator(mode="after")
@@ -63,7 +65,8 @@ class Settings(BaseSettings):
     @property
     def secrets(self) -> list[str]:
         """The texts that must never be logged."""
-        keys = [key.get_secret_value() for key in (self.api_key, self.detect_key) if key]
+        given = (self.api_key, self.detect_key, self.label_studio_token)
+        keys = [key.get_secret_value() for key in given if key]
         passwords = [self.url.password, *self.url.normalized_query.get("password", ())]
         return [secret for secret in (*keys, *passwords) if secret]
 

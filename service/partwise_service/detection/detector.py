@@ -25,13 +25,21 @@ class Detector:
     async def run(self, name: str, version: int | None, work: Callable[[Model, Served], T]) -> T:
         """Call `work` with a version of a model. One that is loaded needs no database."""
         loop = asyncio.get_running_loop()
-        served = self._catalogue.find(name, version) or await asyncio.to_thread(
-            self._catalogue.resolve, name, version
-        )
+        served = await self.resolve(name, version)
         model = self._cache.get(served.sha256) or await loop.run_in_executor(
             self._loader, self._cache.load, served.sha256
         )
         return await loop.run_in_executor(self._detectors, work, model, served)
+
+    async def resolve(self, name: str, version: int | None) -> Served:
+        return self._catalogue.find(name, version) or await asyncio.to_thread(
+            self._catalogue.resolve, name, version
+        )
+
+    def loaded(self) -> dict[tuple[str, int | None], Model]:
+        """The models in memory, by name and version; None stands for the version that is served."""
+        models, entries = self._cache.loaded(), self._catalogue.entries()
+        return {key: models[served.sha256] for key, served in entries if served.sha256 in models}
 
     def close(self) -> None:
         for pool in (self._detectors, self._loader):

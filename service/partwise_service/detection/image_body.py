@@ -26,15 +26,15 @@ IMAGE_BODY: dict[str, Any] = {
 
 
 @asynccontextmanager
-async def received_image(request: Request) -> AsyncIterator[UploadFile]:
+async def received_image(request: Request, field: str = "image") -> AsyncIterator[UploadFile]:
     """A large one waits on disk, so that waiting requests hold little memory."""
     if request.headers.get("content-type", "").lower().startswith("multipart/"):
         async with request.form(max_files=4, max_fields=16) as form:
-            images = form.getlist("image")
+            images = form.getlist(field)
             if len(images) != 1 or not isinstance(images[0], UploadFile) or len(form) > 1:
                 raise BadRequestError(
-                    "The form must hold one file, named 'image', as in `curl -F image=@photo.jpg`. "
-                    "Options go in the query."
+                    f"The form must hold one file, named '{field}', as in "
+                    f"`curl -F {field}=@photo.jpg`. Options go in the query."
                 )
             yield images[0]
     else:

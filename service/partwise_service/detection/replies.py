@@ -17,8 +17,6 @@ from partwise_service.models.catalogue import Served
 
 Format = Literal["json", "coco", "roboflow", "csv", "image"]
 
-_DRAWN_SIDE = 2048  # a large photo is drawn at the least size that reaches this
-
 
 def json_reply(served: Served, fields: dict[str, Any]) -> Response:
     content = {"model": {"name": served.name, "version": served.version}, **fields}
@@ -32,11 +30,9 @@ def other_reply(
     if format == "csv":
         return Response("".join(outputs.to_csv([(source, found)])), media_type="text/csv")
     if format == "image":
-        from partwise.evaluation.drawing import draw_detections, encode_jpeg  # loads a font
+        from partwise.evaluation.drawing import draw_result, encode_jpeg  # loads a font
 
-        pixels = picture.pixels(_DRAWN_SIDE / max(picture.width, picture.height))
-        drawn = draw_detections(pixels, found, model.classes)
-        return Response(encode_jpeg(drawn), media_type="image/jpeg")
+        return Response(encode_jpeg(draw_result(picture, found, model)), media_type="image/jpeg")
     content = (
         outputs.to_coco(found, model.classes, source)
         if format == "coco"

@@ -44,6 +44,10 @@ class ModelCache:
         release_memory()
         return model
 
+    def loaded(self) -> dict[str, Model]:
+        with self._lock:
+            return {sha256: model for sha256, (model, _) in self._models.items()}
+
     def keep_only(self, sha256s: set[str]) -> None:
         with self._lock:
             deleted = [self._models.pop(sha256) for sha256 in self._models.keys() - sha256s]

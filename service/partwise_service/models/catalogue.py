@@ -43,6 +43,9 @@ class Catalogue:
         """From memory alone. With no version: the pinned one, or else the newest."""
         return self._entries.get((name, version))
 
+    def entries(self) -> list[tuple[tuple[str, int | None], Served]]:
+        return list(self._entries.items())
+
     def resolve(self, name: str, version: int | None) -> Served:
         """Like `find`, but asks the database first, and raises `NotFoundError`."""
         self.refresh()

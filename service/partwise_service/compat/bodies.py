@@ -1,0 +1,35 @@
+"""Reads the JSON of other projects' clients, in which unknown fields are normal."""
+
+import asyncio
+import base64
+from typing import TypeVar
+
+from fastapi import Request
+from pydantic import BaseModel, ValidationError
+
+from partwise.errors import ImageError
+from partwise_service.detection.image_body import received_image
+from partwise_service.errors import BadRequestError
+from partwise_service.problems import describe_faults
+
+B = TypeVar("B", bound=BaseModel)
+
+
+async def read_json(request: Request, shape: type[B]) -> B:
+    """Bodies wait on disk and few are parsed at once, as the key may be known only afterwards."""
+    async with received_image(request) as body:
+        try:
+            return await asyncio.get_running_loop().run_in_executor(
+                request.app.state.service.decoders,
+                lambda: shape.model_validate_json(body.file.read()),
+            )
+        except ValidationError as error:
+            raise BadRequestError(describe_faults(error.errors())) from None
+
+
+def from_base64(text: bytes) -> bytes:
+    """The file in bare base64 text, or in a `data:` URL."""
+    try:
+        return base64.b64decode(text.partition(b",")[2] if text.startswith(b"data:") else text)
+    except ValueError:
+        raise ImageError("The image is not base64 text. Encode the whole file.") from None

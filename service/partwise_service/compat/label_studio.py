@@ -1,0 +1,149 @@
+"""Each model as a Label Studio ML backend. Bodies hold tokens, so none is logged or stored."""
+
+import asyncio
+import base64
+import logging
+import time
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Request
+from pydantic import BaseModel
+
+from partwise import outputs
+from partwise.errors import ImageError, LimitError, PartwiseError
+from partwise.model import Model
+from partwise.outputs.label_studio import RegionType
+from partwise_service.access import bearer_key, require_key
+from partwise_service.compat.bodies import read_json
+from partwise_service.compat.label_config import LabelConfig, read_label_config
+from partwise_service.compat.label_studio_files import LabelStudioFiles
+from partwise_service.context import Service, ServiceDep
+from partwise_service.errors import BadRequestError
+from partwise_service.models.catalogue import Served
+
+log = logging.getLogger(__name__)
+router = APIRouter(prefix="/label-studio/{name}")
+
+_BATCH_S = 75  # Label Studio waits 100 s, then drops every prediction of the batch
+
+
+class _Task(BaseModel):
+    id: int | None = None
+    data: dict[str, Any]
+
+
+class _PredictRequest(BaseModel):
+    tasks: list[_Task]
+    label_config: str
+
+
+async def _served(request: Request, service: ServiceDep, name: str) -> Served:
+    """Checks the key, which is Basic authentication's password, and loads no model."""
+    authorization = request.headers.get("authorization", "")
+    require_key(service.settings, bearer_key(authorization) or _password(authorization), "detect")
+    return await service.detector.resolve(name, None)
+
+
+ServedDep = Annotated[Served, Depends(_served)]
+
+
+@router.get("/health")
+async def label_studio_health(served: ServedDep) -> dict[str, str]:
+    return {"status": "UP"}
+
+
+@router.post("/setup")
+async def label_studio_setup(served: ServedDep) -> dict[str, str]:
+    return {"model_version": _model_version(served)}
+
+
+@router.post("/webhook")
+async def label_studio_webhook() -> dict[str, str]:
+    """Project events come with no key. They are acknowledged, and change nothing."""
+    return {"status": "ok"}
+
+
+@router.post("/predict")
+async def label_studio_predict(
+    request: Request, service: ServiceDep, served: ServedDep
+) -> dict[str, Any]:
+    try:
+        body = await read_json(request, _PredictRequest)
+        config = await asyncio.to_thread(read_label_config, body.label_config)
+        await service.detector.run(
+            served.name, served.version, lambda model, _: _check_names(model, config)
+        )
+        return {"results": await _predict_all(service, served, config, body.tasks)}
+    except PartwiseError as error:
+        log.warning("No predictions for Label Studio: %s", error)  # it shows its users no reason
+        raise
+
+
+async def _predict_all(
+    service: Service, served: Served, config: LabelConfig, tasks: list[_Task]
+) -> list[object]:
+    """An entry a task. One that failed, or that there was no time for, gets an empty list.
+
+    Label Studio stores nothing for that and asks again next time, whereas an empty `result` would
+    stand as a finding of no objects.
+    """
+    files, deadline = LabelStudioFiles(service.settings), time.monotonic() + _BATCH_S
+
+    async def predict(task: _Task) -> dict[str, Any]:
+        # Label Studio files an upload under "$undefined$" while a project has no config yet.
+        address = task.data.get(config.data_key, task.data.get("$undefined$"))
+        if not isinstance(address, str):
+            raise ImageError(f"The task has no photo under '{config.data_key}'.")
+        image = await asyncio.to_thread(files.fetch, address, task.id)
+
+        def work(model: Model, _: Served) -> dict[str, Any]:
+            look = model.classify if model.options.kind == "categoriser" else model.detect
+            return outputs.to_label_studio(look(image), config.find)
+
+        prediction = await service.detector.run(served.name, served.version, work)
+        return {"model_version": _model_version(served), **prediction}
+
+    results: list[object] = []
+    failure = None
+    for task in tasks:
+        if time.monotonic() > deadline:
+            log.warning("Time ran out after %d of %d tasks; ask again.", len(results), len(tasks))
+            break
+        try:
+            results.append(await predict(task))
+        except (ImageError, LimitError) as error:
+            log.warning("No prediction for Label Studio's task %s: %s", task.id, error)
+            results.append([])
+            failure = error
+    if failure and not any(results):
+        raise failure
+    return results + [[]] * (len(tasks) - len(results))
+
+
+def _check_names(model: Model, config: LabelConfig) -> None:
+    whole: RegionType = "choices" if model.options.kind == "categoriser" else "rectanglelabels"
+    names: list[tuple[RegionType, str]] = [(whole, kind.name) for kind in model.classes]
+    names += [("keypointlabels", part) for kind in model.classes for part in kind.parts]
+    absent = [name for region_type, name in names if not config.find(region_type, name)]
+    if len(absent) == len(names):
+        raise BadRequestError(
+            f"The labelling config has none of the model's names: {absent[:20]}. Classes go in "
+            "<RectangleLabels> (<Choices>, for a categoriser), and parts in <KeyPointLabels>."
+        )
+    if absent:
+        log.warning("The labelling config lacks %s, so they are left out.", absent[:20])
+
+
+def _model_version(served: Served) -> str:
+    """Tasks that have this text are skipped. The hash tells a name that was deleted and reused."""
+    return f"{served.name}/{served.version}-{served.sha256[:8]}"
+
+
+def _password(authorization: str) -> str | None:
+    scheme, _, pair = authorization.partition(" ")
+    try:
+        return (
+            base64.b64decode(pair).decode().partition(":")[2] if scheme.lower() == "basic" else None
+        )
+    except ValueError:
+        return None
