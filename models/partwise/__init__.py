@@ -4,8 +4,9 @@
 >>> model.detect("desk.jpg").objects
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from partwise.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from partwise.data import Dataset, load_dataset
@@ -35,8 +36,4 @@ _HOMES = {
     "train": "training",
 }
 
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'partwise' has no attribute {name!r}")
-    return getattr(import_module(f"partwise.{_HOMES[name]}"), name)
+__getattr__ = lazy_exports(__name__, _HOMES)

@@ -4,10 +4,10 @@ A fitted one holds a `scorer_`: plain arrays that a bundle can store and score w
 scikit-learn. The estimators are imported on first use, so that detection never pays for them.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from partwise.classifiers.scorers import RadialScorer, Scorer
+from partwise.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from partwise.classifiers.defaults import make_classifier
@@ -51,8 +51,4 @@ _HOMES = {
     "make_classifier": "defaults",
 }
 
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+__getattr__ = lazy_exports(__name__, _HOMES)

@@ -1,9 +1,9 @@
 """Photos and their labels: reading, checking and writing them."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from partwise.data.dataset import Dataset, Label, ObjectClass, Photo, Split, Visibility
+from partwise.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from partwise.data.cleaning import NO_BOX, check_classes, clean_labels
@@ -41,8 +41,4 @@ _HOMES = {
     "load_dataset": "loading",
 }
 
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'partwise.data' has no attribute {name!r}")
-    return getattr(import_module(f"partwise.data.{_HOMES[name]}"), name)
+__getattr__ = lazy_exports(__name__, _HOMES)
