@@ -3,7 +3,7 @@
 MIB = 1 << 20
 GIB = 1 << 30
 
-# One image. The largest common phone and medium-format sensors have 108 and 102 megapixels.
+# One image. There is room for a phone's 108 megapixels.
 MAX_PIXELS = 120_000_000
 MAX_IMAGE_BYTES = 256 * MIB
 
@@ -11,7 +11,7 @@ MAX_IMAGE_BYTES = 256 * MIB
 MAX_ARCHIVE_ENTRIES = 250_000  # files and folders
 MAX_UNPACKED_BYTES = 32 * GIB  # of a zip
 MAX_NESTING = 32  # folders above a file
-MAX_LABEL_FILE_BYTES = 256 * MIB  # COCO 2017's largest keypoint file has 228 MiB
+MAX_LABEL_FILE_BYTES = 256 * MIB
 MAX_YAML_BYTES = MIB
 
 # One dataset.

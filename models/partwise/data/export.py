@@ -32,7 +32,7 @@ def export_dataset(
     """Write the photos, unchanged, and their labels as a zip, one photo at a time.
 
     A file object needn't be seekable. A path is replaced only once the zip is whole. Returns
-    warnings of what the format can't hold, which for COCO is nothing.
+    warnings that name the labels which the format can't hold.
     """
     if format not in get_args(ExportFormat):
         raise OptionError(f"The export format must be 'coco' or 'yolo', not {format!r}.")

@@ -29,18 +29,20 @@ def read(root: Element, file: str, notes: Notes) -> Sheet:
         for label in root.iterfind("meta//labels/label")
         if not label.findtext("parent", "").strip()
     ]
+    subset = root.findtext("meta/*/subset", "")
     sheet = Sheet(file, part_order=tuple(declared))
     for index, image in enumerate(images, 1):
         with reading(f"image {image.get('name', index)}"):
             entry = Entry(
                 (path_of(image.attrib["name"]),),
                 size=size_of(image.get("width"), image.get("height")),
-                split=split_of_word(image.get("subset") or root.findtext("meta/*/subset", "")),
+                split=split_of_word(image.get("subset") or subset),
             )
             drawing = Drawing(f"{file} ({entry.names[0]})", notes)
             for shape in image:
                 _read_shape(shape, drawing, skeletons, usual_counts)
             sheet.entries.append(drawing.fill(entry))
+        image.clear()  # its memory serves the entries to come
     # The labels declare parts and skeletons too. Only those that name objects are classes.
     used = {mark.class_name for entry in sheet.entries for mark in entry.marks}
     sheet.classes = [ObjectClass(name) for name in dict.fromkeys(declared) if name in used]

@@ -17,6 +17,7 @@ def read(root: Element, file: str, notes: Notes) -> Sheet:
             drawing.outlines = [_read_box(box) for box in image.iterfind("box")]
             entry = Entry((path,), size=size_of(image.get("width"), image.get("height")))
             sheet.entries.append(drawing.fill(entry))
+        image.clear()  # its memory serves the entries to come
     return sheet
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from typing import Any
 from urllib.parse import parse_qs, unquote, urlsplit
 from xml.etree.ElementTree import Element
@@ -21,18 +22,17 @@ Record = dict[str, Any]
 _UPLOAD_PREFIX = re.compile(r"(?<![^/])[0-9a-f]{8}-(?=[^/]+$)")  # added to each uploaded file
 
 
-def recognises(document: Any) -> bool:
-    task = document[0] if isinstance(document, list) and document else document
+def recognises(task: Any) -> bool:
     return isinstance(task, dict) and (
         ("data" in task and ("annotations" in task or "completions" in task))
-        or "annotation_id" in task
-        or (isinstance(document, list) and task.keys() == {"image", "id"})
+        or "annotation_id" in task  # JSON-MIN
+        or task.keys() == {"image", "id"}  # the same, not yet labelled
     )
 
 
-def read(document: list[Record] | Record, file: str, notes: Notes) -> Sheet:
+def read(tasks: Iterable[Record], file: str, notes: Notes) -> Sheet:
     sheet = Sheet(file)
-    for index, task in enumerate(document if isinstance(document, list) else [document], 1):
+    for index, task in enumerate(tasks, 1):
         with reading(f"task {index}"):
             sheet.entries.append(_read_task(task if "data" in task else _expand(task), file, notes))
     return sheet

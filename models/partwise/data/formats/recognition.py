@@ -2,8 +2,10 @@
 
 import json
 import posixpath
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any
 
 from partwise.data.files import File, common_folder, suffix_of
@@ -33,6 +35,8 @@ LABEL_SUFFIXES = (".json", ".xml", ".csv", ".tsv", ".tps")
 YAML_SUFFIXES = (".yaml", ".yml")
 
 _LEADING_BYTES = b"\xef\xbb\xbf\xff\xfe\0 \t\r\n"  # byte-order marks and white space
+_ARRAY_START = re.compile(r"\s*\[\s*(?=\{)")
+_AFTER_ITEM = re.compile(r"\s*(?:(,)\s*|\]\s*\Z)")
 
 
 @dataclass
@@ -63,6 +67,19 @@ def read_label_files(files: Iterable[File], notes: Notes, chosen: str | None = N
                     continue
         reader.found.unknown.append(file.name)
     return reader.finish()
+
+
+def _array_items(text: str) -> Iterator[Any]:
+    """A JSON array's items one by one, as a Label Studio export parsed whole is very large."""
+    decoder, position = json.JSONDecoder(), text.index("{")
+    while True:
+        item, position = decoder.raw_decode(text, position)
+        if not (after := _AFTER_ITEM.match(text, position)):
+            raise json.JSONDecodeError("Expecting ',' or a final ']'", text, position)
+        yield item
+        if not after[1]:
+            return
+        position = after.end()
 
 
 class _Reader:
@@ -107,17 +124,28 @@ class _Reader:
 
     def _read_json(self, data: bytes, file: File) -> bool:
         try:
-            document = json.loads(data)
+            text = data.decode(json.detect_encoding(data))
+            if _ARRAY_START.match(text):
+                return self._read_records(_array_items(text), file.name)
+            return self._read_document(json.loads(text), file)
         except UnicodeDecodeError:
             raise LabelError("it is not in UTF-8, as JSON must be. Save it as UTF-8.") from None
         except json.JSONDecodeError as error:
             raise LabelError(f"it is cut off or is not JSON ({error}). Export it again.") from None
+
+    def _read_records(self, records: Iterator[Any], name: str) -> bool:
+        first = next(records)
+        return label_studio.recognises(first) and self._keep(
+            label_studio.read(chain([first], records), name, self.notes)
+        )
+
+    def _read_document(self, document: Any, file: File) -> bool:
         if coco.recognises(document):
             return self._keep(coco.read(document, file.name, self.notes))
         if labelme.recognises(document):
             return self._keep(labelme.read(document, file, self.notes))
         if label_studio.recognises(document):
-            return self._keep(label_studio.read(document, file.name, self.notes))
+            return self._keep(label_studio.read([document], file.name, self.notes))
         if geometry.recognises(document):
             self.found.geometries.append(geometry.read(document, file.name))
             return True

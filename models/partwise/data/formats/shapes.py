@@ -1,5 +1,6 @@
 """Builds objects from the separate shapes of drawing tools: by their links, or else by position."""
 
+import sys
 from collections import Counter, defaultdict
 from collections.abc import Hashable
 from dataclasses import dataclass, field
@@ -122,7 +123,7 @@ class Drawing:
         return Mark(
             figure.name,
             None if figure.outline_xy is None else corners_of(figure.outline_xy),
-            tuple(point.name for point in points),
+            tuple(sys.intern(point.name) for point in points),
             np.array([(p.x, p.y, p.visibility) for p in points], dtype=float).reshape(-1, 3),
             figure.ignored,
         )

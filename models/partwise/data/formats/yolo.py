@@ -45,7 +45,7 @@ class Config:
 
 
 def recognises_config(document: Any) -> bool:
-    return isinstance(document, dict) and ("names" in document or "kpt_shape" in document)
+    return isinstance(document, dict) and bool(document.keys() & {"names", "nc", "kpt_shape"})
 
 
 def recognises(text: str, file: str) -> bool:
