@@ -57,13 +57,11 @@ class PairScatter:
         """The (n,) α of unit length that maximises J, once `ridge` × its diagonal is added to W.
 
         Neighbouring settings are nearly alike, so without the ridge α would magnify the noise in
-        their differences. The result's J is never below that of a single setting.
+        their differences. With it, J is at least any single setting's, over 1 + ridge.
         """
         least = 1e-9 * np.trace(self.between + self.within) + 1e-20  # for outputs that never vary
         within = self.within + np.diag(ridge * np.diag(self.within) + least)
-        alpha = max(
-            [eigh(self.between, within)[1][:, -1], *np.eye(len(within))], key=self.separation
-        )
+        alpha = eigh(self.between, within)[1][:, -1]
         return alpha * np.sign(alpha[np.argmax(np.abs(alpha))]) / np.linalg.norm(alpha)
 
 

@@ -35,11 +35,11 @@ def test_moments_equal_the_sums_over_pairs(seed, balanced):
     np.testing.assert_allclose(scatter.within, within, atol=1e-7)
 
 
-@given(seed=seeds)
-def test_no_single_setting_has_a_higher_j(seed):
+@given(seed=seeds, ridge=st.sampled_from([0, 0.001, 0.1]))
+def test_no_single_setting_has_a_higher_j(seed, ridge):
     scatter = PairScatter.of(*samples(seed))
     singles = [scatter.separation(alpha) for alpha in np.eye(len(scatter.within))]
-    assert scatter.separation(scatter.best_mixture()) >= max(singles) * (1 - 1e-9)
+    assert scatter.separation(scatter.best_mixture(ridge)) >= max(singles) / (1 + ridge + 1e-4)
 
 
 @given(seed=seeds)
