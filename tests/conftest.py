@@ -3,6 +3,9 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+import partwise
+from partwise.data.demo import demo_dataset
+
 SHARED = Path(__file__).parents[2] / "shared"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -15,3 +18,9 @@ def shared():
     if not SHARED.is_dir():
         pytest.skip("needs the real photos and label files in ../shared")
     return SHARED
+
+
+@pytest.fixture(scope="session")
+def demo_model():
+    """A real model of the demo's two classes, trained once a run with default options."""
+    return partwise.train(demo_dataset())

@@ -16,6 +16,7 @@ from partwise.data.images import Picture, open_picture
 from partwise.errors import BundleError, OptionError
 from partwise.evaluation.calibration import Calibration
 from partwise.evaluation.report import QualityReport
+from partwise.geometry.pose import Camera
 from partwise.options import TrainOptions
 from partwise.recognisers import import_kind
 from partwise.recognisers.base import Query, Recogniser
@@ -33,6 +34,7 @@ class Model:
     recogniser: Recogniser
     calibration: Calibration
     report: QualityReport
+    camera: Camera | None = None  # the dataset's
 
     @property
     def threshold(self) -> float:
@@ -61,13 +63,15 @@ class Model:
         least = self.threshold if min_confidence is None else min_confidence
         if not 0 <= least <= 1:
             raise OptionError(f"min_confidence is {least}; give a number from 0 to 1.")
+        picture = open_picture(image)
+        own_camera = self.camera and self.camera.matrix_for(picture.width, picture.height)
         query = Query(
             min_score=self.calibration.score(least),
             sure_score=self.calibration.score(self.threshold),
             object_size=None if object_size is None else size_range(object_size),
-            camera_matrix=None if camera_matrix is None else _camera(camera_matrix),
+            camera_matrix=own_camera if camera_matrix is None else _camera(camera_matrix),
         )
-        return self.calibration.apply(self.recogniser.detect(open_picture(image), query), least)
+        return self.calibration.apply(self.recogniser.detect(picture, query), least)
 
     def classify(self, image: Image) -> Classification:
         """Name a whole photo. The classes' confidences sum to 1."""

@@ -8,6 +8,7 @@ from partwise.data.dataset import Dataset, ObjectClass
 from partwise.errors import TooFewExamplesError
 from partwise.evaluation.calibration import FOLDS
 from partwise.evaluation.report import assess
+from partwise.geometry.pose import Camera
 from partwise.model import Model
 from partwise.options import TrainOptions
 from partwise.recognisers import import_kind
@@ -28,7 +29,9 @@ def train(dataset: Dataset, *, progress: Progress | None = None, **options: Any)
     trained = import_kind(chosen.kind).train(photos, classes, chosen, progress)
     progress("calibrating", 0.99)
     calibration, report = assess(trained, classes, len(photos))
-    return Model(classes, chosen, trained.recogniser, calibration, report)
+    [(photo_size, _)] = Counter((photo.width, photo.height) for photo in photos).most_common(1)
+    camera = Camera(dataset.camera_matrix, *photo_size) if dataset.camera_matrix else None
+    return Model(classes, chosen, trained.recogniser, calibration, report, camera)
 
 
 def check_trainable(dataset: Dataset, options: TrainOptions) -> None:

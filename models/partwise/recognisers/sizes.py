@@ -54,7 +54,9 @@ def learn_sizes(examples: Sequence[tuple[Photo, Label]], sizes_px: Sequence[floa
     shares = pixels / [max(photo.width, photo.height) for photo, _ in examples]
     filled = [a.box_xywh[2] * a.box_xywh[3] / (photo.width * photo.height) for photo, a in examples]
     follows_photo = np.log(shares).std() < 0.8 * np.log(pixels).std() - 0.01
-    return Sizes(_range(pixels), _range(shares), bool(np.median(filled) > 0.6 and not follows_photo))
+    return Sizes(
+        _range(pixels), _range(shares), bool(np.median(filled) > 0.6 and not follows_photo)
+    )
 
 
 def steps(low: float, high: float, ratio: float) -> list[float]:

@@ -1,0 +1,113 @@
+"""Training crops: labelled objects turned, scaled, recoloured, pasted and covered."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from partwise.arrays import Bools, Floats, Ints, Pixels, Points, to_points, to_xy
+from partwise.data.dataset import Visibility
+from partwise.geometry.shapes import Examples, Layout
+from partwise.recognisers.parts.canvas import Canvas, as_matrix, middle
+from partwise.recognisers.parts.recipe import StageRecipe
+
+_STRETCH = 0.05  # the spread of uneven scaling and shear, which stand for small changes of view
+_ALIGNED_DEG = 10  # the spread of angles once an object has been turned upright
+_BRIGHTNESS, _TINT, _SATURATION = 0.15, 0.03, 0.1  # spreads
+
+
+@dataclass(frozen=True, eq=False)
+class Crops:
+    """N crops, each of one object. Points are in the crop's pixels."""
+
+    images: Pixels  # (N, side, side, 3), filled in by `render`
+    covers: Bools  # (N, side, side) where something was put in front
+    examples: Ints  # (N,) the object of each
+    origins: Points  # (N,) a crop's point p shows the photo at origin + steps @ p
+    steps: Floats  # (N, 2, 2)
+    landmarks: Points  # (N, L)
+    visibility: Ints  # (N, L)
+    sizes: Floats  # (N,) of the object
+
+    def to_photo(self, points: Points) -> Points:
+        """(N, n) points of the crops, in their photos."""
+        return self.origins[:, None] + to_points(to_xy(points) @ self.steps.transpose(0, 2, 1))
+
+
+def plan_crops(layout: Layout, examples: Examples, recipe: StageRecipe, rng: Generator) -> Crops:
+    """Choose the geometry of every crop, so that each photo need be decoded only once."""
+    free = layout.quarter_turns or (layout.turns and recipe.any_angle)
+    count = round(recipe.crops * (1.6 if free else 1))
+    chosen = np.sort(np.resize(rng.permutation(len(examples.index)), count))
+    if layout.turns:
+        degrees = rng.uniform(0, 360, count) if free else rng.normal(0, _ALIGNED_DEG, count)
+    else:
+        degrees = rng.uniform(-layout.tilt_deg, layout.tilt_deg, count)
+        degrees += 90 * layout.quarter_turns * rng.integers(4, size=count)
+    sizes = recipe.object_px * np.exp(rng.uniform(-recipe.scale, recipe.scale, count))
+    turned = np.array([as_matrix(axis) for axis in sizes * np.exp(1j * np.radians(degrees))])
+    stretch, shear = rng.normal(0, _STRETCH, (2, count))
+    to_crop = turned @ np.stack([1 + stretch, shear, shear, 1 - stretch], axis=1).reshape(-1, 2, 2)
+    shifts = to_points(rng.normal(0, recipe.shift * recipe.object_px, (count, 2)))
+    centres = middle(recipe.side) + shifts
+
+    steps = np.array([as_matrix(axis) for axis in examples.axes[chosen]]) @ np.linalg.inv(to_crop)
+    return Crops(
+        images=np.zeros((count, recipe.side, recipe.side, 3), np.uint8),
+        covers=np.zeros((count, recipe.side, recipe.side), bool),
+        examples=chosen,
+        origins=examples.centres[chosen] - to_points((steps @ to_xy(centres)[..., None])[..., 0]),
+        steps=steps,
+        landmarks=centres[:, None] + layout.warp(examples.shapes[chosen], to_crop),
+        visibility=examples.visibility[chosen],
+        sizes=sizes,
+    )
+
+
+def render(crops: Crops, example: int, canvas: Canvas) -> None:
+    """Cut the crops of one object from its photo."""
+    side = crops.images.shape[1]
+    for index in np.flatnonzero(crops.examples == example):
+        crops.images[index] = canvas.cut(crops.origins[index], crops.steps[index], side, side)
+
+
+def vary(crops: Crops, recipe: StageRecipe, backdrops: Pixels, rng: Generator) -> None:
+    """Change the crops' backgrounds, covers and colours, in place.
+
+    Users' photos often share one table and one lamp, which must not become part of the object.
+    """
+    for index, image in enumerate(crops.images):
+        corners, size = to_xy(crops.landmarks[index]).astype(np.int32), crops.sizes[index]
+        if rng.random() < recipe.pasted:
+            mask, hull = np.zeros(image.shape[:2], np.float32), cv2.convexHull(corners)
+            cv2.fillConvexPoly(mask, hull, 1)
+            cv2.polylines(mask, [hull], True, 1, round(size * rng.uniform(0.3, 0.6)))
+            soft = cv2.blur(mask, (7, 7))
+            image[:] = cv2.blendLinear(image, rng.choice(backdrops), soft, 1 - soft)
+        if rng.random() < recipe.covered:
+            cover = np.zeros(image.shape[:2], np.uint8)
+            centre = rng.choice(corners) + rng.normal(0, 0.15 * size, 2)
+            shape = centre.tolist(), (size * rng.uniform(0.2, 0.7, 2)).tolist(), rng.uniform(0, 180)
+            cv2.ellipse(cover, shape, 1, -1)
+            cv2.copyTo(rng.choice(backdrops), cover, image)
+            crops.covers[index] = cover
+        image[:] = cv2.transform(image, _lighting(rng))
+    under = is_covered(crops, crops.landmarks) & (crops.visibility == Visibility.VISIBLE)
+    crops.visibility[under] = Visibility.HIDDEN
+
+
+def is_covered(crops: Crops, points: Points) -> Bools:
+    """Which of each crop's (N, n) points lie under its cover."""
+    columns, rows = np.moveaxis(to_xy(points).clip(0, crops.covers.shape[1] - 1).astype(int), 2, 0)
+    return crops.covers[np.arange(len(points))[:, None], rows, columns]
+
+
+def _lighting(rng: Generator) -> Floats:
+    """A (3, 4) affine map of colours."""
+    saturation = np.exp(rng.normal(0, _SATURATION))
+    mixing = (np.eye(3) + rng.normal(0, _TINT, (3, 3))) @ (
+        saturation * np.eye(3) + (1 - saturation) / 3
+    )
+    gain, lift = np.exp(rng.normal(0, _BRIGHTNESS)), rng.normal(0, 60 * _BRIGHTNESS)
+    return np.column_stack([gain * mixing, np.full(3, lift)])

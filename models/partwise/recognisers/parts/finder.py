@@ -1,0 +1,158 @@
+"""One class's recogniser: from the search's candidates to scored objects."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from partwise.arrays import Bools, Floats, Ints, Points, check_shapes
+from partwise.bases import Basis
+from partwise.data.dataset import ObjectClass
+from partwise.evaluation.calibration import Calibration
+from partwise.geometry.boxes import overlap, suppress
+from partwise.geometry.shapes import Layout
+from partwise.recognisers.parts.canvas import Canvas
+from partwise.recognisers.parts.search import MOST_CANDIDATES, Evidence, Search
+from partwise.recognisers.parts.second_look import SecondLook
+from partwise.recognisers.sizes import Sizes
+
+# An object's score is at most these multiples of its search score and of its first look's score.
+# So a candidate that can't reach the score asked for is dropped early, and the answer is the same.
+_SEARCH_CAP, _FIRST_LOOK_CAP = 2.0, 1.4
+_SEARCH_SHARE = 0.25  # of an object's score
+_ALWAYS_LOOKED_AT = (
+    3  # the best candidates; the rest only if they have this share of the best score
+)
+_RIVAL_SHARE = 0.35
+# Further looks turn and scale the crop a little, so that their errors differ.
+_NUDGES = 1, 1.1 * np.exp(0.15j), 0.92 * np.exp(-0.15j), 1.1 * np.exp(-0.15j), 0.92 * np.exp(0.15j)
+
+
+@dataclass(frozen=True, eq=False)
+class Objects:
+    """N objects of one class."""
+
+    sources: Ints  # (N, 2) the evidence that each came from, and which of its candidates it was
+    scores: Floats  # (N,)
+    landmarks: Points  # (N, L)
+    part_scores: Floats  # (N, K) how plainly each labelled part shows
+    spreads: Floats  # (N, K) standard errors of their places, in pixels
+
+    def __getitem__(self, chosen: Ints | Bools | list[int]) -> "Objects":
+        return Objects(*(values[chosen] for values in vars(self).values()))
+
+
+@dataclass(frozen=True, eq=False)
+class Finder:
+    kind: ObjectClass
+    layout: Layout
+    sizes: Sizes
+    search: Search
+    second_look: SecondLook | None
+    looks: int  # at each candidate
+    part_calibration: Calibration  # from a part's score to the chance that it is seen where placed
+    seen_score: float  # a part counts as seen from this score up
+
+    def __post_init__(self) -> None:
+        landmarks = check_shapes(self.search, views="T L")["L"]
+        if (len(self.kind.parts), landmarks) != (self.layout.labelled, len(self.layout.mean)):
+            raise ValueError(f"the parts of class {self.kind.name!r} don't fit its layout")
+        if self.second_look and (
+            self.second_look.stage.ridge.n_classes != 3 * landmarks + 1 + self.layout.labelled
+            or len(self.second_look.covariance) != 2 * landmarks
+        ):
+            raise ValueError(f"the second look of class {self.kind.name!r} doesn't fit its layout")
+        if not 1 <= self.looks <= len(_NUDGES) + 1:
+            raise ValueError("the number of looks is out of range")
+
+    def candidates(self, evidence: list[Evidence]) -> Objects:
+        """The distinct candidates of all tiles and levels that are worth a second look."""
+        sources = [(i, j) for i, each in enumerate(evidence) for j in range(len(each.scores))]
+        scores = np.concatenate([each.scores for each in evidence])
+        labelled = self.layout.labelled
+        landmarks = np.concatenate([each.landmarks for each in evidence])
+        found = Objects(
+            np.reshape(sources, (-1, 2)),
+            scores,
+            landmarks,
+            np.tile(scores[:, None], labelled),
+            np.ones((len(scores), labelled)),
+        )
+        order = np.argsort(-scores)[: 4 * MOST_CANDIDATES]
+        rivals = scores[order] >= _RIVAL_SHARE * scores.max(initial=0)
+        found = found[order[rivals | (np.arange(len(order)) < _ALWAYS_LOOKED_AT)]]
+        return self._distinct(found, settled=False)
+
+    def examine(self, basis: Basis, canvas: Canvas, found: Objects, min_score: float) -> Objects:
+        """Look again at the candidates that could reach `min_score`, and return those that do."""
+        if self.second_look:
+            found = found[_SEARCH_CAP * found.scores >= min_score]
+            if len(found.scores):
+                found = self._look(self.second_look, basis, canvas, found, min_score)
+        return self._distinct(found[found.scores >= min_score], settled=True)
+
+    def _look(
+        self, look: SecondLook, basis: Basis, canvas: Canvas, found: Objects, min_score: float
+    ) -> Objects:
+        def once(searched: Objects, centres: Points, axes: Points) -> Objects:
+            seen = look(basis, canvas, centres, axes)
+            labelled = slice(self.layout.labelled)
+            scores = (1 - _SEARCH_SHARE) * np.sqrt(seen.peaks.mean(axis=1) * seen.body)
+            scores += _SEARCH_SHARE * searched.scores
+            return Objects(
+                searched.sources,
+                np.minimum(scores, _SEARCH_CAP * searched.scores),
+                seen.landmarks,
+                (seen.peaks[:, labelled] + seen.shown) / 2,
+                seen.spreads[:, labelled],
+            )
+
+        first = once(found, *self._frames(found.landmarks, found.landmarks))
+        hopeful = _FIRST_LOOK_CAP * first.scores >= min_score
+        if self.looks == 1 or not hopeful.any():
+            return first
+        found, first, repeats = found[hopeful], first[hopeful], self.looks - 1
+        centres, axes = self._frames(first.landmarks, found.landmarks)
+        again = np.repeat(np.arange(len(axes)), repeats)
+        more = once(found[again], centres[again], np.outer(axes, _NUDGES[:repeats]).ravel())
+
+        # A look counts by its score, so a first one from a poor frame counts for little.
+        def stacked(name: str) -> np.ndarray:
+            later = getattr(more, name).reshape(len(axes), repeats, -1)
+            return np.concatenate([getattr(first, name).reshape(len(axes), 1, -1), later], axis=1)
+
+        weights = stacked("scores") ** 4 + 1e-12
+        weights /= weights.sum(axis=1, keepdims=True)
+        scores, *parts = (
+            (weights * stacked(name)).sum(axis=1)
+            for name in ("scores", "landmarks", "part_scores", "spreads")
+        )
+        scores = np.minimum(scores[:, 0], _FIRST_LOOK_CAP * first.scores)
+        return Objects(first.sources, scores, *parts)
+
+    def _frames(self, landmarks: Points, searched: Points) -> tuple[Points, Points]:
+        """The landmarks' frames, kept from collapsing or running away from the search's size."""
+        centres, axes = self.layout.frames(landmarks)
+        size = abs(self.layout.frames(searched)[1]) if searched is not landmarks else abs(axes)
+        return centres, abs(axes).clip(size / 1.6, size * 1.6) * np.exp(1j * np.angle(axes))
+
+    def _distinct(self, found: Objects, *, settled: bool) -> Objects:
+        """Best first, without second readings of one object. Until `settled`, they may differ more."""
+        if len(found.scores) < 2:
+            return found
+        centres, axes = self.layout.frames(found.landmarks)
+        sizes = np.maximum(abs(axes)[:, None], abs(axes))
+        landmarks = found.landmarks[:, self.search.searched]
+        clashes = abs(landmarks[:, None] - landmarks).mean(axis=2) < 0.18 * sizes
+        if settled and self.layout.turns:
+            # Boxes say little of thin objects that lie aslant, so measure in each one's frame.
+            inner = (centres - centres[:, None]) / axes[:, None]
+            clashes |= (abs(inner[..., None] - self.layout.mean).min(axis=2) < 0.13) & (
+                abs(inner) < 0.35
+            )
+        elif not self.layout.turns:
+            boxes = self.layout.boxes(found.landmarks)
+            clashes |= overlap(boxes, boxes) > (0.45 if settled else 0.6)
+            if settled:
+                inside = overlap(boxes, boxes, of_first=True) > 0.8
+                clashes |= inside | inside.T
+        return found[suppress(clashes, found.scores, MOST_CANDIDATES)]

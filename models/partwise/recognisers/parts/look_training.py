@@ -1,0 +1,96 @@
+"""Trains one class's second look, on aligned crops and on the search's false candidates."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.random import Generator
+
+from partwise.arrays import Points, to_points
+from partwise.bases import Basis
+from partwise.options import TrainOptions
+from partwise.recognisers.parts.canvas import middle
+from partwise.recognisers.parts.crops import Crops
+from partwise.recognisers.parts.recipe import StageRecipe
+from partwise.recognisers.parts.samples import Samples, describe_crops
+from partwise.recognisers.parts.scenes import Scene, on_labels
+from partwise.recognisers.parts.search import Search
+from partwise.recognisers.parts.second_look import SecondLook
+from partwise.recognisers.parts.stage_training import StageTrainer
+from partwise.recognisers.parts.subject import Subject
+
+_FALSE_CROPS = 0.25  # as a share of the true ones
+
+
+def train_second_look(
+    subject: Subject,
+    kind: int,
+    crops: Crops,
+    scenes: Sequence[Scene],
+    searches: Sequence[Search],
+    basis: Basis,
+    recipe: StageRecipe,
+    options: TrainOptions,
+    rng: Generator,
+) -> list[SecondLook]:
+    """The second look without each fold in turn, then with all."""
+    folds = subject.folds[crops.examples]
+    locations = subject.locate(crops, np.arange(crops.landmarks.shape[1]), recipe, rng)
+    samples = locations.described(basis, crops.images, folds)
+    trainer = StageTrainer(samples, basis.taps, recipe, options, rng)
+    false = _false_candidates(subject, kind, scenes, searches, rng)
+    if false := false[: round(_FALSE_CROPS * len(folds))]:
+        trainer.add(_clutter(subject, samples, false, basis, recipe, rng))
+
+    shapes = (crops.landmarks - middle(recipe.side)) / recipe.object_px
+    shapes = np.hstack([shapes.real, shapes.imag])
+    return [
+        SecondLook(stage, recipe.side, recipe.object_px, np.cov(shapes[used].T).astype(np.float32))
+        for fold, stage in enumerate(trainer.fits())
+        for used in [(folds != fold) | (folds == fold).all()]
+    ]
+
+
+def _false_candidates(
+    subject: Subject, kind: int, scenes: Sequence[Scene], searches: Sequence[Search], rng: Generator
+) -> list[tuple[Scene, Points]]:
+    """The landmarks of candidates that lie on no object of the class, the most misleading first."""
+    false = []
+    for scene in scenes:
+        own = [label for label in scene.photo.labels if label.class_name == subject.kind.name]
+        for tile in scene.tiles_for(kind):
+            evidence = searches[scene.fold](tile, subject.layout)
+            clear = on_labels(own, evidence.landmarks).mean(axis=1) < 0.3
+            pairs = zip(evidence.scores[clear], evidence.landmarks[clear], strict=True)
+            false += [(score, scene, landmarks) for score, landmarks in pairs]
+    false.sort(key=lambda row: -row[0])
+    return [row[1:] for row in false]
+
+
+def _clutter(
+    subject: Subject,
+    like: Samples,
+    false: list[tuple[Scene, Points]],
+    basis: Basis,
+    recipe: StageRecipe,
+    rng: Generator,
+) -> Samples:
+    """Samples where each false candidate expects its landmarks and its body."""
+    false = sorted(false, key=lambda row: row[0].fold)
+    landmarks = np.array([row[1] for row in false])
+    centres, axes = subject.layout.frames(landmarks)
+    steps = axes / recipe.object_px
+    images = [
+        s.canvas.crop(c, step, recipe.side)
+        for (s, _), c, step in zip(false, centres, steps, strict=True)
+    ]
+    chosen = rng.integers(landmarks.shape[1], size=(len(false), recipe.samples))
+    scatter = to_points(rng.normal(0, 0.1, (*chosen.shape, 2))) * abs(axes)[:, None]
+    in_photo = np.take_along_axis(landmarks, chosen, axis=1) + scatter
+    clear = [
+        ~on_labels([a for a in scene.photo.labels if a.class_name == subject.kind.name], points)
+        for (scene, _), points in zip(false, in_photo, strict=True)
+    ]
+    crops, column = np.nonzero(clear)
+    points = ((in_photo - centres[:, None]) / steps[:, None] + middle(recipe.side))[crops, column]
+    folds = np.array([scene.fold for scene, _ in false])[crops]
+    return like.clutter_like(describe_crops(basis, np.stack(images), crops, points), folds)

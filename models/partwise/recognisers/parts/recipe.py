@@ -1,0 +1,86 @@
+"""The sizes of things, by preset. Each was chosen by its effect on all benchmark sets together."""
+
+from dataclasses import dataclass, replace
+
+from partwise.options import Preset
+
+
+@dataclass(frozen=True)
+class StageRecipe:
+    """How one stage's crops are cut and sampled, and how large a filter and classifier it gets."""
+
+    stride: int
+    side: int  # of a crop
+    object_px: float
+    blob: float  # the spread of a part's peak, as a share of the object's size
+    crops: int
+    samples: int  # a crop
+    scale: float  # crops vary in size by up to this logarithm
+    shift: float  # the spread of their centres, as a share of the object's size
+    any_angle: bool  # objects that turn are shown at every angle, not nearly upright
+    pasted: float  # the share of crops that get another background
+    covered: float  # the share that get something in front of the object
+    outputs: int  # of the filter
+    centres: int  # of the classifier's radial functions
+    regularisation: float = 0.3  # added to the within-class covariance of standardised features
+    gamma: float = 0.7  # of the radial functions, times the number of outputs
+    ridge: float = 1e-5  # a sample
+    surface_classes: int = 48
+
+
+@dataclass(frozen=True)
+class Recipe:
+    search: StageRecipe
+    look: StageRecipe
+    looks: int
+    groups: int
+    views: int
+
+
+_FAST = Recipe(
+    search=StageRecipe(
+        stride=8,
+        side=128,
+        object_px=60,
+        blob=0.09,
+        crops=360,
+        samples=36,
+        scale=0.48,
+        shift=0.15,
+        any_angle=True,
+        pasted=0.25,
+        covered=0.2,
+        outputs=64,
+        centres=512,
+        regularisation=0.15,
+    ),
+    look=StageRecipe(
+        stride=4,
+        side=128,
+        object_px=92,
+        blob=0.04,
+        crops=560,
+        samples=36,
+        scale=0.22,
+        shift=0.05,
+        any_angle=False,
+        pasted=0.1,
+        covered=0.15,
+        outputs=64,
+        centres=768,
+    ),
+    looks=2,
+    groups=12,
+    views=24,
+)
+
+RECIPES: dict[Preset, Recipe] = {
+    "fast": _FAST,
+    "accurate": Recipe(
+        search=replace(_FAST.search, object_px=80, side=160, crops=900, centres=1024, outputs=96),
+        look=replace(_FAST.look, side=192, object_px=140, crops=1600, centres=1536, outputs=96),
+        looks=4,
+        groups=20,
+        views=48,
+    ),
+}

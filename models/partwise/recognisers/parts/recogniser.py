@@ -1,0 +1,150 @@
+"""All classes' finders over one basis, whose maps they share wherever their zooms are alike."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import cv2
+import numpy as np
+
+from partwise.arrays import Floats
+from partwise.bases import Basis
+from partwise.data.images import Picture
+from partwise.geometry.boxes import overlap, suppress
+from partwise.recognisers.base import Query, Recogniser
+from partwise.recognisers.parts.canvas import Canvas, Tile
+from partwise.recognisers.parts.finder import Finder
+from partwise.recognisers.parts.replies import Findings, landmark_name, reply
+from partwise.recognisers.parts.search import Evidence
+from partwise.recognisers.sizes import steps
+from partwise.results import Detections
+
+LEVEL_RATIO = 2.3  # of the largest to the smallest object that one level of the search finds
+_SHARED_RATIO = 1.35  # classes whose zooms are closer than this share a level
+_LOOK_DETAIL = 1.1  # the second look wants this much more detail than the search's finest level
+_SAME_OBJECT_IOU = 0.75  # between classes
+_HEAT_MAP_CELLS = 256  # along the longer side, at most
+
+Plan = dict[float, list[int]]  # the classes to search at each zoom
+
+
+def plan_levels(ranges: dict[int, tuple[float, float]], object_px: Sequence[float]) -> Plan:
+    """The zooms that bring each class's range of sizes to its `object_px`."""
+    wanted = sorted(
+        (object_px[index] / size, index)
+        for index, (low, high) in ranges.items()
+        for size in steps(low, high, LEVEL_RATIO)
+    )
+    plan: Plan = {}
+    while wanted:
+        alike = [(zoom, index) for zoom, index in wanted if zoom < wanted[0][0] * _SHARED_RATIO]
+        plan[math.sqrt(alike[0][0] * alike[-1][0])] = [index for _, index in alike]
+        wanted = wanted[len(alike) :]
+    return plan
+
+
+def open_canvas(picture: Picture, plan: Plan, window: tuple[float, ...] | None = None) -> Canvas:
+    return Canvas(picture, max(plan) * _LOOK_DETAIL, window)
+
+
+@dataclass(frozen=True, eq=False)
+class PartsRecogniser(Recogniser):
+    basis: Basis
+    finders: tuple[Finder, ...]
+    look_basis: Basis | None = None  # of the second look, where it is not the search's
+
+    def __post_init__(self) -> None:
+        if not self.finders:
+            raise ValueError("there are no classes")
+
+    def detect(self, picture: Picture, query: Query) -> Detections:
+        readings = [
+            finder.sizes.readings(picture.width, picture.height, query.object_size)
+            for finder in self.finders
+        ]
+        # Whether to go on must not depend on how much the caller wants listed.
+        further = any(len(ranges) > 1 for ranges in readings)
+        least = min(query.min_score, query.sure_score) if further else query.min_score
+        findings: list[Findings] = []
+        for turn in range(max(map(len, readings))):
+            ranges = {i: each[turn] for i, each in enumerate(readings) if turn < len(each)}
+            plan = self._plan(ranges)
+            canvas = open_canvas(picture, plan)
+            tiles = partial(canvas.tiles, self.basis)
+            findings = self.find(
+                (picture.width, picture.height), canvas, plan, tiles, least, findings
+            )
+            if any((each.objects.scores >= query.sure_score).any() for each in findings):
+                break
+        return reply(findings, picture.width, picture.height, query.camera_matrix)
+
+    def find(
+        self,
+        photo_size: tuple[int, int],
+        canvas: Canvas,
+        plan: Plan,
+        tiles: Callable[[float], Iterable[Tile]],
+        min_score: float,
+        earlier: Sequence[Findings] = (),
+    ) -> list[Findings]:
+        """Search the `tiles` of each zoom, look again, and merge with `earlier` findings."""
+        evidence: dict[int, list[Evidence]] = {}
+        for zoom, classes in plan.items():
+            for tile in tiles(zoom):
+                for index in classes:
+                    finder = self.finders[index]
+                    evidence.setdefault(index, []).append(finder.search(tile, finder.layout))
+        findings = list(earlier)
+        for index, each in evidence.items():
+            finder = self.finders[index]
+            candidates = finder.candidates(each)
+            objects = finder.examine(self.look_basis or self.basis, canvas, candidates, min_score)
+            corners = finder.layout.boxes(objects.landmarks).reshape(-1, 2, 2).cumsum(axis=1)
+            corners = corners.clip(0, photo_size)
+            boxes = np.hstack([corners[:, 0], corners[:, 1] - corners[:, 0]])
+            inside = boxes[:, 2:].min(axis=1) > 0
+            findings.append(Findings(finder, each, objects[inside], boxes[inside]))
+        return _one_class_an_object(findings)
+
+    def heat_maps(self, picture: Picture) -> dict[tuple[str, str], Floats]:
+        readings = [finder.sizes.readings(picture.width, picture.height) for finder in self.finders]
+        plan = self._plan({index: each[0] for index, each in enumerate(readings) if each})
+        if not plan:
+            return {}
+        canvas = open_canvas(picture, plan)
+        zoom = min(1.0, _HEAT_MAP_CELLS / max(picture.width, picture.height))
+        size = max(1, round(picture.width * zoom)), max(1, round(picture.height * zoom))
+        maps: dict[tuple[str, str], Floats] = {}
+        for level, classes in plan.items():
+            for tile in canvas.tiles(self.basis, level):
+                for finder in (self.finders[index] for index in classes):
+                    step = zoom * finder.search.stage.stride / tile.zoom
+                    corner = tile.origin * zoom - (0.5 + 0.5j)
+                    matrix = np.array([[step, 0, corner.real], [0, step, corner.imag]])
+                    heat = finder.search.heat(tile).transpose(2, 0, 1)
+                    for landmark, cells in zip(finder.search.searched.tolist(), heat, strict=True):
+                        key = finder.kind.name, landmark_name(finder, landmark)
+                        maps[key] = np.maximum(
+                            maps.get(key, 0), cv2.warpAffine(cells, matrix, size)
+                        )
+        return maps
+
+    def _plan(self, ranges: dict[int, tuple[float, float]]) -> Plan:
+        return plan_levels(ranges, [finder.search.object_px for finder in self.finders])
+
+
+def _one_class_an_object(findings: list[Findings]) -> list[Findings]:
+    """Where findings claim one box, keep the best."""
+    if sum(len(each.boxes) > 0 for each in findings) < 2:
+        return findings
+    boxes = np.concatenate([each.boxes for each in findings])
+    scores = np.concatenate([each.objects.scores for each in findings])
+    owners = np.repeat(np.arange(len(findings)), [len(each.boxes) for each in findings])
+    clashes = (overlap(boxes, boxes) > _SAME_OBJECT_IOU) & (owners[:, None] != owners)
+    kept = np.isin(np.arange(len(boxes)), suppress(clashes, scores, len(boxes)))
+    return [
+        Findings(each.finder, each.evidence, each.objects[mask], each.boxes[mask])
+        for index, each in enumerate(findings)
+        for mask in [kept[owners == index]]
+    ]

@@ -1,0 +1,179 @@
+"""Chooses the locations that a stage learns from, and says what each should give."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+
+import numpy as np
+from numpy.random import Generator
+
+from partwise.arrays import Bools, Floats, Ints, Pixels, Points, to_points, to_xy
+from partwise.bases import Basis
+from partwise.bases.sampling import describe
+from partwise.classifiers.radial import squared_distances
+from partwise.data.dataset import Visibility
+from partwise.recognisers.parts.crops import Crops, is_covered
+from partwise.recognisers.parts.recipe import StageRecipe
+
+CLUTTER = 0  # the filter's first class
+_SECTORS = 4
+# The height of a part's peak by visibility: a hidden part teaches where it is, but only faintly.
+_HEIGHTS = np.array([0, 0.35, 1], np.float32)
+_BODY_MARGIN = 0.06  # of the object's size, around the hull of its landmarks
+_DIRECTIONS = np.exp(2j * np.pi * np.arange(12) / 12)
+_BATCH_PIXELS = 6 * 128**2  # few enough to stay in the cache
+
+
+@dataclass(frozen=True, eq=False)
+class Samples:
+    """S locations."""
+
+    descriptions: Floats  # (S, F)
+    folds: Ints  # (S,)
+    classes: (
+        Ints  # (S,) for the filter: clutter, a patch of the body, a part, or a sector around it
+    )
+    heat: Floats  # (S, M) the parts' scores
+    on_body: Bools  # (S,)
+    votes: Floats  # (S, V) what locations on the body should say; may have no columns
+
+    def clutter_like(self, descriptions: Floats, folds: Ints | int) -> "Samples":
+        """Samples of clutter, with as many outputs as these."""
+        count = len(descriptions)
+        return Samples(
+            descriptions,
+            np.broadcast_to(folds, count),
+            np.full(count, CLUTTER),
+            np.zeros((count, self.heat.shape[1]), np.float32),
+            np.zeros(count, bool),
+            np.zeros((count, self.votes.shape[1]), np.float32),
+        )
+
+    def __getitem__(self, chosen: Bools | Ints | slice) -> "Samples":
+        return Samples(*(values[chosen] for values in vars(self).values()))
+
+    @staticmethod
+    def join(batches: Sequence["Samples"]) -> "Samples":
+        names = [field.name for field in fields(Samples)]
+        return Samples(*(np.concatenate([getattr(b, name) for b in batches]) for name in names))
+
+
+@dataclass(frozen=True, eq=False)
+class Locations:
+    """Locations in crops, with all that `Samples` holds but their descriptions."""
+
+    crops: Ints  # (S,) ascending
+    points: Points  # (S,)
+    classes: Ints
+    heat: Floats
+    on_body: Bools
+    votes: Floats
+
+    def described(self, basis: Basis, images: Pixels, crop_folds: Ints) -> Samples:
+        descriptions = describe_crops(basis, images, self.crops, self.points)
+        folds = crop_folds[self.crops]
+        return Samples(descriptions, folds, self.classes, self.heat, self.on_body, self.votes)
+
+
+def choose_points(
+    crops: Crops, parts: Ints, labelled: int, recipe: StageRecipe, rng: Generator
+) -> Points:
+    """(N, n) cell centres: on and around the landmarks `parts`, on the body, and anywhere."""
+    count, landmarks = crops.landmarks.shape
+    total = recipe.samples + max(0, min(len(parts), 60) - 16)
+    near, body = round(0.55 * total), round(0.27 * total)
+
+    def scatter(shape: tuple[int, int]) -> Points:
+        return to_points(rng.normal(size=(*shape, 2))) * crops.sizes[:, None]
+
+    # In the second look, the model's own parts only frame the object, and need fewer samples.
+    odds = np.where((parts < labelled) | recipe.any_angle, 1.0, 0.3)
+    chosen = rng.choice(parts, (count, near), p=odds / odds.sum())
+    spread = recipe.blob * rng.choice([0.6, 1.8], (count, near))
+    around = np.take_along_axis(crops.landmarks, chosen, 1) + spread * scatter((count, near))
+    corners = crops.landmarks[
+        np.arange(count)[:, None, None], rng.integers(landmarks, size=(count, body, 3))
+    ]
+    between = (corners * rng.dirichlet([0.7] * 3, (count, body))).sum(axis=2)
+    anywhere = to_points(rng.uniform(0, recipe.side, (count, total - near - body, 2)))
+    points = np.hstack([around, between + _BODY_MARGIN * scatter((count, body)), anywhere])
+    cells = np.round(to_xy(points) / recipe.stride).clip(0, recipe.side // recipe.stride - 1)
+    return to_points(cells * recipe.stride)
+
+
+def body_distances(landmarks: Points, points: Points) -> Floats:
+    """How far (N, n) points lie outside the hulls of (N, L) landmarks; negative inside."""
+    reach = (landmarks[..., None] * _DIRECTIONS.conj()).real.max(axis=1)
+    return ((points[..., None] * _DIRECTIONS.conj()).real - reach[:, None]).max(axis=2)
+
+
+def label_points(
+    crops: Crops,
+    points: Points,
+    foreign: Bools,
+    parts: Ints,
+    labelled: int,
+    recipe: StageRecipe,
+    rng: Generator,
+) -> Locations:
+    """Give each point its targets. `foreign` points may show another object of the class."""
+    sizes = crops.sizes[:, None]
+    offsets = (crops.landmarks[:, None] - points[..., None]).astype(np.complex64)
+    blobs = abs(offsets[..., parts]) / (recipe.blob * sizes[..., None]).astype(np.float32)
+    outside = body_distances(crops.landmarks, points) / sizes
+    on_body = (outside < _BODY_MARGIN) & ~is_covered(crops, points)
+    # Near a part that was not labelled, nobody knows the right answer.
+    unknown = ((crops.visibility[:, None, parts] == Visibility.UNLABELLED) & (blobs < 2)).any(
+        axis=2
+    )
+    unknown &= rng.random(unknown.shape) < (unknown.mean() < 0.5)
+    index, column = np.nonzero(~unknown & ~(foreign & (outside > 2 * _BODY_MARGIN)))
+    offsets, blobs, on_body = offsets[index, column], blobs[index, column], on_body[index, column]
+    visibility = crops.visibility[index]
+
+    votes = np.hstack([offsets.real, offsets.imag]) / np.float32(recipe.object_px)
+    # Locations that see all landmarks at like offsets show one patch of the body, in one view.
+    classes = np.full(len(index), CLUTTER)
+    classes[on_body] = 1 + _clusters(votes[on_body], recipe.surface_classes, rng)
+    # Telling a part from each side of the ring around it is what makes its peak sharp.
+    nearness = np.where(visibility[:, parts] > Visibility.UNLABELLED, blobs, np.inf)
+    nearest, distance = nearness.argmin(axis=1), nearness.min(axis=1)
+    direction = np.angle(offsets[np.arange(len(index)), parts[nearest]])
+    sector = (distance > 0.9) * (1 + (direction // (2 * np.pi / _SECTORS)).astype(int) % _SECTORS)
+    ringed = distance < (1.2 if recipe.any_angle else 2.5)
+    ringed &= recipe.any_angle | (parts[nearest] < labelled) | (labelled < 3)
+    sector *= not recipe.any_angle
+    classes[ringed] = (1 + recipe.surface_classes + nearest * (1 + _SECTORS) + sector)[ringed]
+
+    shown = visibility[:, :labelled] != Visibility.HIDDEN
+    return Locations(
+        index,
+        points[index, column],
+        classes,
+        np.exp(-np.minimum(blobs**2 / 2, 30)) * _HEIGHTS[visibility[:, parts]],
+        on_body,
+        votes[:, :0] if recipe.any_angle else np.hstack([votes, shown], dtype=np.float32),
+    )
+
+
+def describe_crops(basis: Basis, images: Pixels, crops: Ints, points: Points) -> Floats:
+    """(S, F) descriptions of points in the images `crops`, which ascend."""
+    described = np.empty((len(points), sum(tap.size for tap in basis.taps)), np.float32)
+    batch = max(2, _BATCH_PIXELS // images.shape[1] ** 2)
+    for start in range(0, len(images), batch):
+        rows = slice(*np.searchsorted(crops, [start, start + batch]))
+        maps = basis.maps(images[start : start + batch])
+        described[rows] = describe(maps, basis.taps, crops[rows] - start, to_xy(points[rows]))
+    return described
+
+
+def _clusters(rows: Floats, count: int, rng: Generator) -> Ints:
+    """A few rounds of k-means on a subset: the classes need only be compact, not the best."""
+    subset = rows[rng.permutation(len(rows))[: 40 * count]]
+    centres = subset[:count]
+    for _ in range(4):
+        members = np.eye(len(centres), dtype=rows.dtype)[
+            squared_distances(subset, centres).argmin(1)
+        ]
+        sizes = members.sum(axis=0)[:, None]
+        centres = np.where(sizes > 0, members.T @ subset / np.maximum(sizes, 1), centres)
+    return squared_distances(rows, centres).argmin(axis=1)

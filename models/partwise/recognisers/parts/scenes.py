@@ -1,0 +1,127 @@
+"""The whole photos that training searches: for clutter, for groups, and to calibrate.
+
+Their number and area are bounded, so time and memory stay flat however many photos there are.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.random import Generator
+
+from partwise.arrays import Bools, Points, to_xy
+from partwise.bases import Basis
+from partwise.data.clutter import clutter_scene
+from partwise.data.dataset import Label, Photo
+from partwise.data.images import Picture, open_picture
+from partwise.evaluation.calibration import FOLDS
+from partwise.geometry.boxes import overlap
+from partwise.recognisers.parts.canvas import Canvas, Tile
+from partwise.recognisers.parts.recogniser import Plan, open_canvas, plan_levels
+from partwise.recognisers.sizes import Sizes
+
+_PHOTOS_A_CLASS = 36
+_MOST_NUMBERS = 100e6  # in all scenes' feature maps
+_MOST_PIXELS = 14e6  # searched in all scenes
+_WINDOW_PX = 768  # of a larger photo, at the finest zoom, only a window this long is searched
+_DRAWN_PX = 192
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """A photo, or a window of one with only the labels inside it, and its feature maps."""
+
+    photo: Photo
+    fold: int
+    canvas: Canvas
+    plan: Plan
+    tiles: dict[float, list[Tile]]
+
+    def tiles_for(self, kind: int) -> list[Tile]:
+        return [
+            tile for zoom, kinds in self.plan.items() if kind in kinds for tile in self.tiles[zoom]
+        ]
+
+
+def on_labels(labels: Sequence[Label], points: Points) -> Bools:
+    """Which points lie in the box of any of the labels, or just outside it."""
+    boxes = np.reshape([label.box_xywh for label in labels], (-1, 4))
+    inner = abs(to_xy(points)[..., None, :] - boxes[:, :2] - boxes[:, 2:] / 2) / (
+        boxes[:, 2:] + 1e-9
+    )
+    return (inner.max(axis=-1) < 0.55).any(axis=-1)
+
+
+def photo_scenes(
+    photos: Sequence[Photo],
+    folds: Sequence[int],
+    sizes: Sequence[Sizes],
+    object_px: Sequence[float],
+    basis: Basis,
+    rng: Generator,
+) -> list[Scene]:
+    """Scenes of as many photos as the budget allows, shared evenly between classes and folds."""
+    strata: dict[tuple[str, int], list[int]] = {}
+    for index in rng.permutation(len(photos)).tolist():
+        names = [label.class_name for label in photos[index].labels if not label.ignored]
+        strata.setdefault((rng.choice(names) if names else "", folds[index]), []).append(index)
+    turns = sorted((turn, index) for each in strata.values() for turn, index in enumerate(each))
+    wanted = _PHOTOS_A_CLASS * max(len(strata) / FOLDS, 1) ** 0.7
+
+    scenes: dict[int, Scene] = {}
+    numbers = pixels = 0
+    for turn, index in turns:
+        if turn and (len(scenes) >= wanted or numbers > _MOST_NUMBERS or pixels > _MOST_PIXELS):
+            break
+        photo = photos[index]
+        readings = [each.readings(photo.width, photo.height) for each in sizes]
+        if plan := plan_levels({i: r[0] for i, r in enumerate(readings) if r}, object_px):
+            photo, window = _windowed(photo, _WINDOW_PX / max(plan), rng)
+            picture = open_picture(photo.read(), name=photo.name)
+            scenes[index] = _scene(photo, folds[index], picture, plan, window, basis)
+            for tile in (tile for tiles in scenes[index].tiles.values() for tile in tiles):
+                numbers += sum(maps.size for maps in tile.maps)
+                pixels += tile.width * tile.height
+    return [scenes[index] for index in sorted(scenes)]
+
+
+def drawn_scenes(count: int, classes: int, basis: Basis, rng: Generator) -> list[Scene]:
+    """Scenes of drawn clutter, unlike any of the user's, to be searched for every class."""
+    photo, plan = Photo("drawn", 2 * _DRAWN_PX, 2 * _DRAWN_PX, bytes), {0.5: list(range(classes))}
+    return [
+        _scene(photo, index % FOLDS, open_picture(pixels), plan, None, basis)
+        for index in range(count)
+        for pixels in [clutter_scene(rng, photo.width, photo.height)]
+    ]
+
+
+def _scene(
+    photo: Photo,
+    fold: int,
+    picture: Picture,
+    plan: Plan,
+    window: tuple[float, ...] | None,
+    basis: Basis,
+) -> Scene:
+    canvas = open_canvas(picture, plan, window)
+    return Scene(
+        photo, fold, canvas, plan, {zoom: list(canvas.tiles(basis, zoom)) for zoom in plan}
+    )
+
+
+def _windowed(photo: Photo, side: float, rng: Generator) -> tuple[Photo, tuple[float, ...] | None]:
+    """A window about one of the photo's objects. Objects that it cuts are ignored."""
+    whole = np.array([photo.width, photo.height])
+    if whole.prod() <= side**2:
+        return photo, None
+    extent = np.minimum(whole, max(side, side**2 / whole.min()))
+    boxes = np.reshape([label.box_xywh for label in photo.labels], (-1, 4))
+    centre = rng.choice(boxes[:, :2] + boxes[:, 2:] / 2) if len(boxes) else rng.random(2) * whole
+    window = np.concatenate([(centre - extent / 2).clip(0, whole - extent), extent])
+    shares = overlap(boxes, window, of_first=True)[:, 0]
+    labels = tuple(
+        label if share > 0.9 else replace(label, ignored=True)
+        for label, share in zip(photo.labels, shares, strict=True)
+        if share > 0
+    )
+    return replace(photo, labels=labels), tuple(window.tolist())

@@ -1,0 +1,161 @@
+"""The second look: each candidate cropped to a standard size and angle, and its parts placed.
+
+Every location on the object votes for where all parts lie, which places even the hidden ones.
+Each part's own peak then corrects the votes, as far as its strength warrants, and through the
+covariance of the training shapes it corrects the other parts too.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from functools import cached_property
+
+import numpy as np
+
+from partwise.arrays import Floats, Points, check_shapes
+from partwise.bases import Basis
+from partwise.recognisers.parts.canvas import Canvas, middle
+from partwise.recognisers.parts.stage import Stage
+
+# Lengths are shares of the object's size.
+BLOB = 0.04  # the spread of a part's peak
+_VOTERS = 160
+_VOTE_DOUBT = 0.3  # the votes' error covariance, as a share of the training shapes' covariance
+_OWN_MOTION = 0.012  # of each part, beyond what the training shapes show
+_PEAK_ERROR = 0.005  # of a peak of height 1; its variance grows as height⁻³
+_WINDOWS = 4.0, 1.6, 0.6  # in which each round seeks peaks, as multiples of the votes' variance
+_BATCH = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Sightings:
+    """What one look saw of N candidates."""
+
+    landmarks: Points  # (N, L) in the photo
+    peaks: Floats  # (N, L) each landmark's score where it was placed
+    shown: Floats  # (N, K) how far each labelled part looks uncovered
+    spreads: Floats  # (N, L) the standard error of each place, in the photo's pixels
+    body: Floats  # (N,) how far the area about the landmarks looks like the object
+
+    @staticmethod
+    def join(batches: Sequence["Sightings"]) -> "Sightings":
+        names = [field.name for field in fields(Sightings)]
+        return Sightings(*(np.concatenate([getattr(b, name) for b in batches]) for name in names))
+
+
+@dataclass(frozen=True, eq=False)
+class SecondLook:
+    """The stage's outputs: L landmarks, the object's body, L votes in x, L in y, K parts shown."""
+
+    stage: Stage
+    side: int  # of the crop
+    object_px: float
+    covariance: Floats  # (2L, 2L) of the landmarks' x, then y, over the training crops
+
+    def __post_init__(self) -> None:
+        landmarks = check_shapes(self, covariance="X X")["X"] // 2
+        if not 0 <= self.stage.ridge.n_classes - 3 * landmarks - 1 < landmarks:
+            raise ValueError("the second look's outputs don't fit its parts")
+        if not 32 <= self.object_px <= self.side <= 512 or self.side % 32:
+            raise ValueError("the second look's size is out of range")
+
+    def __call__(self, basis: Basis, canvas: Canvas, centres: Points, axes: Points) -> Sightings:
+        """Look at the objects in (N,) frames."""
+        batches = []
+        for start in range(0, len(centres), _BATCH):
+            frames = centres[start : start + _BATCH], axes[start : start + _BATCH]
+            crops = [
+                canvas.crop(centre, axis / self.object_px, self.side)
+                for centre, axis in zip(*frames, strict=True)
+            ]
+            batches.append(self._read(self.stage(basis.maps(np.stack(crops))), *frames))
+        return batches[0] if len(batches) == 1 else Sightings.join(batches)
+
+    def _read(self, outputs: Floats, centres: Points, axes: Points) -> Sightings:
+        count = len(self.covariance) // 2
+        heat = np.maximum(outputs[..., :count].transpose(0, 3, 1, 2), 0, order="C")
+        body = outputs[..., count].clip(0, 1)
+        voted = self._vote(outputs[..., count + 1 : 3 * count + 1], body)
+        places, variances = self._correct(voted, heat)
+
+        across, down = self._bells(places, 2 * (BLOB / 2) ** 2)
+        across, down = (bell / bell.sum(axis=2, keepdims=True) for bell in (across, down))
+        peaks = (down[:, :, None] @ heat @ across[..., None])[..., 0, 0]
+        shown = outputs[..., 3 * count + 1 :].transpose(0, 3, 1, 2)
+        labelled = slice(shown.shape[1])
+        shown = (down[:, labelled, None] @ shown @ across[:, labelled, :, None])[..., 0, 0]
+        # Halfway to the centre lies on the body, even where the parts lie on its outline.
+        across, down = self._bells((places + places.mean(axis=2, keepdims=True)) / 2, 2 * 0.06**2)
+        area = down.transpose(0, 2, 1) @ across
+        return Sightings(
+            centres[:, None] + axes[:, None] * (places[:, 0] + 1j * places[:, 1]),
+            peaks.clip(0, 1),
+            shown.clip(0, 1),
+            abs(axes)[:, None] * np.sqrt(variances),
+            (area * body).sum(axis=(1, 2)) / area.sum(axis=(1, 2)),
+        )
+
+    def _vote(self, offsets: Floats, body: Floats) -> Floats:
+        """The (N, 2, L) places that most of the body agrees on, from (N, h, w, 2L) offsets."""
+        count, side = body.shape[:2]
+        weights = (body**2 * self._central).reshape(count, -1) + 1e-12
+        voters = np.argpartition(-weights, _VOTERS, axis=1)[:, :_VOTERS]
+        each = np.arange(count)[:, None]
+        weights, rows, columns = weights[each, voters], voters // side, voters % side
+        homes = np.stack([self._cells[columns], self._cells[rows]], axis=2)
+        votes = offsets[each, rows, columns].reshape(count, _VOTERS, 2, -1) + homes[..., None]
+        votes, agreed = votes.reshape(count, _VOTERS, -1), weights
+        for _ in range(2):  # mean shift, so that two readings of the view are not averaged
+            mean = agreed[:, None] @ votes / agreed.sum(axis=1)[:, None, None]
+            apart = ((votes - mean) ** 2).sum(axis=2)
+            usual = (weights * apart).sum(axis=1, keepdims=True) / weights.sum(axis=1)[:, None]
+            agreed = weights * np.exp(-apart / (1.5 * usual + 1e-9))
+        return (agreed[:, None] @ votes / agreed.sum(axis=1)[:, None, None]).reshape(count, 2, -1)
+
+    def _correct(self, voted: Floats, heat: Floats) -> tuple[Floats, Floats]:
+        """Kalman updates of (N, 2, L) places by their peaks. Also each peak's (N, L) variance."""
+        count, landmarks, side = heat.shape[:3]
+        prior, places, sharp = self._prior, voted, heat**2 + 1e-12
+        doubt = np.diag(prior).reshape(2, -1).sum(axis=0)[:, None]
+        each = np.arange(count)[:, None], np.arange(landmarks)
+        for window in _WINDOWS:
+            across, down = self._bells(places, window * doubt + 2 * BLOB**2)
+            best = (heat * down[..., None] * across[:, :, None]).reshape(count, landmarks, -1)
+            rows, columns = np.divmod(best.argmax(axis=2), side)
+            heights = heat[*each, rows, columns].clip(1e-2, 1)
+            peaks = np.stack([self._cells[columns], self._cells[rows]], axis=1)
+            for _ in range(2 if window == _WINDOWS[-1] else 1):
+                peaks = self._centre_of_mass(sharp, peaks)
+            variances = _PEAK_ERROR**2 / heights**3
+            noise = np.tile(variances, 2)[..., None] * np.eye(2 * landmarks, dtype=np.float32)
+            pull = np.linalg.solve(prior + noise, (peaks - voted).reshape(count, -1, 1))
+            places = voted + (prior @ pull).reshape(voted.shape).astype(np.float32)
+        return places, np.minimum(variances, 0.1**2) + (BLOB / 2) ** 2
+
+    def _centre_of_mass(self, mass: Floats, near: Floats) -> Floats:
+        across, down = self._bells(near, 2 * (1.5 * BLOB) ** 2)
+        by_column = (down[:, :, None] @ mass)[:, :, 0] * across
+        by_row = (mass @ across[..., None])[..., 0] * down
+        profiles = np.stack([by_column, by_row], axis=1)
+        return profiles @ self._cells / profiles.sum(axis=3)
+
+    def _bells(self, places: Floats, width: Floats | float) -> tuple[Floats, Floats]:
+        """(N, L, w) and (N, L, h) factors of a Gaussian about each of (N, 2, L) places."""
+        inside = places.clip(self._cells[0], self._cells[-1])[..., None]
+        bells = np.exp(np.maximum(-((self._cells - inside) ** 2) / width, -20))
+        return bells[:, 0], bells[:, 1]
+
+    @cached_property
+    def _cells(self) -> Floats:
+        """The cells' centres along either side of a crop, in the object's frame."""
+        pixels = np.arange(0, self.side, self.stage.stride) - middle(self.side).real
+        return (pixels / self.object_px).astype(np.float32)
+
+    @cached_property
+    def _central(self) -> Floats:
+        """Favours the object in the middle of the crop over its neighbours."""
+        return np.exp(-(self._cells**2 + self._cells[:, None] ** 2) / (2 * 0.4**2))
+
+    @cached_property
+    def _prior(self) -> Floats:
+        own_motion = _OWN_MOTION**2 * np.eye(len(self.covariance))
+        return (_VOTE_DOUBT * self.covariance + own_motion).astype(np.float32)

@@ -1,0 +1,136 @@
+"""The dense stages after the basis: a discriminant filter, then the part classifiers."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from partwise.arrays import Floats, check_shapes
+from partwise.bases import Tap
+from partwise.classifiers.radial import lift_centres
+from partwise.classifiers.scorers import RadialScorer, Scorer
+from partwise.graph import Graph, Session
+
+# Steps of the R2 sequence, whose every share is spread evenly over a grid (Roberts, 2018).
+_EVEN_STEPS = 0.7548776662466927, 0.5698402909980532
+
+
+@dataclass(frozen=True, eq=False)
+class PartClassifier:
+    """Any classifier of filter responses, with its scores brought to 0..1."""
+
+    scorer: Scorer  # its columns are clutter, then the parts that had examples
+    columns: tuple[int, ...]  # of each part; 0 for a part that had none
+    slopes: Floats  # (L,) of each part's logistic curve, over its margin to clutter
+    intercepts: Floats  # (L,)
+
+    def __post_init__(self) -> None:
+        check_shapes(self, columns="L", slopes="L", intercepts="L")
+
+    def __call__(self, responses: Floats) -> Floats:
+        logits = self.slopes * margins(self.scorer(responses))[:, self.columns] + self.intercepts
+        return 0.5 + 0.5 * np.tanh(logits / 2)
+
+
+def margins(scores: Floats) -> Floats:
+    """Each class's score over clutter's. Parts don't compete: geometry decides between them."""
+    return scores - scores[:, :1]
+
+
+@dataclass(frozen=True, eq=False)
+class Stage:
+    """Turns feature maps into one map of outputs, the first of which are the parts' scores."""
+
+    taps: tuple[Tap, ...]
+    stride: int
+    projection: Floats  # (F, D): the filter, over descriptions as `describe` lays them out
+    offset: Floats  # (D,)
+    ridge: RadialScorer  # responses to all outputs
+    classifier: PartClassifier | None = None  # gives the parts' scores in the ridge's place
+
+    def __post_init__(self) -> None:
+        sizes = check_shapes(self, projection="F D", offset="D")
+        wanted = sum(tap.size for tap in self.taps), self.ridge.n_features
+        if (sizes["F"], sizes["D"]) != wanted or self.stride not in (4, 8):
+            raise ValueError("a stage's filter doesn't fit its basis or its classifier")
+
+    def __call__(self, maps: list[Floats], share: float = 1.0) -> Floats:
+        """(N, h, w, outputs) of the basis's maps, scoring only a `share` of the windows."""
+        if self.classifier is None and share == 1:
+            return self._whole(*maps)[0]
+        responses = self.responses(maps)
+        rows, columns = np.indices(responses.shape[1:3])
+        scored = (columns * _EVEN_STEPS[0] + rows * _EVEN_STEPS[1]) % 1 < share
+        outputs = np.zeros((*responses.shape[:3], self.ridge.n_classes), np.float32)
+        chosen = self.score(responses[:, scored].reshape(-1, responses.shape[3]))
+        outputs[:, scored] = chosen.reshape(len(outputs), -1, outputs.shape[3])
+        return outputs if share == 1 else _fill_gaps(outputs, scored)
+
+    def score(self, responses: Floats) -> Floats:
+        """(S, D) filter responses to (S, outputs)."""
+        outputs = self.ridge(responses)
+        if self.classifier:
+            outputs[:, : len(self.classifier.columns)] = self.classifier(responses)
+        return outputs
+
+    def responses(self, maps: list[Floats]) -> Floats:
+        """The filter's (N, h, w, D) outputs."""
+        return self._filter(*maps)[0]
+
+    @cached_property
+    def _filter(self) -> Session:
+        graph = Graph()
+        return graph.compile(graph.node("Transpose", self._add_filter(graph), perm=[0, 2, 3, 1]))
+
+    @cached_property
+    def _whole(self) -> Session:
+        graph, ridge = Graph(), self.ridge
+        responses = graph.node("Transpose", self._add_filter(graph), perm=[0, 2, 3, 1])
+        squares = graph.node("ReduceSumSquare", responses, [3])
+        ones = graph.node("Clip", squares, 1.0, 1.0)
+        lifted = graph.node("Concat", responses, squares, ones, axis=3)
+        radial = graph.node("MatMul", lifted, lift_centres(ridge.centres, -ridge.gamma))
+        radial = graph.node("MatMul", graph.node("Exp", radial), ridge.weights)
+        affine = np.vstack([ridge.linear, np.zeros_like(ridge.bias), ridge.bias])
+        return graph.compile(graph.node("Add", radial, graph.node("MatMul", lifted, affine)))
+
+    def _add_filter(self, graph: Graph) -> str:
+        """The filter as one convolution a tap, at its own stride, summed from coarse to fine."""
+        ends = np.cumsum([tap.size for tap in self.taps])
+        by_stride: dict[int, list[str]] = {}
+        for tap, end in zip(self.taps, ends, strict=True):
+            kernel = self.projection[end - tap.size : end]
+            kernel = kernel.reshape(tap.window, tap.window, tap.channels, -1).transpose(3, 2, 0, 1)
+            maps = graph.input([None, tap.channels, None, None])
+            bias = self.offset * (end == ends[-1])
+            filtered = graph.conv(
+                maps, kernel, bias, strides=[max(self.stride // tap.stride, 1)] * 2
+            )
+            by_stride.setdefault(max(tap.stride, self.stride), []).append(filtered)
+        total, last = "", 0
+        for stride in sorted(by_stride.keys() | {self.stride}, reverse=True):
+            terms = by_stride.get(stride, [])
+            if total:
+                zoom = [1.0, 1.0, last / stride, last / stride]
+                total = graph.node(
+                    "Resize",
+                    total,
+                    "",
+                    zoom,
+                    mode="linear",
+                    coordinate_transformation_mode="asymmetric",
+                )
+                if terms:  # a coarse map's last cell may reach past a finer map's
+                    size = graph.node("Shape", terms[0], start=2)
+                    total = graph.node("Slice", total, [0, 0], size, [2, 3])
+            total, last = graph.node("Sum", *terms, *([total] if total else [])), stride
+        return total
+
+
+def _fill_gaps(outputs: Floats, scored: np.ndarray) -> Floats:
+    """Give each window that was not scored the mean of the scored ones near it."""
+    spread = 0.5 / np.sqrt(scored.mean())
+    weight = cv2.GaussianBlur(scored.astype(np.float32), (0, 0), spread)[..., None] + 1e-6
+    blurred = np.stack([cv2.GaussianBlur(image, (0, 0), spread) for image in outputs])
+    return np.where(scored[..., None], outputs, blurred / weight)

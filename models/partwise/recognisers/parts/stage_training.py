@@ -1,0 +1,147 @@
+"""Fits a stage in closed form: once on all samples, and once more without each fold."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import reduce
+from operator import add
+
+import numpy as np
+from numpy.random import Generator
+
+from partwise.arrays import Floats
+from partwise.bases import Tap
+from partwise.classifiers import make_classifier
+from partwise.classifiers.radial import balanced_sample, radial_design, solve_ridge
+from partwise.classifiers.scorers import RadialScorer
+from partwise.evaluation.calibration import FOLDS, fit_calibration
+from partwise.filters.fisher import Moments, fisher_projection, principal_projection
+from partwise.options import TrainOptions
+from partwise.recognisers.parts.recipe import StageRecipe
+from partwise.recognisers.parts.samples import Samples
+from partwise.recognisers.parts.stage import PartClassifier, Stage, margins
+
+_BLOCK = 4096  # samples whose regressors are in memory at once
+_CLASSIFIER_SAMPLES = 3000  # for the classifiers whose cost grows faster than their samples
+
+
+@dataclass(frozen=True, eq=False)
+class _Batch:
+    """Samples of one fold, centred, with their moments."""
+
+    fold: int
+    samples: Samples
+    moments: Moments
+
+
+class StageTrainer:
+    """Gathers samples. Their moments are summed once, so a further fit costs only its solves."""
+
+    def __init__(
+        self,
+        samples: Samples,
+        taps: tuple[Tap, ...],
+        recipe: StageRecipe,
+        options: TrainOptions,
+        rng: Generator,
+    ) -> None:
+        self._taps, self._recipe, self._options, self._rng = taps, recipe, options, rng
+        self._origin = samples.descriptions[:: len(samples.folds) // 500 + 1].mean(axis=0)
+        self._class_count = int(samples.classes.max()) + 1
+        self._batches: list[_Batch] = []
+        self.add(samples)
+
+    def add(self, samples: Samples) -> None:
+        """Takes the samples over: their descriptions are changed in place."""
+        np.subtract(samples.descriptions, self._origin, out=samples.descriptions)
+        for fold in np.unique(samples.folds).tolist():
+            rows = np.flatnonzero(samples.folds == fold)
+            contiguous = rows[-1] - rows[0] == len(rows) - 1  # as most are; a slice copies nothing
+            own = samples[slice(rows[0], rows[-1] + 1) if contiguous else rows]
+            moments = Moments.of(own.descriptions, own.classes, self._class_count)
+            self._batches.append(_Batch(fold, own, moments))
+
+    def fits(self) -> list[Stage]:
+        """The stage without each fold in turn, then the stage with all of them."""
+        return [self.fit(without=fold) for fold in [*range(FOLDS), None]]
+
+    def fit(self, *, without: int | None = None, rough: bool = False) -> Stage:
+        """A `rough` stage is small and quick, and good enough to find clutter with."""
+        recipe = self._recipe
+        batches = [batch for batch in self._batches if batch.fold != without]
+        if not any(batch.samples.on_body.any() for batch in batches):
+            batches = self._batches  # every usable example lies in the one fold
+        moments = reduce(add, (batch.moments for batch in batches))
+        if self._options.filter == "fisher":
+            projection = fisher_projection(moments, recipe.outputs, recipe.regularisation)
+        else:  # a shared filter is already folded into the basis, and has few outputs to drop
+            projection = principal_projection(moments, recipe.outputs)
+        projection = projection.astype(np.float32)
+        samples = Samples.join([_projected(batch.samples, projection) for batch in batches])
+        scale = samples.descriptions.std() + np.float32(1e-9)
+        np.divide(samples.descriptions, scale, out=samples.descriptions)
+        ridge = self._fit_ridge(samples, recipe.centres // (3 if rough else 1))
+        other = not rough and self._options.part_classifier != "kernel_ridge"
+        return Stage(
+            self._taps,
+            recipe.stride,
+            projection / scale,
+            -self._origin @ projection / scale,
+            ridge,
+            self._fit_classifier(samples) if other else None,
+        )
+
+    def _fit_ridge(self, samples: Samples, centre_count: int) -> RadialScorer:
+        """Radial functions and linear terms, fitted to the scores everywhere and votes on the body."""
+        responses, recipe = samples.descriptions, self._recipe
+        odds = samples.heat.max(axis=1).astype(np.float64) + 0.3 * samples.on_body + 0.15
+        count = min(centre_count, len(responses))
+        centres = responses[self._rng.choice(len(responses), count, False, odds / odds.sum())]
+        gamma, ridge = recipe.gamma / responses.shape[1], recipe.ridge * len(responses)
+        targets = np.hstack([samples.heat, samples.on_body[:, None], samples.votes])
+        scores = samples.heat.shape[1] + 1
+
+        def normal_equations(rows: np.ndarray) -> tuple[Floats, Floats]:
+            size = count + responses.shape[1] + 1
+            gram, moments = np.zeros((size, size)), np.zeros((size, targets.shape[1]))
+            for block in _blocks(rows):
+                design = radial_design(responses[block], centres, gamma)
+                gram += design.T @ design
+                moments += design.T @ targets[block]
+            return gram, moments
+
+        body_gram, body_moments = normal_equations(np.flatnonzero(samples.on_body))
+        gram, moments = normal_equations(np.flatnonzero(~samples.on_body))
+        weights = solve_ridge(gram + body_gram, (moments + body_moments)[:, :scores], ridge)
+        if samples.votes.size:
+            weights = np.hstack([weights, solve_ridge(body_gram, body_moments[:, scores:], ridge)])
+        return RadialScorer.from_ridge(centres, gamma, weights.astype(np.float32))
+
+    def _fit_classifier(self, samples: Samples) -> PartClassifier:
+        """The chosen classifier, on each part's best samples against everything far from all."""
+        heat = samples.heat
+        labels = np.where(heat.max(axis=1) > 0.5, heat.argmax(axis=1) + 1, 0)
+        parts, rest = np.flatnonzero(labels), np.flatnonzero(heat.max(axis=1) < 0.15)
+        half = _CLASSIFIER_SAMPLES // 2
+        parts = parts[balanced_sample(labels[parts], half, self._rng)]
+        rows = np.concatenate([parts, self._rng.permutation(rest)[:half]])
+        estimator = make_classifier(self._options.part_classifier, seed=self._options.seed)
+        scorer = estimator.fit(samples.descriptions[rows], labels[rows]).scorer_
+        known = estimator.classes_.tolist()
+        columns = tuple(known.index(p) if p in known else 0 for p in range(1, heat.shape[1] + 1))
+
+        fresh = self._rng.permutation(len(heat))[: 3 * _CLASSIFIER_SAMPLES]
+        scores = margins(scorer(samples.descriptions[fresh]))
+        curves = [
+            fit_calibration(scores[wanted > 0.5, column], scores[wanted <= 0.5, column])
+            for column, wanted in zip(columns, heat[fresh].T, strict=True)
+        ]
+        slopes, intercepts = np.array([(c.slope, c.intercept) for c in curves], np.float32).T
+        return PartClassifier(scorer, columns, slopes, intercepts)
+
+
+def _projected(samples: Samples, projection: Floats) -> Samples:
+    return Samples(samples.descriptions @ projection, *list(vars(samples).values())[1:])
+
+
+def _blocks(rows: np.ndarray) -> Iterator[np.ndarray]:
+    return (rows[start : start + _BLOCK] for start in range(0, len(rows), _BLOCK))

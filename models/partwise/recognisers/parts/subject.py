@@ -1,0 +1,104 @@
+"""One class's training material: its layout, its examples, and crops of them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.random import Generator
+
+from partwise.arrays import Ints, Pixels
+from partwise.data.clutter import clutter_scene
+from partwise.data.dataset import Label, ObjectClass, Photo
+from partwise.data.images import open_picture
+from partwise.geometry.shapes import Examples, Layout, learn_layout, spread_out
+from partwise.recognisers.parts.canvas import Canvas
+from partwise.recognisers.parts.crops import Crops, plan_crops, render, vary
+from partwise.recognisers.parts.recipe import StageRecipe
+from partwise.recognisers.parts.samples import Locations, choose_points, label_points
+from partwise.recognisers.parts.scenes import on_labels
+from partwise.recognisers.sizes import Sizes, learn_sizes
+
+_MOST_EXAMPLES = 600  # more would get less than a crop each
+_MOST_SEARCHED = 16  # landmarks; the search's coarse maps can't tell more apart
+_LEAST_APART = 0.11  # of the object's size, between searched landmarks
+_BACKDROPS = 24
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    kind: ObjectClass
+    layout: Layout
+    sizes: Sizes
+    examples: Examples
+    sources: list[tuple[Photo, Label]]  # of each example
+    folds: Ints  # (N,) of each example
+
+    def searched_landmarks(self) -> Ints:
+        """The landmarks that the search looks for: the best labelled, well apart from each other."""
+        shapes, visible = self.examples.shapes, self.examples.visibility == 2
+        distances = np.median(abs(shapes[:200, :, None] - shapes[:200, None]), axis=0)
+        own = np.arange(self.layout.labelled, shapes.shape[1])
+        usable = np.flatnonzero(visible[:, : self.layout.labelled].mean(axis=0) >= 0.25)
+        if not len(usable):
+            return own
+        usable = usable[np.argsort(-abs(self.layout.mean[usable]), kind="stable")]
+        apart = spread_out(
+            distances[np.ix_(usable, usable)], _MOST_SEARCHED - len(own), _LEAST_APART
+        )
+        parts = np.sort(usable[apart])
+        if self.layout.turns:  # the others' own parts frame them, so all must stay
+            clear = distances[np.ix_(own, parts)].min(axis=1) > _LEAST_APART
+            own = own[clear] if len(parts) + clear.sum() >= 4 else own
+        return np.concatenate([parts, own])
+
+    def cut(self, recipes: Sequence[StageRecipe], rng: Generator) -> list[Crops]:
+        """Crops by each recipe, decoding each photo once."""
+        planned = [plan_crops(self.layout, self.examples, recipe, rng) for recipe in recipes]
+        detail = max(recipe.object_px for recipe in recipes) / abs(self.examples.axes)
+        by_photo: dict[Photo, list[int]] = {}
+        for example in np.unique(np.concatenate([crops.examples for crops in planned])).tolist():
+            by_photo.setdefault(self.sources[example][0], []).append(example)
+        for photo, examples in by_photo.items():
+            picture = open_picture(photo.read(), name=photo.name)
+            canvas = Canvas(picture, 0.8 * detail[examples].max())
+            for example in examples:
+                for crops in planned:
+                    render(crops, example, canvas)
+        for crops, recipe in zip(planned, recipes, strict=True):
+            vary(crops, recipe, _backdrops(recipe.side, rng), rng)
+        return planned
+
+    def locate(self, crops: Crops, parts: Ints, recipe: StageRecipe, rng: Generator) -> Locations:
+        """Choose and label the locations that teach a stage the landmarks `parts`."""
+        points = choose_points(crops, parts, self.layout.labelled, recipe, rng)
+        in_photo, foreign = crops.to_photo(points), np.zeros(points.shape, bool)
+        for example in np.unique(crops.examples):
+            photo, own = self.sources[example]
+            others = [a for a in photo.labels if a.class_name == self.kind.name and a is not own]
+            rows = crops.examples == example
+            foreign[rows] = on_labels(others, in_photo[rows])
+        return label_points(crops, points, foreign, parts, self.layout.labelled, recipe, rng)
+
+
+def study(kind: ObjectClass, photos: Sequence[Photo], folds: Ints, rng: Generator) -> Subject:
+    """Learn a class's layout and sizes from its labels. Reads no pixels."""
+    found = [
+        (photo, label, fold)
+        for photo, fold in zip(photos, folds.tolist(), strict=True)
+        for label in photo.labels
+        if label.class_name == kind.name and not label.ignored
+    ]
+    # A box with none of its parts marked teaches little where others have theirs.
+    marked = [row for row in found if row[1].visibility.any()]
+    found = marked if kind.parts and len({row[2] for row in marked}) > 1 else found
+    chosen = np.sort(rng.permutation(len(found))[:_MOST_EXAMPLES])
+    found = sorted((found[index] for index in chosen), key=lambda row: row[2])
+    layout, examples = learn_layout([label for _, label, _ in found], len(kind.parts))
+    sources = [found[index][:2] for index in examples.index]
+    sizes = learn_sizes(sources, abs(examples.axes).tolist())
+    own_folds = np.array([found[index][2] for index in examples.index])
+    return Subject(kind, layout, sizes, examples, sources, own_folds)
+
+
+def _backdrops(side: int, rng: Generator) -> Pixels:
+    return np.stack([clutter_scene(rng, side, side) for _ in range(_BACKDROPS)])

@@ -1,0 +1,190 @@
+"""Trains the parts recogniser, class by class, and runs it on held-out photos."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from partwise.arrays import to_xy
+from partwise.bases import Basis, make_basis, with_radial_functions
+from partwise.data.dataset import ObjectClass, Photo, Visibility
+from partwise.evaluation.calibration import FOLDS, Calibration, fit_calibration, fold_of
+from partwise.evaluation.metrics import match
+from partwise.filters.shared import fit_shared_filter
+from partwise.options import TrainOptions
+from partwise.recognisers.base import Progress, Trained
+from partwise.recognisers.parts.finder import Finder
+from partwise.recognisers.parts.look_training import train_second_look
+from partwise.recognisers.parts.recipe import RECIPES, Recipe
+from partwise.recognisers.parts.recogniser import PartsRecogniser
+from partwise.recognisers.parts.replies import Findings, landmark_name, reply
+from partwise.recognisers.parts.scenes import Scene, drawn_scenes, photo_scenes
+from partwise.recognisers.parts.search_training import train_search
+from partwise.recognisers.parts.subject import Subject, study
+from partwise.results import Detections
+
+_DRAWN_TO_LEARN, _DRAWN_TO_CALIBRATE = 48, 24
+_LEAST_SCORE = 0.12  # held-out candidates under this are far from any threshold
+_LOOK_ALIKES, _LOOK_ALIKE_SHARES = 16, (0.25, 0.55)  # of a true object's usual score
+_PLACED = 0.1  # of an object's size: a part this near its label is rightly placed
+_ENOUGH_HIDDEN = 10  # held-out hidden parts, to learn from them when a part counts as seen
+
+
+def train(
+    photos: Sequence[Photo],
+    classes: Sequence[ObjectClass],
+    options: TrainOptions,
+    progress: Progress,
+) -> Trained:
+    rng, recipe, folds = (
+        np.random.default_rng(options.seed),
+        RECIPES[options.preset],
+        fold_of(photos),
+    )
+    progress("reading photos", 0.0)
+    subjects = [study(kind, photos, folds, rng) for kind in classes]
+    basis = _make_basis(subjects, recipe, options, rng)
+    sizes, object_px = [s.sizes for s in subjects], [recipe.search.object_px] * len(subjects)
+    real = photo_scenes(photos, folds.tolist(), sizes, object_px, basis, rng)
+    scenes = real + drawn_scenes(_DRAWN_TO_LEARN, len(subjects), basis, rng)
+
+    by_class = []
+    for index, subject in enumerate(subjects):
+        start, step = 0.1 + 0.75 * index / len(subjects), 0.75 / len(subjects)
+        progress(f"learning the parts and groups of {subject.kind.name}", start)
+        search_crops, look_crops = subject.cut([recipe.search, recipe.look], rng)
+        searches = train_search(subject, index, search_crops, scenes, basis, recipe, options, rng)
+        progress(f"learning the second look at {subject.kind.name}", start + step / 2)
+        looks = [None] * len(searches)
+        if options.second_look:
+            looks = train_second_look(
+                subject, index, look_crops, scenes, searches, basis, recipe.look, options, rng
+            )
+        unset = Calibration(1.0, 0.0), 0.0
+        by_class.append(
+            [
+                Finder(subject.kind, subject.layout, subject.sizes, *pair, recipe.looks, *unset)
+                for pair in zip(searches, looks, strict=True)
+            ]
+        )
+
+    progress("trying held-out photos", 0.85)
+    *fold_fits, final = (PartsRecogniser(basis, finders) for finders in zip(*by_class, strict=True))
+    findings = [_find(fold_fits[scene.fold], scene) for scene in real]
+    drawn = drawn_scenes(_DRAWN_TO_CALIBRATE, len(subjects), basis, rng)
+    false = [_find(fold_fits[scene.fold], scene) for scene in drawn]
+    finders = tuple(_calibrate_parts(finder, real, findings) for finder in final.finders)
+    held_out = [
+        (scene.photo, reply(found, scene.photo.width, scene.photo.height, None))
+        for scene, found in zip(real, findings, strict=True)
+    ]
+    return Trained(
+        replace(final, finders=finders),
+        held_out,
+        [
+            *([s for each in found for s in each.objects.scores.tolist()] for found in false),
+            _look_alikes(held_out),
+        ],
+        {"folds": FOLDS, "classes": [_describe(finder) for finder in finders]},
+    )
+
+
+def _make_basis(
+    subjects: Sequence[Subject], recipe: Recipe, options: TrainOptions, rng: Generator
+) -> Basis:
+    """The chosen basis, with whatever it must learn from a few crops of every class."""
+    few = replace(recipe.look, crops=max(8, 96 // len(subjects)))
+    if options.basis == ("backbone",) and not options.radial:
+        return make_basis(options.basis, np.zeros((0, few.side, few.side, 3), np.uint8), rng)
+    crops = [subject.cut([few], rng)[0] for subject in subjects]
+    images = np.concatenate([each.images for each in crops])
+    basis = make_basis(options.basis, images, rng)
+    if options.filter == "shared":
+        index, points, labels, first_crop, first_class = [], [], [], 0, 0
+        for subject, each in zip(subjects, crops, strict=True):
+            located = subject.locate(each, np.arange(len(subject.layout.mean)), few, rng)
+            parts = (located.heat.argmax(axis=1) + 1 + first_class) * (
+                located.heat.max(axis=1) > 0.6
+            )
+            plain = (parts > 0) | ~located.on_body
+            index.append(first_crop + located.crops[plain])
+            points.append(to_xy(located.points[plain]))
+            labels.append(parts[plain])
+            first_crop, first_class = (
+                first_crop + len(each.images),
+                first_class + located.heat.shape[1],
+            )
+        basis = fit_shared_filter(basis, images, *map(np.concatenate, (index, points, labels)))
+    return with_radial_functions(basis, images, rng) if options.radial else basis
+
+
+def _find(recogniser: PartsRecogniser, scene: Scene) -> list[Findings]:
+    size = scene.photo.width, scene.photo.height
+    return recogniser.find(size, scene.canvas, scene.plan, scene.tiles.__getitem__, _LEAST_SCORE)
+
+
+def _look_alikes(held_out: Sequence[tuple[Photo, Detections]]) -> list[float]:
+    """A prior for calibration: the scores of things in the world that resemble the object.
+
+    Twenty photos and drawn clutter may hold no such thing, and would then put the threshold
+    anywhere under the true objects' scores.
+    """
+    right = [
+        item.confidence
+        for photo, found in held_out
+        for item, label in zip(found.objects, match(photo.labels, found.objects), strict=True)
+        if label >= 0
+    ]
+    usual = np.median(right) if right else 0.5
+    return (usual * np.linspace(*_LOOK_ALIKE_SHARES, _LOOK_ALIKES)).tolist()
+
+
+def _calibrate_parts(
+    finder: Finder, scenes: Sequence[Scene], findings: Sequence[list[Findings]]
+) -> Finder:
+    """Learn from held-out objects what a part's score says of its being seen where it is placed."""
+    rows = [np.empty((3, 0))]
+    for scene, found in zip(scenes, findings, strict=True):
+        own = [each for each in found if each.finder.kind is finder.kind]
+        objects = reply(own, scene.photo.width, scene.photo.height, None).objects
+        for rank, index in enumerate(
+            match(scene.photo.labels, objects) if finder.kind.parts else []
+        ):
+            if index >= 0:
+                label, placed = scene.photo.labels[index], [(p.x, p.y) for p in objects[rank].parts]
+                errors = np.linalg.norm(placed - label.parts_xy, axis=1) / max(label.box_xywh[2:])
+                rows.append(np.stack([own[0].objects.part_scores[rank], label.visibility, errors]))
+    scores, visibility, errors = np.hstack(rows)
+    visible, hidden = (scores[visibility == v] for v in (Visibility.VISIBLE, Visibility.HIDDEN))
+    usual = float(np.median(visible)) if len(visible) else 0.8
+    right = (visibility == Visibility.VISIBLE) & (errors < _PLACED)
+    wrong = scores[~right & (visibility != Visibility.UNLABELLED)]
+    # Labels may show no failure at all, but a part that doesn't show is surely not seen.
+    absent = np.linspace(0, 0.6 * usual, 3 + len(visible) // 10)
+    calibration = fit_calibration(np.append(scores[right], usual), np.concatenate([wrong, absent]))
+    seen_score = 0.65 * usual
+    if len(hidden) >= _ENOUGH_HIDDEN and len(visible):
+        balanced = fit_calibration(np.resize(visible, 500), np.resize(hidden, 500))
+        seen_score = float(np.clip(balanced.score(0.5), 0.4 * usual, 0.95 * usual))
+    return replace(finder, part_calibration=calibration, seen_score=seen_score)
+
+
+def _describe(finder: Finder) -> dict[str, Any]:
+    """What the finder searches for, and with which groups, for the quality report."""
+    layout, search = finder.layout, finder.search
+    names = [landmark_name(finder, landmark) for landmark in search.searched.tolist()]
+    grouped = {part for group in search.groups.groups for part in group.parts}
+    tilt = 180 if layout.turns or layout.quarter_turns else round(layout.tilt_deg)
+    return {
+        "name": finder.kind.name,
+        "size_px": [round(size) for size in finder.sizes.pixels],
+        "size_share": [round(share, 3) for share in finder.sizes.shares],
+        "angle_deg": [-tilt, tilt],
+        "groups": [
+            {"parts": [names[part] for part in group.parts], "rating": round(group.rating, 3)}
+            for group in search.groups.groups
+        ],
+        "ungrouped_parts": [name for part, name in enumerate(names) if part not in grouped],
+    }
