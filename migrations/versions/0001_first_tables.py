@@ -137,6 +137,30 @@ def upgrade() -> None:
     )
     op.create_index("ix_job_photos_job_id_done", "job_photos", ["job_id", "done"])
     op.create_index("ix_job_photos_sha256", "job_photos", ["sha256"])
+
+    op.create_table(
+        "assistants",
+        sa.Column("dataset_id", KEY, nullable=False),
+        sa.Column("job", sa.Text, nullable=False),
+        sa.Column("job_revision", sa.Integer, nullable=False),
+        sa.Column("sha256", sa.Text),
+        sa.Column("labels_sha256", sa.Text),
+        sa.Column("classes_revision", sa.Integer),
+        sa.Column("trained_photos", sa.Integer),
+        sa.Column("suspects", sa.JSON, nullable=False),
+        sa.Column("confirmed", sa.JSON, nullable=False),
+        sa.ForeignKeyConstraint(["dataset_id"], ["datasets.id"], ondelete="CASCADE"),
+        sa.ForeignKeyConstraint(["sha256"], ["blobs.sha256"]),
+        sa.PrimaryKeyConstraint("dataset_id"),
+    )
+    op.create_index("ix_assistants_sha256", "assistants", ["sha256"])
+    op.create_table(
+        "uncertainties",
+        sa.Column("photo_id", KEY, nullable=False),
+        sa.Column("uncertainty", sa.Double, nullable=False),
+        sa.ForeignKeyConstraint(["photo_id"], ["photos.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("photo_id"),
+    )
     if op.get_context().dialect.name == "postgresql":
         # Photos and weights don't compress, and trying would slow every upload.
         op.execute("ALTER TABLE blobs ALTER content SET STORAGE EXTERNAL")

@@ -8,7 +8,9 @@ from typing import Any
 from fastapi import FastAPI
 
 from partwise_service import compat, monitoring, problems
+from partwise_service.assist import routes as assist
 from partwise_service.batches import routes as batches
+from partwise_service.console import routes as console
 from partwise_service.context import Service
 from partwise_service.datasets import photo_routes
 from partwise_service.datasets import routes as datasets
@@ -47,7 +49,8 @@ def create_app(settings: Settings) -> FastAPI:
     app.state.service = service
     app.add_middleware(Gate, settings=settings, metrics=service.metrics)
     problems.install(app)
-    for feature in (detection, models, batches, jobs, datasets, photo_routes, monitoring, compat):
+    features = detection, models, batches, jobs, datasets, photo_routes, assist
+    for feature in (*features, monitoring, compat, console):
         app.include_router(feature.router)
     return app
 

@@ -34,6 +34,9 @@ class Service:
         self.detector = Detector(self.catalogue, cache)
         # Decoding a photo can take hundreds of megabytes, so few may be decoded at once.
         self.decoders = ThreadPoolExecutor(min(core_count(), 4), "decode")
+        # Apart from the served models, which a stream of scratch models would push out.
+        self.scratch_models = ModelCache(self.database, 128 * MIB, Metrics())
+        self.proposer = ThreadPoolExecutor(1, "propose")
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -41,6 +44,7 @@ class Service:
             stack.callback(self.database.close)
             stack.callback(self.detector.close)
             stack.enter_context(self.decoders)
+            stack.enter_context(self.proposer)
             migrate(self.database)
             self.catalogue.refresh()
             stack.callback(Repeat("poll for new models", POLL_S, self.catalogue.refresh).stop)

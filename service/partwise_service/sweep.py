@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from partwise_service.blobs import blobs
 from partwise_service.database import Database, now
 from partwise_service.datasets.tables import DISCARDED
-from partwise_service.tables import datasets, job_photos, jobs, photos, versions
+from partwise_service.tables import assistants, datasets, job_photos, jobs, photos, versions
 
 _ABANDONED_AFTER = timedelta(minutes=15)  # an upload touches its dataset with every few photos
 _ROWS_A_TURN, _BLOBS_A_TURN = 2000, 100  # so that other writers get their turns
@@ -22,7 +22,8 @@ def sweep(database: Database) -> None:
         while not _shrink(database, abandoned & (datasets.c.id == dataset_id)):
             pass
 
-    references = (photos.c.sha256, job_photos.c.sha256, jobs.c.bundle_sha256, versions.c.sha256)
+    holders = photos, job_photos, versions, assistants
+    references = (jobs.c.bundle_sha256, *(table.c.sha256 for table in holders))
     unused = sa.and_(*(~sa.exists().where(column == blobs.c.sha256) for column in references))
     with database.read() as connection:
         hashes = connection.scalars(sa.select(blobs.c.sha256).where(unused)).all()

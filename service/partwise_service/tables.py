@@ -1,5 +1,6 @@
 """Every table of the schema, for the code that treats them all alike: migrations and backups."""
 
+from partwise_service.assist.tables import assistants, uncertainties
 from partwise_service.blobs import blobs
 from partwise_service.database import metadata
 from partwise_service.datasets.tables import datasets, photos
@@ -7,6 +8,7 @@ from partwise_service.jobs.tables import job_photos, jobs, workers
 from partwise_service.models.tables import catalogue, models, versions
 
 __all__ = [
+    "assistants",
     "blobs",
     "catalogue",
     "datasets",
@@ -16,6 +18,7 @@ __all__ = [
     "metadata",
     "models",
     "photos",
+    "uncertainties",
     "versions",
     "workers",
 ]

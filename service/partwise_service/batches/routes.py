@@ -64,6 +64,8 @@ def download_results(service: ServiceDep, job_id: str, format: ResultsFormat = "
     """What a batch or an evaluation found in each photo, once it has ended."""
     with service.database.read() as connection:
         job = get_job(connection, job_id)
+    if job.kind == "assist":
+        raise ConflictError(f"Job '{job_id}' trains a scratch model, and has no results.")
     if job.kind == "train":
         raise ConflictError(
             f"Job '{job_id}' is a training; GET /v1/models/{job.model} has its report."

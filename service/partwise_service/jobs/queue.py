@@ -75,7 +75,7 @@ class JobQueue:
     def enqueue(self, connection: sa.Connection, job: Row) -> None:
         """Queue a job's tasks in the transaction that stores it: both happen, or neither."""
         least, most = _CHUNK_PHOTOS
-        training = job.kind == "train"
+        training = job.kind in ("train", "assist")
         count = max(job.photos, 1)  # a job with no photo still needs a task, to end it
         step = count if training else min(max(math.ceil(count / _CHUNKS), least), most)
         for start in range(0, count, step):

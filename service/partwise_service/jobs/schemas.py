@@ -6,7 +6,7 @@ from pydantic import Field
 from partwise.evaluation.metrics import Evaluation
 from partwise_service.schemas import Reply
 
-Kind = Literal["train", "detect", "evaluate"]
+Kind = Literal["train", "detect", "evaluate", "assist"]
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 
 
@@ -18,7 +18,7 @@ class JobSummary(Reply):
     progress: float = Field(ge=0, le=1)
     error: str | None = Field(description="Why it failed, and what to do.")
     error_code: str | None = Field(description="Stable, like a problem's `code`.")
-    model: str
+    model: str = Field(description="Empty for `assist`, whose scratch model has no name.")
     version: int | None = Field(description="The one that it runs, or that its training made.")
     dataset: str | None
     photos: int

@@ -4,6 +4,7 @@ import logging
 from importlib import import_module
 
 from partwise.errors import PartwiseError
+from partwise_service.assist.work import run_assist
 from partwise_service.batches.work import run_chunk
 from partwise_service.database import Database
 from partwise_service.errors import explain
@@ -47,9 +48,9 @@ class Tasks:
             job = get_job(connection, job_id)
         if job.status != "running":
             return
-        if job.kind == "train":
+        if job.kind in ("train", "assist"):
             self._models.keep_only(set())
-            run_training(self._database, job)
+            (run_training if job.kind == "train" else run_assist)(self._database, job)
             release_memory()
         else:
             run_chunk(self._database, job, self._models.load(job.bundle_sha256), start, stop)

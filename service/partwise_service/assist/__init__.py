@@ -1,0 +1,1 @@
+"""Help with labelling, from a scratch model of each dataset that is never published."""

@@ -1,0 +1,85 @@
+from fastapi import APIRouter, BackgroundTasks
+
+from partwise_service.assist import judging, store
+from partwise_service.assist.schemas import Assist, Proposal, QueuedPhoto, Review
+from partwise_service.assist.work import request_assist
+from partwise_service.blobs import read_blob
+from partwise_service.context import ServiceDep
+from partwise_service.datasets.store import get_dataset, get_photo
+from partwise_service.problems import documented
+from partwise_service.schemas import Name, Number, Page, PagingQuery
+from partwise_service.sweep import sweep
+
+router = APIRouter(prefix="/v1/datasets/{name}/assist", tags=["assist"], responses=documented(404))
+
+
+@router.post("", status_code=202)
+def update_assist(service: ServiceDep, name: Name) -> Assist:
+    """Bring the dataset's scratch model up to date with its labels, in the background.
+
+    Call it after each photo that you label. It queues nothing while a job is under way, or if the
+    dataset is unchanged.
+    """
+    return request_assist(service.queue, name)
+
+
+@router.get("")
+def get_assist(service: ServiceDep, name: Name) -> Assist:
+    """Whether there is a scratch model, and how its training is going."""
+    with service.database.read() as connection:
+        return store.describe(connection, get_dataset(connection, name))
+
+
+@router.delete("", status_code=204)
+def delete_assist(service: ServiceDep, name: Name, afterwards: BackgroundTasks) -> None:
+    """Delete the scratch model, and stop its job. Labels stay."""
+    with service.database.write() as connection:
+        store.delete_assistant(connection, get_dataset(connection, name).id)
+    afterwards.add_task(sweep, service.database)
+
+
+@router.get("/proposals/{photo_id}")
+def propose_labels(service: ServiceDep, name: Name, photo_id: Number) -> Proposal:
+    """The scratch model's labels for a photo. They train nothing until they are accepted."""
+    with service.database.read() as connection:
+        dataset = get_dataset(connection, name)
+        photo = get_photo(connection, dataset, photo_id)
+        scratch = store.get_scratch_model(connection, dataset)
+
+    def propose() -> Proposal:
+        model = service.scratch_models.load(scratch.sha256)
+        content = read_blob(service.database, photo.sha256)
+        found = model.detect(content, min_confidence=judging.LEAST_CONFIDENCE)
+        objects = judging.proposed_objects(model, found)
+        return Proposal(
+            model=scratch,
+            labels=[judging.to_label(model, item) for item in objects],
+            confidences=[item.confidence for item in objects],
+            revision=photo.revision,
+        )
+
+    return service.proposer.submit(propose).result()
+
+
+@router.get("/queue")
+def list_photos_to_label(service: ServiceDep, name: Name, paging: PagingQuery) -> Page[QueuedPhoto]:
+    """The unlabelled photos, first those that the scratch model is least sure of."""
+    with service.database.read() as connection:
+        query = store.select_queue(get_dataset(connection, name).id)
+        return paging.fetch(connection, query, QueuedPhoto.model_validate)
+
+
+@router.get("/reviews")
+def list_labels_to_review(service: ServiceDep, name: Name, paging: PagingQuery) -> Page[Review]:
+    """The photos whose labels the held-out pass disagrees with, the most suspect first."""
+    with service.database.read() as connection:
+        reviews = store.list_reviews(connection, get_dataset(connection, name))
+    items = reviews[paging.offset :][: paging.limit]
+    return Page(items=items, total=len(reviews), offset=paging.offset, limit=paging.limit)
+
+
+@router.delete("/reviews/{photo_id}", status_code=204)
+def confirm_labels(service: ServiceDep, name: Name, photo_id: Number) -> None:
+    """Say that a photo's labels are right. They are not offered again unless they change."""
+    with service.database.write() as connection:
+        store.confirm_labels(connection, get_dataset(connection, name), photo_id)

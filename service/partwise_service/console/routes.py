@@ -1,0 +1,39 @@
+"""Serves the console's files. They hold no data, so they need no key."""
+
+from pathlib import Path
+
+from fastapi import APIRouter, Request, Response
+from fastapi.staticfiles import StaticFiles
+
+router = APIRouter(include_in_schema=False)
+
+_FILES = StaticFiles(directory=Path(__file__).with_name("static"))
+_POLICY = (
+    "default-src 'none'",
+    "script-src 'self'",
+    "style-src 'self'",
+    "connect-src 'self'",
+    "img-src 'self' blob:",  # photos are fetched with the key, and shown from memory
+    "base-uri 'none'",
+    "form-action 'none'",
+    "frame-ancestors 'none'",
+    "require-trusted-types-for 'script'",  # the browser refuses to parse any text as markup
+    "trusted-types 'none'",
+)
+_HEADERS = {
+    "Content-Security-Policy": "; ".join(_POLICY),
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "no-cache",  # asked for again by ETag, so an upgrade never mixes old and new
+}
+
+
+@router.get("/")
+async def get_console(request: Request) -> Response:
+    return await get_console_file(request, "index.html")
+
+
+@router.get("/console/{path:path}")
+async def get_console_file(request: Request, path: str) -> Response:
+    response = await _FILES.get_response(path, request.scope)
+    response.headers.update(_HEADERS)
+    return response
