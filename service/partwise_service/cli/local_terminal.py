@@ -115,7 +115,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 def _cell(value: Cell) -> Text:
     if isinstance(value, float):
-        return Text(f"{value:.3f}" if abs(value) < 10 else f"{value:.1f}")
+        return Text(f"{value:.3f}")
     return _plain("–" if value is None else str(value))
 
 

@@ -64,7 +64,7 @@ class LabelStudioFiles:
             return [f"/data/local-files/?{urlencode({'d': query['d']})}"]
         is_stored = url.path.endswith("/storage-data/uploaded/")
         upload = _UPLOAD.fullmatch(query.get("filepath", "") if is_stored else unquote(url.path))
-        if upload and (own or not url.netloc) and ".." not in upload[1].split("/"):
+        if upload and (own or not url.netloc) and ".." not in re.split(r"[/\\]", upload[1]):
             stored = f"/storage-data/uploaded/?{urlencode({'filepath': upload[1]})}"
             return [stored, f"/data/{quote(upload[1])}"]
         raise ImageError(
