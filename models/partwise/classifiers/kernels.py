@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy.linalg import cholesky, solve_triangular
 
 from partwise.arrays import Floats, Ints
 from partwise.classifiers.base import check_counts, check_positive, make_rng
@@ -29,6 +28,12 @@ def choose_radial(estimator: Any, X: Floats, labels: Ints) -> tuple[Floats, floa
     return centres, scale_gamma(X) if estimator.gamma == "scale" else float(estimator.gamma)
 
 
+def whitener(matrix: Floats, ridge: float) -> Floats:
+    """A W such that Wᵀ(matrix + ridge·I)W = I."""
+    # Not SciPy's: it has its own BLAS, whose threads fight NumPy's and make a fit ten times slower.
+    return np.linalg.inv(np.linalg.cholesky(matrix + ridge * np.eye(len(matrix)), upper=True))
+
+
 def kernel_features(
     estimator: Any, X: Floats, labels: Ints
 ) -> tuple[Floats, Callable[[Floats, Floats], RadialScorer]]:
@@ -44,8 +49,7 @@ def kernel_features(
     centres, gamma = choose_radial(estimator, X, labels)
     origin = centres.mean(axis=0)  # far from 0, distances would lose more than the jitter
     gram = radial_functions(centres - origin, centres - origin, gamma)
-    factor = cholesky(gram + _JITTER * np.eye(len(gram)), check_finite=False)
-    inverse = solve_triangular(factor, np.eye(len(gram)), check_finite=False)
+    inverse = whitener(gram, _JITTER)
 
     def to_scorer(weights: Floats, bias: Floats) -> RadialScorer:
         linear = np.zeros((X.shape[1], len(bias)))

@@ -3,12 +3,12 @@
 from typing import Any
 
 import numpy as np
-from scipy.linalg import cholesky, solve_triangular
 from scipy.optimize import minimize
+from threadpoolctl import threadpool_limits
 
 from partwise.arrays import Floats, Ints
 from partwise.classifiers.base import ScoringClassifier, check_counts, check_positive
-from partwise.classifiers.kernels import kernel_features
+from partwise.classifiers.kernels import kernel_features, whitener
 from partwise.classifiers.scorers import RadialScorer, Scorer
 from partwise.classifiers.svm import linear_machines
 
@@ -40,7 +40,8 @@ class MarginVarianceClassifier(ScoringClassifier):
     coef_, intercept_ : (1, n_features) and (1,) for two classes, otherwise one row a class
         Only the linear kernel has `coef_`.
     n_iter_ : int
-        The steps that the joint form took; 1 for two classes.
+        The steps that the joint form took; at `max_iter`, it stopped short of `tol`. 1 for two
+        classes.
     """
 
     scorer_: RadialScorer
@@ -71,8 +72,12 @@ class MarginVarianceClassifier(ScoringClassifier):
         check_positive(self, "variance_weight", or_zero=True)
         check_counts(self, "max_iter")
         features, to_scorer = kernel_features(self, X, labels)
-        solve = self._solve_pair if len(self.classes_) == 2 else self._solve_jointly
-        weights, bias, self.n_iter_ = solve(features, labels)
+        if len(self.classes_) == 2:
+            weights, bias, self.n_iter_ = self._solve_pair(features, labels)
+        else:
+            # Each step calls NumPy's BLAS and SciPy's in turn, and their threads would fight.
+            with threadpool_limits(1, "blas"):
+                weights, bias, self.n_iter_ = self._solve_jointly(features, labels)
         return to_scorer(weights, bias)
 
     @property
@@ -89,11 +94,9 @@ class MarginVarianceClassifier(ScoringClassifier):
         """In coordinates where I + λS is the identity, the problem is the SVM's."""
         classes = [X[labels == label] for label in (0, 1)]
         deviations = np.vstack([(rows - rows.mean(axis=0)) / len(rows) ** 0.5 for rows in classes])
-        identity = np.eye(X.shape[1])
-        factor = cholesky(identity + self.variance_weight * (deviations.T @ deviations))
-        whitener = solve_triangular(factor, identity, check_finite=False)
-        weights, bias = linear_machines(X @ whitener, labels, self.C, self.tol)
-        return whitener @ weights, bias, 1
+        axes = whitener(self.variance_weight * (deviations.T @ deviations), 1.0)
+        weights, bias = linear_machines(X @ axes, labels, self.C, self.tol)
+        return axes @ weights, bias, 1
 
     def _solve_jointly(self, X: Floats, labels: Ints) -> tuple[Floats, Floats, int]:
         """The method of multipliers: each round's problem is smooth, and their limit is exact.
