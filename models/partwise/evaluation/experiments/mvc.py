@@ -51,7 +51,7 @@ def run(figure: Figure, *, data: Path | None, seed: int, quick: bool) -> Table:
         f"Means of {trials} trials in the plane. One Gaussian class of deviation 1 lies between "
         f"two modes of the other, `gap` away; {_TRAINING} points a class train. Both have the "
         f"same RBF kernel and C = {_C:g}, and accept only scores inside their training intervals; "
-        f"the MVC's variance weight is {_VARIANCE_WEIGHTS['MVC']:,.0f}. Near means new points of the "
+        f"the MVC's variance weight is {_VARIANCE_WEIGHTS['MVC']:,.0f}. Near is new points of the "
         f"classes. Far is the part of the square ±{_REACH} that is over {_FAR} from every mode.",
     )
 
