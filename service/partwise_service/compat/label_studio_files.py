@@ -66,7 +66,7 @@ class LabelStudioFiles:
         upload = _UPLOAD.fullmatch(query.get("filepath", "") if is_stored else unquote(url.path))
         if upload and (own or not url.netloc) and ".." not in re.split(r"[/\\]", upload[1]):
             stored = f"/storage-data/uploaded/?{urlencode({'filepath': upload[1]})}"
-            return [stored, f"/data/{quote(upload[1])}"]
+            return [stored] if is_stored else [f"/data/{quote(upload[1])}", stored]
         raise ImageError(
             f"The task's photo is not a file of the Label Studio at {self._base}, and partwise "
             "fetches from nowhere else. Upload it there, or serve it through a storage."
