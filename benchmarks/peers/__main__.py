@@ -1,0 +1,98 @@
+"""partwise beside other methods: the same photos, threads and metrics.
+
+    python -m benchmarks.peers FOLDER [--sets NAME ...] [--peers yolo dlib network] [--json OUT]
+
+A peer's environment is installed under .peers/ on first use. PARTWISE_THREADS sets the threads of
+all. With --json, the tables show that file's earlier results too, so pieces can be run one by one.
+"""
+
+import argparse
+import statistics
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, get_args
+
+from benchmarks import accuracy
+from benchmarks.measuring import Record, in_child, print_table, remember
+from benchmarks.peers.launch import HOME, PEERS, as_detections, ask
+
+from partwise.options import Preset
+from partwise.threads import core_count
+
+COLUMNS = {"set": "set", "method": "method", "setting": "setting"} | {
+    key: accuracy.COLUMNS[key]
+    for key in ("keypoint_ap", "box_ap50", "best_f1", "train_s", "detect_ms")
+}
+
+
+def measure_peer(peer: str, setting: Any, folder: Path, limit_s: float | None = None) -> Record:
+    """A record without figures means that the peer ran past the limit."""
+    training, test = accuracy.load_set(folder)
+    figures = ask(peer, setting, training, test, limit_s) or {}
+    if "objects" in figures:
+        pairs = list(zip(test.photos, as_detections(figures, training, test), strict=True))
+        figures |= accuracy.ranking_figures(pairs, training.classes)
+        del figures["objects"], figures["outcomes"]  # a peer's scores are no probabilities
+    return accuracy.heading(folder, peer, "", training) | figures
+
+
+def measure_set(folder: Path, arguments: argparse.Namespace) -> Iterator[Record]:
+    for preset in arguments.presets:
+        yield in_child(accuracy.measure, folder, {"preset": preset})
+    if "yolo" in arguments.peers:
+        yield measure_peer("yolo", str(HOME / "yolo11n-pose.onnx"), folder)
+    if not all(kind.parts for kind in accuracy.load_set(folder)[0].classes):
+        return  # the other peers learn from parts
+    if "dlib" in arguments.peers:
+        tries = {c: measure_peer("dlib", c, folder, arguments.limit) for c in arguments.dlib_c}
+        c = max(tries, key=lambda c: tries[c].get("keypoint_ap", -1))
+        note = f"C = {c:g}" if "train_s" in tries[c] else f"stopped after {arguments.limit:g} s"
+        yield tries[c] | {"note": note}
+    if "network" in arguments.peers:
+        for seconds in arguments.seconds:
+            record = measure_peer("network", seconds, folder)
+            yield record | {"setting": f"{seconds:g} s a class", "note": f"{record['steps']} steps"}
+
+
+def speed_rows(records: list[Record]) -> list[Record]:
+    """For each set, how many times as fast as YOLO partwise is; then the geometric means."""
+    rows = {r["set"]: dict(r) for r in records if r["method"] == "yolo"}
+    means: Record = {"set": "geometric mean"}
+    for preset in get_args(Preset):
+        for record in filter(accuracy.is_standard, records):
+            if record["method"] == f"partwise {preset}" and (row := rows.get(record["set"])):
+                row[preset] = row["detect_ms"] / record["detect_ms"]
+        if rows and all(preset in row for row in rows.values()):
+            means[preset] = statistics.geometric_mean(row[preset] for row in rows.values())
+    return [*rows.values(), means]
+
+
+def main() -> None:
+    parser = accuracy.sets_parser(__doc__)
+    presets = get_args(Preset)
+    parser.add_argument("--presets", nargs="*", choices=presets, default=presets)
+    parser.add_argument("--peers", nargs="*", choices=PEERS, default=PEERS)
+    parser.add_argument(
+        "--seconds", nargs="+", type=float, default=[300], help="the network's training, a class"
+    )
+    parser.add_argument(
+        "--dlib-c", nargs="+", type=float, default=[1, 5, 20], help="the best on the test is kept"
+    )
+    parser.add_argument("--limit", type=float, default=300, help="seconds for one run of dlib")
+    arguments = parser.parse_args()
+
+    records: list[Record] = []
+    for folder in accuracy.chosen_sets(parser, arguments):
+        for record in measure_set(folder, arguments):
+            records = remember(records, record, arguments.json)
+    records = [record for record in records if record["threads"] == core_count()]
+    records.sort(key=lambda record: record["set"])
+    print_table(COLUMNS | {"note": "note"}, records)
+    if any(record["method"] == "yolo" for record in records):
+        times = {"set": "set", "yardstick_ms": "yardstick, ms", "detect_ms": "YOLO, ms"}
+        ratios = {preset: f"`{preset}`, times as fast" for preset in presets}
+        print_table(times | ratios, speed_rows(records))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,88 @@
+"""What a peer is asked and what it answers. Needs only NumPy and OpenCV, which every peer has."""
+
+import json
+import statistics
+import sys
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import cv2
+import numpy as np
+
+T = TypeVar("T")
+Found = dict[str, Any]
+Answer = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Example:
+    """A labelled object, in pixels of its photo."""
+
+    photo: int  # indexes `Task.training`
+    kind: int  # indexes `Task.part_counts`
+    box_xywh: np.ndarray
+    parts_xy: np.ndarray  # (K, 2)
+    known: np.ndarray  # (K,) bool
+
+    @property
+    def length(self) -> float:
+        return float(self.box_xywh[2:].max())
+
+    @property
+    def centre(self) -> np.ndarray:
+        return self.box_xywh[:2] + self.box_xywh[2:] / 2
+
+    @property
+    def margin(self) -> np.ndarray:
+        """How far the box reaches beyond the parts on each side, in x and in y."""
+        return (self.box_xywh[2:] - np.ptp(self.parts_xy[self.known], axis=0)) / 2
+
+
+@dataclass(frozen=True)
+class Task:
+    threads: int
+    setting: Any  # the one thing that the peer leaves open
+    part_counts: list[int]  # of each class
+    training: list[bytes]
+    examples: list[Example]
+    test: list[bytes]
+
+
+def serve(run: Callable[[Task], Answer]) -> None:
+    """Read task.json in the folder that the command line names, and write answer.json there."""
+    folder = Path(sys.argv[1])
+    task = json.loads((folder / "task.json").read_text())
+    for split in ("training", "test"):
+        task[split] = [(folder / name).read_bytes() for name in task[split]]
+    task["examples"] = [
+        Example(photo, kind, *map(np.array, arrays)) for photo, kind, *arrays in task["examples"]
+    ]
+    cv2.setNumThreads(task["threads"])
+    (folder / "answer.json").write_text(json.dumps(run(Task(**task))))
+
+
+def found(kind: int, score: float, low: np.ndarray, high: np.ndarray, parts: np.ndarray) -> Found:
+    """One object of an answer, from its box's two corners and its (K, 2) parts."""
+    box = [*low.tolist(), *np.maximum(high - low, 1).tolist()]
+    return {"kind": kind, "score": float(score), "box_xywh": box, "parts_xy": parts.tolist()}
+
+
+def decode(jpeg: bytes, zoom: float) -> np.ndarray:
+    """(h, w, 3) RGB at `zoom` × the photo's size."""
+    pixels = cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_COLOR_RGB)
+    assert pixels is not None
+    method = cv2.INTER_AREA if zoom < 1 else cv2.INTER_LINEAR
+    return cv2.resize(pixels, None, fx=zoom, fy=zoom, interpolation=method)
+
+
+def time_each(work: Callable[[Any], T], inputs: Sequence[Any]) -> tuple[list[T], float]:
+    """The results, and the median milliseconds of one call. Every method is timed by this."""
+    results, seconds = [], []
+    for item in inputs:
+        start = time.perf_counter()
+        results.append(work(item))
+        seconds.append(time.perf_counter() - start)
+    return results, 1000 * statistics.median(seconds)
