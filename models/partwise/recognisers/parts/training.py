@@ -14,6 +14,7 @@ from partwise.evaluation.calibration import FOLDS, Calibration, fit_calibration,
 from partwise.evaluation.metrics import match
 from partwise.filters.shared import fit_shared_filter
 from partwise.options import TrainOptions
+from partwise.recognisers.auto_basis import choose_basis
 from partwise.recognisers.base import Progress, Trained
 from partwise.recognisers.parts.finder import Finder
 from partwise.recognisers.parts.look_training import train_second_look
@@ -45,6 +46,11 @@ def train(
     )
     progress("reading photos", 0.0)
     subjects = [study(kind, photos, folds, rng) for kind in classes]
+    details: dict[str, Any] = {"folds": FOLDS}
+    if options.basis == ("auto",):
+        progress("choosing a basis", 0.02)
+        names, details["auto_basis"] = choose_basis(subjects, recipe.look, rng)
+        options = replace(options, basis=names)
     basis = _make_basis(subjects, recipe, options, rng)
     sizes, object_px = [s.sizes for s in subjects], [recipe.search.object_px] * len(subjects)
     real = photo_scenes(photos, folds.tolist(), sizes, object_px, basis, rng)
@@ -87,7 +93,7 @@ def train(
             *([s for each in found for s in each.objects.scores.tolist()] for found in false),
             _look_alikes(held_out),
         ],
-        {"folds": FOLDS, "classes": [_describe(finder) for finder in finders]},
+        details | {"classes": [_describe(finder) for finder in finders]},
     )
 
 
