@@ -1,0 +1,114 @@
+"""The patches that trees are grown on, as the outputs of discriminant filters.
+
+A test on one channel of one cell says little. A test on a filter that was fitted to tell the zones
+of an object from each other and from clutter says a lot, and there are few such filters to try.
+"""
+
+import operator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.random import Generator
+
+from partwise.arrays import Floats, Ints
+from partwise.evaluation.calibration import FOLDS
+from partwise.filters.fisher import Moments, fisher_projection
+from partwise.recognisers.hough_forest.recogniser import PATCH_CELLS
+from partwise.recognisers.scanning.candidates import Rows, join
+from partwise.recognisers.scanning.examples import FITTING
+from partwise.recognisers.scanning.lesson import Lesson, Page
+from partwise.recognisers.scanning.window import CELL_PX, Window, centres_of
+
+CLUTTER, _UNUSED = 0, -1  # as labels
+_FOR_TREES = 80_000, 240_000  # patches of objects, and of clutter
+_FOR_FILTERS = 15_000, 35_000
+_REGULARISATION = 0.05
+_ZONE_CELLS = 2
+
+
+@dataclass(frozen=True, eq=False)
+class Patches(Rows):
+    values: Floats  # (N, D)
+    labels: Ints  # (N,) CLUTTER, or 1 + the class
+    folds: Ints  # (N,)
+    votes: Floats  # (N, 4) as in `HoughForest`; 0 outside any example
+
+
+def filtered_patches(lesson: Lesson, rng: Generator) -> tuple[Floats, Patches]:
+    """The filters, and a sample of patches. There is a run of filters for each fold, in order,
+    which was fitted without that fold."""
+    window, pages = lesson.search.window, lesson.pages
+    surveys = [_survey(page, window) for page in pages]
+    count = min(20 + 4 * len(lesson.search.class_names), 48)
+    filters = _fit_filters(join(list(_sample(pages, surveys, _FOR_FILTERS, rng))), window, count)
+    sample = _sample(pages, surveys, _FOR_TREES, rng)
+    return filters, join([replace(each, values=each.values @ filters) for each in sample])
+
+
+def typical_counts(lesson: Lesson) -> Floats:
+    """How many patches lie in a typical object of each class."""
+    examples = (page.examples(lesson.search.window, FITTING) for page in lesson.pages)
+    boxes, classes = map(np.concatenate, zip(*examples, strict=True))
+    areas = np.bincount(classes, boxes[:, 2:].prod(axis=1) / CELL_PX**2) / np.bincount(classes)
+    return np.maximum(areas, 1)
+
+
+def _survey(page: Page, window: Window) -> tuple[Ints, Floats]:
+    """The (h, w) label and the (h, w, 4) vote of each cell."""
+    labels = np.full(page.cells.shape[:2], CLUTTER, np.int32)
+    votes = np.zeros((*labels.shape, 4), np.float32)
+    misfits, boxes = page.misfits(window), page.boxes_xywh / CELL_PX
+    for box in page.claimed(window) / CELL_PX:
+        labels[_inside(box)] = _UNUSED
+    places = np.indices(labels.shape)[::-1].transpose(1, 2, 0)
+    for index in np.flatnonzero(page.classes >= 0):
+        inside = _inside(boxes[index])
+        votes[inside][..., :2] = centres_of(boxes)[index] - places[inside]
+        votes[inside][..., 2:] = np.log(boxes[index, 2:])
+        if misfits[index] < FITTING:
+            labels[inside] = page.classes[index] + 1
+    return labels, votes
+
+
+def _inside(box_xywh: Floats) -> tuple[slice, slice]:
+    """The rows and columns within a box that is given in cells. A thin box has one at least."""
+    centre, half = box_xywh[:2] + box_xywh[2:] / 2, np.maximum(box_xywh[2:] / 2, 0.5)
+    (left, top), (right, bottom) = np.ceil([centre - half, centre + half]).clip(0).astype(int)
+    return slice(top, bottom), slice(left, right)
+
+
+def _sample(
+    pages: Sequence[Page],
+    surveys: Sequence[tuple[Ints, Floats]],
+    wanted: tuple[int, int],
+    rng: Generator,
+) -> Iterator[Patches]:
+    """Random patches, page by page: in all, up to about `wanted` of objects and of clutter."""
+    objects = sum(np.count_nonzero(labels > CLUTTER) for labels, _ in surveys)
+    clutter = sum(np.count_nonzero(labels == CLUTTER) for labels, _ in surveys)
+    for page, (labels, votes) in zip(pages, surveys, strict=True):
+        chances = np.where(labels > CLUTTER, wanted[0] / objects, wanted[1] / clutter)
+        taken = (labels != _UNUSED) & (rng.random(labels.shape) < chances)
+        padded = np.pad(page.cells, [(PATCH_CELLS // 2,), (PATCH_CELLS // 2,), (0,)])
+        every = sliding_window_view(padded, (PATCH_CELLS, PATCH_CELLS, padded.shape[2]))
+        values = every[taken].reshape(-1, every[0, 0].size)
+        yield Patches(values, labels[taken], np.full(len(values), page.fold), votes[taken])
+
+
+def _fit_filters(patches: Patches, window: Window, count: int) -> Floats:
+    # The zones of objects that are too small or too large are classes of their own.
+    lengths = CELL_PX * np.exp(patches.votes[:, 2:].max(axis=1)) * patches.votes.any(axis=1)
+    sizes = np.digitize(lengths, [1, window.length / FITTING, window.length * FITTING])
+    places = np.rint(patches.votes[:, :2] / _ZONE_CELLS).astype(int)
+    kinds, zones = np.unique(np.c_[patches.labels, places, sizes], axis=0, return_inverse=True)
+    inside = (patches.folds == fold for fold in range(FOLDS))
+    moments = [Moments.of(patches.values[own], zones[own], len(kinds)) for own in inside]
+    filters = np.zeros((patches.values.shape[1], FOLDS, count), np.float32)
+    for fold in range(FOLDS):
+        others = reduce(operator.add, moments[:fold] + moments[fold + 1 :])
+        projection = fisher_projection(others, count, _REGULARISATION)
+        filters[:, fold, : projection.shape[1]] = projection
+    return filters.reshape(len(filters), -1)

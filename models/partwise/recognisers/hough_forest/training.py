@@ -1,0 +1,140 @@
+"""Grows the forest in rounds, each on more of the patches that the rounds before got wrong.
+
+Every tree leaves one fold out. So the trees without a fold give its held-out detections, and all
+trees together are the model.
+"""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from numpy.random import Generator
+
+from partwise.arrays import Floats, Ints
+from partwise.classifiers.scorers import ForestScorer
+from partwise.data.dataset import ObjectClass, Photo
+from partwise.evaluation.calibration import FOLDS
+from partwise.options import TrainOptions
+from partwise.recognisers.base import Progress, Trained
+from partwise.recognisers.hough_forest import loops
+from partwise.recognisers.hough_forest.patches import (
+    CLUTTER,
+    Patches,
+    filtered_patches,
+    typical_counts,
+)
+from partwise.recognisers.hough_forest.recogniser import HoughForest
+from partwise.recognisers.scanning.lesson import SHARE_OF_WORK, Lesson, prepare
+from partwise.recognisers.scanning.scanner import Search
+from partwise.threads import core_count
+
+_ROUNDS = 4
+_TREES = {"fast": 2, "accurate": 4}  # a round and a fold
+_DRAWN = 25_000  # patches of objects for one tree, and as many of clutter
+_EASY_CHANCE = 0.03  # of clutter that no tree mistakes, where that which all do has 1
+_VOTES = 8  # kept in a leaf
+
+
+@dataclass(frozen=True, eq=False)
+class _Tree:
+    features: Ints
+    thresholds: Floats
+    children: Ints
+    shares: Floats  # (L,)
+    voters: Ints  # (L, V) of the patches
+
+
+def train(
+    photos: Sequence[Photo],
+    classes: Sequence[ObjectClass],
+    options: TrainOptions,
+    progress: Progress,
+) -> Trained:
+    rng = np.random.default_rng(options.seed)
+    return learn(prepare(photos, classes, options, progress, rng), options, progress, rng)
+
+
+def learn(lesson: Lesson, options: TrainOptions, progress: Progress, rng: Generator) -> Trained:
+    filters, patches = filtered_patches(lesson, rng)
+    voters = typical_counts(lesson)
+    grown: list[list[_Tree]] = [[] for _ in range(FOLDS)]
+    with ThreadPoolExecutor(core_count()) as pool:
+        for done, fold in enumerate(list(range(FOLDS)) * _ROUNDS):
+            progress("growing trees", SHARE_OF_WORK + 0.45 * done / (FOLDS * _ROUNDS))
+            chances = (patches.folds != fold) * _difficulty(patches, grown[fold])
+            grown[fold] += pool.map(
+                partial(_grow, patches, chances, fold), rng.spawn(_TREES[options.preset])
+            )
+    every = [tree for trees in grown for tree in trees]
+    final, *without = (
+        _forest(lesson.search, filters, trees, patches, voters) for trees in [every, *grown]
+    )
+    return lesson.conclude(final, without, trees=len(every), leaves=len(final.votes))
+
+
+def _difficulty(patches: Patches, trees: Sequence[_Tree]) -> Floats:
+    """How likely each patch is to be drawn: clutter more so, the more it looks like an object."""
+    if not trees:
+        return np.ones(len(patches.labels))
+    shares = _scorer(trees, patches.values.shape[1])(patches.values)[:, 0]
+    return np.where(patches.labels != CLUTTER, 1, _EASY_CHANCE + shares)
+
+
+def _grow(patches: Patches, chances: Floats, fold: int, rng: Generator) -> _Tree:
+    # Exponential clocks draw without replacement, each patch in proportion to its chance.
+    clocks, drawn = chances / rng.exponential(size=len(chances)), []
+    for sort in (patches.labels != CLUTTER, patches.labels == CLUTTER):
+        members = np.flatnonzero(sort & (chances > 0))
+        drawn.append(members[np.argsort(-clocks[members])[:_DRAWN]])
+    rows = np.concatenate(drawn)
+    labels, offsets = patches.labels[rows], patches.votes[rows, :2].copy()
+    count = patches.values.shape[1] // FOLDS
+    values = patches.values[rows, fold * count : (fold + 1) * count]
+    features, thresholds, children, order, ranges = loops.grow_tree(values, labels, offsets, rng)
+
+    rows, is_object = rows[order], labels[order] != CLUTTER
+    before = np.concatenate([[0], np.cumsum(is_object)])[ranges]
+    objects, sizes = np.diff(before)[:, 0], np.diff(ranges)[:, 0]
+    # As if as many patches of objects as of clutter had been drawn.
+    shares = objects / (objects + (sizes - objects) * len(drawn[0]) / len(drawn[1]))
+    evenly = (np.arange(_VOTES) + rng.random((len(objects), 1))) / _VOTES
+    picks = before[:, :1] + (evenly * objects[:, None]).astype(int)
+    return _Tree(
+        features + fold * count,
+        thresholds,
+        children,
+        shares,
+        rows[is_object].take(picks, mode="clip"),
+    )
+
+
+def _scorer(trees: Sequence[_Tree], width: int) -> ForestScorer:
+    """The trees in one set of arrays."""
+    roots, children, splits, leaves = [], [], 0, 0
+    for tree in trees:
+        roots.append(splits if len(tree.features) else -1 - leaves)
+        children.append(
+            np.where(tree.children >= 0, tree.children + splits, tree.children - leaves)
+        )
+        splits, leaves = splits + len(tree.features), leaves + len(tree.shares)
+    return ForestScorer(
+        width,
+        np.array(roots, np.int32),
+        np.concatenate([tree.features for tree in trees]),
+        np.concatenate([tree.thresholds for tree in trees]),
+        np.concatenate(children),
+        np.concatenate([tree.shares for tree in trees]).astype(np.float32)[:, None],
+    )
+
+
+def _forest(
+    search: Search, filters: Floats, trees: Sequence[_Tree], patches: Patches, voters: Floats
+) -> HoughForest:
+    kept = np.concatenate([tree.voters for tree in trees])
+    votes = patches.votes[kept].astype(np.float16)
+    classes = (patches.labels[kept] - 1).astype(np.uint8)
+    return HoughForest(
+        search, filters, _scorer(trees, patches.values.shape[1]), votes, classes, voters
+    )

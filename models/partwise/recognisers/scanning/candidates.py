@@ -1,0 +1,96 @@
+"""From the peaks of score maps to one box an object."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self, TypeVar
+
+import cv2
+import numpy as np
+
+from partwise.arrays import Bools, Floats, Ints
+from partwise.geometry.boxes import overlap, suppress
+from partwise.recognisers.scanning.pyramid import Tile
+from partwise.recognisers.scanning.window import Window, boxes_at, centres_of
+
+PATCHES = 8  # given as the evidence of one object
+_MOST_CANDIDATES = 2000
+# Two boxes are one object if their intersection is this share of their union, or of the smaller.
+_SAME_CLASS_OVERLAP, _SAME_CLASS_INSIDE, _ANY_CLASS_OVERLAP = 0.35, 0.7, 0.6
+_AGREEING_OVERLAP = 0.5
+
+
+class Rows:
+    """For dataclasses whose fields are arrays of equal length."""
+
+    def __getitem__(self, which: Bools | Ints) -> Self:
+        return type(self)(*(column[which] for column in vars(self).values()))
+
+
+R = TypeVar("R", bound=Rows)
+
+
+def join(pieces: Sequence[R]) -> R:
+    """The rows of all pieces, of which there must be one at least."""
+    columns = zip(*(vars(piece).values() for piece in pieces), strict=True)
+    return type(pieces[0])(*(np.concatenate(column) for column in columns))
+
+
+@dataclass(frozen=True, eq=False)
+class Candidates(Rows):
+    """Possible objects, each with the patches that speak most for it."""
+
+    classes: Ints  # (N,)
+    scores: Floats  # (N,)
+    boxes_xywh: Floats  # (N, 4)
+    patches_xy: Floats  # (N, PATCHES, 2)
+    support: Floats  # (N, PATCHES) in 0..1, the strongest first
+
+    def to_photo(self, tile: Tile) -> Self:
+        boxes, patches = tile.boxes_to_photo(self.boxes_xywh), tile.points_to_photo(self.patches_xy)
+        return replace(self, boxes_xywh=boxes, patches_xy=patches)
+
+
+def peaks(maps: Floats, floor: float, limit: int) -> tuple[Ints, Ints, Ints]:
+    """The classes, rows and columns of the highest local maxima of (K, h, w) maps, best first."""
+    nearby = np.array([cv2.dilate(values, np.ones((3, 3), np.uint8)) for values in maps])
+    found = np.flatnonzero((maps >= nearby) & (maps > floor))
+    best = found[np.argsort(-maps.ravel()[found], kind="stable")[:limit]]
+    classes, rows, columns = np.unravel_index(best, maps.shape)
+    return classes, rows, columns
+
+
+def room_for(cells: Floats, window: Window) -> int:
+    """How many candidates to take from a view: more than could lie in it side by side."""
+    return 8 + 3 * cells.shape[0] * cells.shape[1] // window.cells
+
+
+def strongest_patches(places_xy: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """From (N, P, 2) places and their (N, P) weights, the candidates' patches and support."""
+    best = np.argsort(-weights, axis=1, kind="stable")[:, :PATCHES]
+    support = np.take_along_axis(weights, best, axis=1).clip(0, 1)
+    return np.take_along_axis(places_xy, best[..., None], axis=1), support
+
+
+def best_of(every: Candidates, agreement: float, sure_score: float, most_unsure: int) -> Candidates:
+    """The best candidate of each object, best first: all that are sure, and some more.
+
+    An object is seen at neighbouring scales too. Its box is the mean of those candidates' boxes,
+    with weights that fall from 1 at its own score to 0 at `agreement` below it.
+    """
+    every = every[np.argsort(-every.scores, kind="stable")[:_MOST_CANDIDATES]]
+    boxes, alike = every.boxes_xywh.astype(np.float32), every.classes[:, None] == every.classes
+    shared, inside = (
+        overlap(boxes, boxes),
+        overlap(boxes, boxes, of_first=True) > _SAME_CLASS_INSIDE,
+    )
+    clashes = alike & ((shared > _SAME_CLASS_OVERLAP) | inside | inside.T)
+    sure = every.scores >= sure_score
+    order = suppress(
+        clashes | (shared > _ANY_CLASS_OVERLAP), every.scores, most_unsure + int(sure.sum())
+    )
+    kept = np.array(order[: most_unsure + sure[order].sum()], np.intp)
+    behind = (every.scores[kept, None] - every.scores) / agreement
+    weights = (alike[kept] & (shared[kept] > _AGREEING_OVERLAP)) * (1 - behind).clip(0, 1)
+    weights /= weights.sum(axis=1, keepdims=True)
+    sizes = np.exp(weights @ np.log(every.boxes_xywh[:, 2:]))
+    return replace(every[kept], boxes_xywh=boxes_at(weights @ centres_of(every.boxes_xywh), sizes))

@@ -1,0 +1,168 @@
+"""The search over a photo's views, and the objects that come of it."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+import cv2
+import numpy as np
+
+from partwise.arrays import Floats, check_shapes
+from partwise.data.images import Picture
+from partwise.recognisers.base import Query, Recogniser
+from partwise.recognisers.scanning.candidates import Candidates, best_of, join
+from partwise.recognisers.scanning.features import CellFeatures
+from partwise.recognisers.scanning.pyramid import Tile, View, tiles_for, views_of
+from partwise.recognisers.scanning.window import CELL_PX, Window, centres_of
+from partwise.recognisers.sizes import Sizes, steps
+from partwise.results import Box, Detections, FoundObject, FoundPart, Pose
+
+MOST_UNSURE = 50  # objects under the threshold, which only precision-recall curves need
+_MOST_ZOOM = 4.0
+_HEAT_MAP_PX = 320
+
+
+@dataclass(frozen=True, eq=False)
+class Search:
+    """What is searched for, at which sizes, and in which features."""
+
+    class_names: tuple[str, ...]
+    class_lengths: Floats  # (K,) the median longer side of each class's labels
+    sizes: tuple[Sizes, ...]  # of each class
+    step: float  # the ratio of neighbouring scales
+    window: Window
+    features: CellFeatures
+
+    def __post_init__(self) -> None:
+        count = len(self.class_names)
+        check_shapes(self, class_lengths=str(count), sizes=str(count))
+        if not (self.class_lengths.min() > 0 and 1.05 <= self.step <= 2):
+            raise ValueError("Search has a length or a step that is out of range")
+
+    def passes(
+        self, width: int, height: int, object_size: tuple[float, float] | None = None
+    ) -> list[list[float]]:
+        """The zooms to search first, then any to search if that finds nothing."""
+        readings = [sizes.readings(width, height, object_size) for sizes in self.sizes]
+        passes: list[list[float]] = []
+        for turn in range(max(map(len, readings))):
+            ranges = _merge([each[turn] for each in readings if turn < len(each)])
+            lengths = np.concatenate([steps(*each, self.step) for each in ranges])
+            zooms = np.unique(np.minimum(self.window.length / lengths, _MOST_ZOOM))
+            earlier = np.array([zoom for each in passes for zoom in each])
+            seen = (np.abs(np.log(zooms[:, None] / earlier)) < math.log(self.step) / 2).any(axis=1)
+            passes.append(zooms[~seen].tolist())
+        return passes or [[]]
+
+    def first_tiles(self, width: int, height: int) -> list[Tile]:
+        return tiles_for(width, height, self.passes(width, height)[0], self.window)
+
+
+@dataclass(frozen=True, eq=False)
+class Scanner(Recogniser):
+    """A recogniser that finds objects of the window's size in a grid of cells."""
+
+    search: Search
+
+    map_name: ClassVar[str]
+    # A candidate has a say in an object's box if its score is within this of the best one's.
+    agreement: ClassVar[float]
+
+    @abstractmethod
+    def candidates(self, cells: Floats, min_score: float) -> Candidates:
+        """The possible objects in one view, in its pixels."""
+
+    @abstractmethod
+    def dense_evidence(self, cells: Floats) -> Floats:
+        """(K, h, w) in 0..1, spanning the cells."""
+
+    def detect(self, picture: Picture, query: Query) -> Detections:
+        search, width, height = self.search, picture.width, picture.height
+        found: list[Candidates] = []
+        for zooms in search.passes(width, height, query.object_size):
+            views = views_of(
+                picture, tiles_for(width, height, zooms, search.window), search.features
+            )
+            found += self.scan(views, min(query.min_score, query.sure_score) - self.agreement)
+            if any((each.scores >= query.sure_score).any() for each in found):
+                break
+        return self.report(found, width, height, sure_score=query.sure_score)
+
+    def scan(self, views: Iterable[View], min_score: float = -math.inf) -> list[Candidates]:
+        """Each view's candidates, in the photo's pixels."""
+        return [self.candidates(view.cells, min_score).to_photo(view.tile) for view in views]
+
+    def report(
+        self,
+        found: Sequence[Candidates],
+        width: int,
+        height: int,
+        *,
+        sure_score: float = math.inf,
+        most_unsure: int = MOST_UNSURE,
+    ) -> Detections:
+        """The objects that a photo's candidates amount to, with their patches as evidence."""
+        if not found:
+            return Detections(width, height)
+        every, size = join(found), np.array([width, height])
+        centres = centres_of(every.boxes_xywh)
+        every = every[((centres > 0) & (centres < size)).all(axis=1)]
+        best = best_of(every, self.agreement, sure_score, most_unsure)
+
+        objects, patches = [], []
+        for number, (kind, box) in enumerate(zip(best.classes, best.boxes_xywh, strict=True)):
+            name, scale = (
+                self.search.class_names[kind],
+                box[2:].max() / self.search.class_lengths[kind],
+            )
+            pose = Pose(*(box[:2] + box[2:] / 2).tolist(), angle_deg=0.0, scale=float(scale))
+            # Boxes in scenes end at the photo's edge. A crop's box is a window, which may not.
+            if not self.search.sizes[kind].cropped:
+                near, far = box.reshape(2, 2).cumsum(axis=0).clip(0, size)
+                box = np.hstack([near, far - near])
+            objects.append(
+                FoundObject(number, name, float(best.scores[number]), Box(*box.tolist()), pose)
+            )
+            own = zip(best.support[number].tolist(), best.patches_xy[number].tolist(), strict=True)
+            patches += [
+                (share, name, x, y, number)
+                for share, (x, y) in own
+                if share > 0 and 0 <= x <= width and 0 <= y <= height
+            ]
+        parts = tuple(
+            FoundPart(index, name, "patch", x, y, share, number, learned=True)
+            for index, (share, name, x, y, number) in enumerate(sorted(patches, reverse=True))
+        )
+        return Detections(width, height, tuple(objects), parts=parts)
+
+    def heat_maps(self, picture: Picture) -> dict[tuple[str, str], Floats]:
+        """The strongest evidence at any of the sizes that are searched first."""
+        search, zoom = self.search, min(_HEAT_MAP_PX / max(picture.width, picture.height), 1)
+        width, height = max(round(picture.width * zoom), 1), max(round(picture.height * zoom), 1)
+        heat = np.zeros((len(search.class_names), height, width), np.float32)
+        for view in views_of(
+            picture, search.first_tiles(picture.width, picture.height), search.features
+        ):
+            maps = self.dense_evidence(view.cells)
+            pitch = CELL_PX * len(view.cells) / maps.shape[1] / view.tile.zoom
+            to_heat = zoom * np.column_stack([pitch * np.eye(2), view.tile.origin_xy])
+            for strongest, values in zip(heat, maps, strict=True):
+                np.maximum(
+                    strongest, cv2.warpAffine(values, to_heat, (width, height)), out=strongest
+                )
+        return {
+            (name, self.map_name): each for name, each in zip(search.class_names, heat, strict=True)
+        }
+
+
+def _merge(ranges: list[tuple[float, float]]) -> list[tuple[float, float]]:
+    """The union of ranges: classes of like sizes share their views."""
+    merged: list[tuple[float, float]] = []
+    for low, high in sorted(ranges):
+        if merged and low <= merged[-1][1]:
+            merged[-1] = merged[-1][0], max(merged[-1][1], high)
+        else:
+            merged.append((low, high))
+    return merged

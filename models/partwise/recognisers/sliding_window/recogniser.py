@@ -1,0 +1,128 @@
+"""Scores every window with a linear SVM, and the best of them again with a kernel SVM."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+from partwise.arrays import Floats, Ints, check_shapes
+from partwise.classifiers import Scorer
+from partwise.recognisers.scanning.candidates import Candidates, peaks, room_for, strongest_patches
+from partwise.recognisers.scanning.scanner import Scanner
+from partwise.recognisers.scanning.window import CELL_PX, Window, boxes_at
+
+_FLOOR = -1.1  # a window that scores less is beyond the margin, on the side of clutter
+_MOST_SHIFT, _THINNEST = 0.25, 0.02  # of a box, in window lengths
+
+
+@dataclass(frozen=True, eq=False)
+class SlidingWindow(Scanner):
+    """A window's description is its cells' channels, row by row: D numbers."""
+
+    templates: Floats  # (K, D)
+    biases: Floats  # (K,)
+    # A kernel SVM costs too much for every window. Its first column is clutter.
+    second_opinion: Scorer | None
+    # From a description to the object's box: see `encode_boxes`.
+    box_weights: Floats  # (K, D, 4)
+    box_biases: Floats  # (K, 4)
+
+    map_name = "windows"
+    agreement = 1.0
+
+    def __post_init__(self) -> None:
+        sizes = check_shapes(
+            self, templates="K D", biases="K", box_weights="K D 4", box_biases="K 4"
+        )
+        wanted = (
+            len(self.search.class_names),
+            self.search.window.cells * self.search.features.channels,
+        )
+        second = self.second_opinion
+        if (sizes["K"], sizes["D"]) != wanted or (
+            second and (second.n_classes - 1, second.n_features) != wanted
+        ):
+            raise ValueError("SlidingWindow's classifiers don't fit its classes and window")
+
+    def candidates(self, cells: Floats, min_score: float) -> Candidates:
+        window = self.search.window
+        maps = score_windows(cells, window, self.templates, self.biases)
+        floor = _FLOOR if self.second_opinion else max(_FLOOR, min_score)
+        classes, rows, columns = peaks(maps, floor, room_for(cells, window))
+        described, scores = (
+            describe_windows(cells, window, rows, columns),
+            maps[classes, rows, columns],
+        )
+        if self.second_opinion and len(classes):
+            scores = self.second_opinion(described)[np.arange(len(classes)), classes + 1]
+        codes = (
+            np.einsum("nd,ndb->nb", described, self.box_weights[classes]) + self.box_biases[classes]
+        )
+        boxes = decode_boxes(codes, window_centres(window, rows, columns), window)
+        terms = (described * self.templates[classes]).reshape(
+            len(classes), window.cells, cells.shape[2]
+        )
+        places = CELL_PX * np.stack(_window_cells(window, rows, columns)[::-1], axis=-1)
+        shares = np.tanh(terms.sum(axis=2) * window.cells / 8)
+        return Candidates(classes, scores, boxes, *strongest_patches(places, shares))
+
+    def dense_evidence(self, cells: Floats) -> Floats:
+        maps = score_windows(cells, self.search.window, self.templates, self.biases)
+        return (0.5 + 0.5 * maps).clip(0, 1)
+
+
+def score_windows(cells: Floats, window: Window, templates: Floats, biases: Floats) -> Floats:
+    """(K, h, w) scores of the windows at each cell. Cells beyond the edge count as average."""
+    padded = _pad(cells, window)
+    height, width, channels = padded.shape
+    maps = np.empty((len(templates), *cells.shape[:2]), np.float32)
+    for template, scores in zip(templates, maps, strict=True):
+        # Each of the template's cells against each of the view's; then sum along the diagonals.
+        terms = template.reshape(-1, channels) @ padded.reshape(-1, channels).T
+        row, column, down, across = terms.reshape(
+            window.rows, window.columns, height, width
+        ).strides
+        shape = window.rows, window.columns, *scores.shape
+        scores[:] = as_strided(terms, shape, (row + down, column + across, down, across)).sum(
+            (0, 1)
+        )
+    return maps + biases[:, None, None].astype(np.float32)
+
+
+def describe_windows(cells: Floats, window: Window, rows: Ints, columns: Ints) -> Floats:
+    """The (N, D) descriptions of the windows at these cells."""
+    down, across = _window_cells(window, rows, columns)
+    inside = _pad(cells, window)[down + window.rows // 2, across + window.columns // 2]
+    return inside.reshape(len(rows), window.cells * cells.shape[2])
+
+
+def window_centres(window: Window, rows: Ints, columns: Ints) -> Floats:
+    """(N, 2) pixels. A side with an even count of cells has its middle half a cell earlier."""
+    return CELL_PX * (
+        np.stack([columns, rows], axis=1) - [~window.columns % 2 / 2, ~window.rows % 2 / 2]
+    )
+
+
+def encode_boxes(boxes_xywh: Floats, centres_xy: Floats, window: Window) -> Floats:
+    """(N, 4): each box's offset from its window's centre and the logs of its sides, in lengths."""
+    offsets = boxes_xywh[:, :2] + boxes_xywh[:, 2:] / 2 - centres_xy
+    return np.hstack([offsets / window.length, np.log(boxes_xywh[:, 2:] / window.length)])
+
+
+def decode_boxes(codes: Floats, centres_xy: Floats, window: Window) -> Floats:
+    offsets = window.length * codes[:, :2].clip(-_MOST_SHIFT, _MOST_SHIFT)
+    shapes = np.exp(codes[:, 2:] - codes[:, 2:].max(axis=1, keepdims=True)).clip(_THINNEST)
+    return boxes_at(centres_xy + offsets, window.length * shapes)
+
+
+def _window_cells(window: Window, rows: Ints, columns: Ints) -> tuple[Ints, Ints]:
+    """The (N, cells) rows and columns that the windows at these cells cover."""
+    down, across = np.divmod(np.arange(window.cells), window.columns)
+    return rows[:, None] + down - window.rows // 2, columns[:, None] + across - window.columns // 2
+
+
+def _pad(cells: Floats, window: Window) -> Floats:
+    height, width, channels = cells.shape
+    padded = np.zeros((height + window.rows - 1, width + window.columns - 1, channels), np.float32)
+    padded[window.rows // 2 :, window.columns // 2 :][:height, :width] = cells
+    return padded

@@ -1,0 +1,169 @@
+"""Trains the SVMs against the clutter that they get wrong (Sung and Poggio, 1998)."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.random import Generator
+from sklearn.linear_model import Ridge
+
+from partwise.arrays import Bools, Floats, Ints
+from partwise.classifiers import (
+    IntersectionKernelSVC,
+    RadialScorer,
+    Scorer,
+    SupportVectorClassifier,
+)
+from partwise.data.dataset import ObjectClass, Photo
+from partwise.evaluation.calibration import FOLDS
+from partwise.geometry.boxes import overlap
+from partwise.options import TrainOptions
+from partwise.recognisers.base import Progress, Trained
+from partwise.recognisers.scanning.candidates import Rows, join, peaks
+from partwise.recognisers.scanning.collage import IGNORED
+from partwise.recognisers.scanning.examples import FITTING
+from partwise.recognisers.scanning.lesson import SHARE_OF_WORK, Lesson, Page, prepare
+from partwise.recognisers.scanning.scanner import Search
+from partwise.recognisers.scanning.window import CELL_PX, Window, boxes_at, centres_of
+from partwise.recognisers.sliding_window.recogniser import (
+    SlidingWindow,
+    describe_windows,
+    encode_boxes,
+    score_windows,
+    window_centres,
+)
+
+_CLUTTER = -1  # as a class
+_ROUNDS = 3
+_NEW_NEGATIVES, _KEPT_NEGATIVES = 900, 1400  # a round
+_EASY = -1.02  # clutter that scores less is beyond the margin, and has no say
+_CLUTTER_OVERLAP = 0.45  # a window is clutter if it overlaps no object's own window more
+_COST = 30.0  # of a margin violation, for descriptions of length 1
+_BOX_RIDGE = 0.3  # likewise
+_BOX_TOLERANCE = 1.25
+_TABLE_STEPS = 12
+
+
+@dataclass(frozen=True, eq=False)
+class _Windows(Rows):
+    described: Floats  # (N, D)
+    classes: Ints  # (N,); _CLUTTER for clutter
+    folds: Ints  # (N,)
+    box_codes: Floats  # (N, 4)
+
+
+def train(
+    photos: Sequence[Photo],
+    classes: Sequence[ObjectClass],
+    options: TrainOptions,
+    progress: Progress,
+) -> Trained:
+    rng = np.random.default_rng(options.seed)
+    return learn(prepare(photos, classes, options, progress, rng), options, progress, rng)
+
+
+def learn(lesson: Lesson, options: TrainOptions, progress: Progress, rng: Generator) -> Trained:
+    search, window = lesson.search, lesson.search.window
+    shares = iter(np.linspace(SHARE_OF_WORK, 0.95, _ROUNDS + FOLDS + 1).tolist())
+    filled = [page for page in lesson.pages if (page.classes >= 0).any()]
+    positives = join([_examples(page, window, FITTING, 0, rng) for page in filled])
+    # The box is also read from windows of another size, and from those that miss by a cell.
+    placed = join([_examples(page, window, _BOX_TOLERANCE, CELL_PX, rng) for page in filled])
+
+    clear = [_clear_of_objects(page, window) for page in lesson.pages]
+    negatives = _hardest(lesson, clear, (rng.random(each.shape, np.float32) for each in clear))
+    for _ in range(_ROUNDS):
+        progress("mining clutter", next(shares))
+        templates, biases = _fit_linear(join([positives, negatives]), len(search.class_names))
+        scores = (negatives.described @ templates.T + biases).max(axis=1)
+        count = min(np.count_nonzero(scores > _EASY), _KEPT_NEGATIVES)
+        maps = (score_windows(p.cells, window, templates, biases).max(axis=0) for p in lesson.pages)
+        negatives = join([negatives[np.argsort(-scores)[:count]], _hardest(lesson, clear, maps)])
+
+    windows, fits = join([positives, negatives]), []
+    for fold in range(FOLDS + 1):  # the last leaves nothing out
+        progress("fitting", next(shares))
+        fits.append(
+            _fit(search, windows[windows.folds != fold], placed[placed.folds != fold], options)
+        )
+    return lesson.conclude(
+        fits[-1], fits[:-1], examples=len(positives.folds), clutter_windows=len(negatives.folds)
+    )
+
+
+def _examples(
+    page: Page, window: Window, tolerance: float, jitter_px: float, rng: Generator
+) -> _Windows:
+    """The windows that are nearest to the page's examples, give or take `jitter_px`."""
+    boxes, classes = page.examples(window, tolerance)
+    shift = rng.uniform(-jitter_px, jitter_px, (len(boxes), 2))
+    first = window_centres(window, np.zeros(1, int), np.zeros(1, int))
+    columns, rows = np.rint((centres_of(boxes) + shift - first) / CELL_PX).astype(int).T
+    codes = encode_boxes(boxes, window_centres(window, rows, columns), window)
+    described = describe_windows(page.cells, window, rows, columns)
+    return _Windows(described, classes, np.full(len(rows), page.fold), codes)
+
+
+def _clear_of_objects(page: Page, window: Window) -> Bools:
+    """(h, w): the cells whose windows count as clutter."""
+    rows, columns = np.indices(page.cells.shape[:2]).reshape(2, -1)
+    windows, clear = boxes_at(window_centres(window, rows, columns), window.size), rows >= 0
+    for box in window.around(page.claimed(window)):
+        clear &= overlap(windows, box)[:, 0] < _CLUTTER_OVERLAP
+    for box in page.boxes_xywh[page.classes == IGNORED]:
+        clear &= overlap(windows, box, of_first=True)[:, 0] < _CLUTTER_OVERLAP / 2
+    return clear.reshape(page.cells.shape[:2])
+
+
+def _hardest(lesson: Lesson, clear: Sequence[Bools], maps: Iterable[Floats]) -> _Windows:
+    """The clutter windows at the highest peaks of the pages' (h, w) maps. None is given twice."""
+    found = []
+    for index, (allowed, scores) in enumerate(zip(clear, maps, strict=True)):
+        _, rows, columns = peaks(
+            np.where(allowed, scores, -np.inf)[None], -np.inf, _NEW_NEGATIVES // 20
+        )
+        found.append([np.full(len(rows), index), rows, columns, scores[rows, columns]])
+    pages, rows, columns, scores = (np.concatenate(each) for each in zip(*found, strict=True))
+    count = np.clip(np.count_nonzero(scores > _EASY), _NEW_NEGATIVES // 10, _NEW_NEGATIVES)
+    best, pieces = np.argsort(-scores, kind="stable")[:count], []
+    for index in np.unique(pages[best]).tolist():
+        page, own = lesson.pages[index], best[pages[best] == index]
+        clear[index][rows[own], columns[own]] = False
+        described = describe_windows(page.cells, lesson.search.window, rows[own], columns[own])
+        classes, folds = np.full(len(own), _CLUTTER), np.full(len(own), page.fold)
+        pieces.append(_Windows(described, classes, folds, np.zeros((len(own), 4))))
+    return join(pieces)
+
+
+def _fit(
+    search: Search, windows: _Windows, placed: _Windows, options: TrainOptions
+) -> SlidingWindow:
+    count, numbers = len(search.class_names), windows.described.shape[1]
+    weights, biases = np.zeros((count, numbers, 4), np.float32), np.zeros((count, 4), np.float32)
+    for kind in range(count):
+        own = placed[placed.classes == kind]
+        ridge = Ridge(_BOX_RIDGE * numbers).fit(own.described, own.box_codes)
+        weights[kind], biases[kind] = ridge.coef_.T, ridge.intercept_
+    return SlidingWindow(
+        search, *_fit_linear(windows, count), _fit_kernel(windows, options), weights, biases
+    )
+
+
+def _fit_linear(windows: _Windows, count: int) -> tuple[Floats, Floats]:
+    """(K, D) templates and their biases."""
+    machine = SupportVectorClassifier(_COST / windows.described.shape[1], "linear", tol=0.01)
+    scorer = machine.fit(windows.described, windows.classes).scorer_
+    assert isinstance(scorer, RadialScorer)
+    return scorer.linear.T[1:].astype(np.float32, order="C"), scorer.bias[1:].astype(np.float32)
+
+
+def _fit_kernel(windows: _Windows, options: TrainOptions) -> Scorer | None:
+    if options.window_kernel == "linear":
+        return None
+    cost = _COST / windows.described.shape[1]
+    machine = (
+        SupportVectorClassifier(_COST, "rbf", tol=0.01, random_state=options.seed)
+        if options.window_kernel == "rbf"
+        else IntersectionKernelSVC(4 * cost, n_bins=_TABLE_STEPS, tol=0.01)
+    )
+    return machine.fit(windows.described, windows.classes).scorer_
