@@ -13,7 +13,16 @@ from partwise.evaluation.experiments.table import Table
 __all__ = ["EXPERIMENTS", "Table", "run_experiment"]
 
 # Each name is a module of this package. They load on demand, as they need scikit-learn.
-EXPERIMENTS = ("filters", "groups", "mvc", "system", "categoriser", "intersection", "two_modes")
+EXPERIMENTS = (
+    "filters",
+    "groups",
+    "mvc",
+    "system",
+    "categoriser",
+    "intersection",
+    "two_modes",
+    "cars",
+)
 
 
 def run_experiment(
