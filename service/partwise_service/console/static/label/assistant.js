@@ -1,0 +1,92 @@
+// Keeps the dataset's scratch model up to date, and holds what it says.
+
+import { api, path } from "../lib/api.js";
+import { sleep } from "../lib/dom.js";
+
+const POLL_MS = 700;
+const RERANK_MS = 5000;
+const KEPT_PROPOSALS = 50;
+
+export class Assistant {
+  state = { model: null, job: null };
+  /** Why there is no scratch model yet, in the service's words. */
+  obstacle = null;
+  /** Photo id: its place among the unlabelled photos, the least sure first. */
+  ranks = new Map();
+  /** Photo id: why its labels deserve a second look, the most suspect first. */
+  reviews = new Map();
+  #proposals = new Map();
+  #wanted = false;
+  #following = false;
+  #listed = { at: 0 };
+
+  constructor(dataset, signal, onChange) {
+    Object.assign(this, { signal, onChange, address: path`v1/datasets/${dataset}/assist` });
+  }
+
+  get isWorking() {
+    return Boolean(this.state.job && !this.state.job.finished_at);
+  }
+
+  /** Asks for a training on the labels as they are now or, if one is under way, after it. */
+  async update() {
+    this.#wanted = true;
+    if (this.#following) return;
+    this.#following = true;
+    while (!this.signal.aborted && (this.#wanted || this.isWorking)) {
+      await this.#step().catch((error) => {
+        this.#wanted ||= error.isPassing;
+        if (!error.isPassing) Object.assign(this, { obstacle: error, state: { model: null, job: null } });
+      });
+      this.onChange();
+      if (this.#wanted || this.isWorking) await sleep(POLL_MS);
+    }
+    this.#following = false;
+  }
+
+  /** Resolves to null if there is none to be had: labelling goes on without. */
+  async proposal(photo) {
+    if (!this.state.model) return null;
+    const id = `${this.state.model.sha256}/${photo.id}`;
+    if (this.#proposals.size > KEPT_PROPOSALS) this.#proposals.clear();
+    if (!this.#proposals.has(id)) this.#proposals.set(id, api.get(`${this.address}/proposals/${photo.id}`));
+    return this.#proposals.get(id).catch(() => this.#proposals.delete(id) && null);
+  }
+
+  /** The doubt about a photo, as long as its labels are the ones that were doubted. */
+  doubt(photo) {
+    const review = this.reviews.get(photo.id);
+    return review?.photo.revision === photo.revision ? review : null;
+  }
+
+  async confirm(photo) {
+    await api.delete(`${this.address}/reviews/${photo.id}`);
+    this.reviews.delete(photo.id);
+    this.onChange();
+  }
+
+  async #step() {
+    if (this.isWorking) {
+      this.state = await api.get(this.address);
+      // It gave way to a training, and takes its turn after that.
+      this.#wanted ||= this.state.job?.status === "cancelled";
+    } else {
+      this.#wanted = false;
+      const before = this.state.job?.id;
+      this.state = await api.post(this.address);
+      // A job that somebody else began, or that began before this page, may predate our labels.
+      this.#wanted ||= this.state.job?.id === before ? this.isWorking : this.state.job?.status === "running";
+    }
+    this.obstacle = null;
+    const model = this.state.model?.sha256;
+    const ranking = this.state.job?.stage === "ranking" && Date.now() - this.#listed.at > RERANK_MS;
+    if (model && (model !== this.#listed.model || ranking || !this.isWorking)) await this.#readLists(model);
+  }
+
+  async #readLists(model) {
+    const [queue, reviews] = await Promise.all(["queue", "reviews"].map((list) => api.get(`${this.address}/${list}?limit=500`)));
+    this.ranks = new Map(queue.items.filter((item) => item.uncertainty !== null).map((item, rank) => [item.id, rank]));
+    this.reviews = new Map(reviews.items.map((review) => [review.photo.id, review]));
+    this.#listed = { model, at: Date.now() };
+  }
+}

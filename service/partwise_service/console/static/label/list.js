@@ -1,0 +1,116 @@
+// The list of photos. Only the rows in view exist, so its length costs nothing.
+
+import { fill, h } from "../lib/dom.js";
+import { count } from "../lib/format.js";
+import { thumbnail } from "../lib/images.js";
+import { icon } from "../ui/icons.js";
+import { segments } from "../ui/parts.js";
+
+const ROW_PX = 56;
+const SPARE_ROWS = 3;
+const NOTHING = {
+  all: "",
+  todo: "Every photo is labelled.",
+  review: "Nothing to review. Labels that the assistant disagrees with appear here.",
+};
+
+export class PhotoList {
+  photos = [];
+  shown = [];
+  filter = "all";
+  current = null;
+  #rows = new Map();
+
+  constructor(dataset, assistant, open) {
+    Object.assign(this, { dataset, assistant, open, filters: h("div"), inner: h(".rows") });
+    this.scroller = h(".scroller", { onscroll: () => this.#drawRows(), tabindex: -1 }, this.inner);
+    new ResizeObserver(() => this.#drawRows()).observe(this.scroller);
+  }
+
+  /** The unlabelled photos, first those that the scratch model is least sure of. */
+  get toLabel() {
+    const { ranks } = this.assistant;
+    const rank = (photo) => ranks.get(photo.id) ?? ranks.size;
+    return this.photos.filter((photo) => photo.labels === null).sort((a, b) => rank(a) - rank(b));
+  }
+
+  get toReview() {
+    const order = [...this.assistant.reviews.keys()];
+    const doubted = this.photos.filter((photo) => this.assistant.doubt(photo));
+    return doubted.sort((a, b) => order.indexOf(a.id) - order.indexOf(b.id));
+  }
+
+  /** The photo `steps` further down the list. */
+  neighbour(steps) {
+    return this.shown[this.shown.indexOf(this.current) + steps];
+  }
+
+  /** The photo that most needs the user after this one. */
+  get next() {
+    const other = (photo) => photo !== this.current;
+    if (this.filter === "review") return this.toReview.find(other);
+    const waiting = this.toLabel.filter(other);
+    // Passing over a photo must not bounce between the two most uncertain ones.
+    const passed = this.current?.labels === null && waiting[this.toLabel.indexOf(this.current)];
+    return passed || waiting[0] || this.neighbour(1);
+  }
+
+  show(photo) {
+    this.current = photo;
+    this.draw();
+    const [top, view] = [ROW_PX * this.shown.indexOf(photo), this.scroller];
+    view.scrollTop = Math.min(Math.max(view.scrollTop, top + 2 * ROW_PX - view.clientHeight), top - ROW_PX);
+  }
+
+  draw() {
+    const lists = { all: this.photos, todo: this.toLabel, review: this.toReview };
+    const place = this.shown.indexOf(this.current);
+    this.shown = lists[this.filter];
+    // The photo in view keeps its row until it is left, though it may no longer belong.
+    if (place >= 0 && !this.shown.includes(this.current)) this.shown = this.shown.toSpliced(place, 0, this.current);
+    const choice = (filter, text) => [filter, text, h("span.tally", lists[filter].length.toLocaleString("en"))];
+    const choices = [choice("all", "All"), choice("todo", "To label"), choice("review", "Review")];
+    fill(this.filters, segments("Photos to list", choices, this.filter, (filter) => this.#choose(filter, lists[filter])));
+    this.inner.style.height = `${ROW_PX * this.shown.length}px`;
+    this.#drawRows();
+  }
+
+  #choose(filter, photos) {
+    Object.assign(this, { filter, shown: [] });
+    if (filter !== "all" && photos.length) this.open(photos[0]);
+    else this.show(this.current);
+  }
+
+  #drawRows() {
+    const first = Math.max(0, Math.floor(this.scroller.scrollTop / ROW_PX) - SPARE_ROWS);
+    const visible = this.shown.slice(first, first + this.scroller.clientHeight / ROW_PX + 2 * SPARE_ROWS);
+    this.#rows = new Map(visible.map((photo) => [photo, this.#rows.get(photo) ?? this.#newRow(photo)]));
+    const rows = [...this.#rows.values()];
+    visible.forEach((photo, index) => this.#update(rows[index], photo, first + index));
+    // Rows that stay are not moved, or a click that began on one would be lost.
+    const same = rows.length > 0 && rows.length === this.inner.children.length && rows.every((row, i) => row === this.inner.children[i]);
+    if (!same) fill(this.inner, rows.length ? rows : h("p.muted", NOTHING[this.filter]));
+  }
+
+  #newRow(photo) {
+    const text = h(".grow", h(".clip", photo.name.split("/").at(-1)), h(".state"));
+    const attributes = { type: "button", title: photo.name, "data-key": photo.id, onclick: () => this.open(photo) };
+    return h("button.photo", attributes, thumbnail(this.dataset, photo), text);
+  }
+
+  #update(row, photo, index) {
+    const [tone, name, text] = this.#describe(photo);
+    row.style.top = `${ROW_PX * index}px`;
+    row.ariaCurrent = photo === this.current;
+    row.tabIndex = photo === this.current ? 0 : -1;
+    const state = row.querySelector(".state");
+    const words = photo.split === "test" ? `${text} · test` : text;
+    if (state.textContent !== words) state.replaceWith(h(".state", { class: tone }, name && icon(name), words));
+  }
+
+  #describe(photo) {
+    if (photo.labels === null) return [null, null, "Not labelled"];
+    if (this.assistant.doubt(photo)) return ["warn", "alert", "Review"];
+    return ["good", "check", photo.labels.length ? count(photo.labels.length, "object") : "Empty"];
+  }
+}

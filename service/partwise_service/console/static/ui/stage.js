@@ -1,0 +1,132 @@
+// A photo that zooms and pans, under an SVG of marks that keep their size on screen.
+
+import { fill, h, s } from "../lib/dom.js";
+import { iconButton } from "./parts.js";
+
+const MARGIN_PX = 20;
+const CLICK_PX = 4; // a press that moves less is a click
+const MOST_SCALE = 40;
+
+export class Stage {
+  /** Returns the marks, given `toScreen`. */
+  marks = () => [];
+  /** Given a press, returns `{ drag, drop, click }`. With no `drag`, dragging pans. */
+  press = () => ({});
+  onZoom = () => {};
+  scale = 1;
+  size = null;
+  #x = 0;
+  #y = 0;
+  #fitted = true;
+
+  constructor(label, signal) {
+    this.picture = h(".picture");
+    this.svg = s("svg.marks", { "aria-hidden": true });
+    this.surface = h(
+      ".surface",
+      { tabindex: 0, role: "application", "aria-label": label, onpointerdown: (event) => this.#press(event) },
+      this.picture,
+      this.svg,
+    );
+    this.surface.addEventListener("wheel", (event) => this.#wheel(event), { passive: false });
+    const zoomer = h(
+      ".zoomer",
+      iconButton("minus", "Zoom out", () => this.zoom(1 / 1.5)),
+      iconButton("fit", "Fit the photo", () => this.fit()),
+      iconButton("plus", "Zoom in", () => this.zoom(1.5)),
+    );
+    this.node = h(".stage", this.surface, zoomer);
+    const resizes = new ResizeObserver(() => (this.#fitted ? this.fit() : this.draw()));
+    resizes.observe(this.surface);
+    signal.addEventListener("abort", () => resizes.disconnect());
+  }
+
+  /** Shows elements that each span a photo of this `size`, or nothing if it is null. */
+  show(size, ...layers) {
+    this.size = size;
+    fill(this.picture, layers);
+    if (this.#fitted) this.fit();
+    else this.draw();
+  }
+
+  fit() {
+    this.#fitted = true;
+    if (this.size) {
+      const { clientWidth, clientHeight } = this.surface;
+      const { width, height } = this.size;
+      this.scale = Math.max(1e-3, Math.min((clientWidth - 2 * MARGIN_PX) / width, (clientHeight - 2 * MARGIN_PX) / height));
+      this.#x = (clientWidth - this.scale * width) / 2;
+      this.#y = (clientHeight - this.scale * height) / 2;
+    }
+    this.draw();
+  }
+
+  /** Zooms about a point of the photo, which is the middle of the view unless given. */
+  zoom(factor, about = this.middle) {
+    if (!this.size) return;
+    const scale = Math.min(Math.max(this.scale * factor, 100 / Math.max(this.size.width, this.size.height)), MOST_SCALE);
+    const change = this.scale - scale;
+    this.scale = scale;
+    this.pan(about.x * change, about.y * change);
+    this.onZoom();
+  }
+
+  pan(dx, dy) {
+    this.#fitted = false;
+    this.#x += dx;
+    this.#y += dy;
+    this.draw();
+  }
+
+  get middle() {
+    return this.#toPhoto(this.surface.clientWidth / 2, this.surface.clientHeight / 2);
+  }
+
+  toScreen = ({ x, y }) => ({ x: this.#x + this.scale * x, y: this.#y + this.scale * y });
+
+  draw() {
+    if (!this.size) return void fill(this.svg);
+    Object.assign(this.picture.style, {
+      translate: `${this.#x}px ${this.#y}px`,
+      width: `${this.scale * this.size.width}px`,
+      height: `${this.scale * this.size.height}px`,
+    });
+    fill(this.svg, this.marks(this.toScreen));
+  }
+
+  #toPhoto(x, y) {
+    return { x: (x - this.#x) / this.scale, y: (y - this.#y) / this.scale };
+  }
+
+  #at(event) {
+    const { left, top } = this.surface.getBoundingClientRect();
+    return this.#toPhoto(event.clientX - left, event.clientY - top);
+  }
+
+  #wheel(event) {
+    event.preventDefault();
+    const perPixel = event.ctrlKey ? 0.01 : 0.002; // a pinch comes as small steps with Ctrl
+    this.zoom(Math.exp(-perPixel * event.deltaY * (event.deltaMode ? 20 : 1)), this.#at(event));
+  }
+
+  #press(down) {
+    if (!this.size || down.button > 1 || !down.isPrimary) return;
+    const gesture = down.button === 1 || down.altKey ? {} : this.press(this.#at(down), down);
+    const [done, size] = [new AbortController(), this.size];
+    let last = null;
+    const listen = (type, handle) =>
+      this.surface.addEventListener(type, (event) => event.isPrimary && this.size === size && handle(event), done);
+
+    this.surface.setPointerCapture(down.pointerId);
+    this.surface.addEventListener("lostpointercapture", () => done.abort(), done);
+    listen("pointermove", (event) => {
+      if (!last && Math.hypot(event.clientX - down.clientX, event.clientY - down.clientY) < CLICK_PX) return;
+      last ??= down;
+      if (gesture.drag) gesture.drag(this.#at(event));
+      else this.pan(event.clientX - last.clientX, event.clientY - last.clientY);
+      last = event;
+    });
+    listen("pointerup", () => (last ? gesture.drop?.() : gesture.click?.()));
+    listen("pointercancel", () => last && gesture.drop?.());
+  }
+}
