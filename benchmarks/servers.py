@@ -54,7 +54,7 @@ def zipped(dataset: Dataset) -> bytes:
 
 
 def quick_dataset() -> Dataset:
-    """Eight small photos on which `QUICK` trains in a moment, where the job matters and not the model."""
+    """Small photos on which `QUICK` trains in a moment, for where only the job matters."""
     photos = (
         demo_scene(seed, size=(224, 224), objects=1, classes=[DEMO_CLASSES[seed % 2].name])
         for seed in range(8)
@@ -141,6 +141,17 @@ class Process:
         """The ids of its own child processes."""
         found = subprocess.run(["pgrep", "-P", str(self.popen.pid)], capture_output=True)
         return [int(pid) for pid in found.stdout.split()]
+
+    @contextmanager
+    def child_frozen(self) -> Iterator[int]:
+        """Stop the worker's child process for a while, so that a job stays running."""
+        [child] = wait_for(self.children)
+        os.kill(child, signal.SIGSTOP)
+        try:
+            yield child
+        finally:
+            with suppress(ProcessLookupError):
+                os.kill(child, signal.SIGCONT)
 
     def memory_mb(self, field: str = "VmRSS") -> float:
         """What it holds now or, with "VmHWM", the most that it has held. Linux only."""

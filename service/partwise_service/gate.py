@@ -1,4 +1,4 @@
-"""What every request passes first: keys and limits before its body is read, then log and metrics."""
+"""What every request passes first: keys and limits before its body is read, then the log."""
 
 import asyncio
 import logging
@@ -59,7 +59,7 @@ def rules(settings: Settings) -> list[Rule]:
         Rule(r"POST /(roboflow/.+|label-studio/[^/]+/predict)", None, "detect", 64 * MIB),
         Rule(r"(GET|POST) /(roboflow|label-studio)/.+", None),
         Rule(r"GET /(health|ready)", None, "probe"),
-        Rule(r"GET /(docs|openapi\.json)", None),
+        Rule(r"GET /(docs|openapi\.json|console/.+)?", None),
         Rule(r"POST /v1/(datasets|models/[^/]+/batch/zip)", lane="upload", max_bytes=upload_bytes),
         Rule(r"POST /v1/models/[^/]+/versions", lane="upload", max_bytes=MAX_BUNDLE_BYTES),
         Rule(r"POST /v1/datasets/[^/]+/photos", max_bytes=MAX_IMAGE_BYTES),

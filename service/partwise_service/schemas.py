@@ -35,7 +35,7 @@ Confidence = Annotated[float, Field(ge=0, le=1)]
 
 
 class Body(BaseModel):
-    """A request's JSON. A misspelt field is refused, never passed over."""
+    """A request's JSON or form. A misspelt field is refused, never passed over."""
 
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 

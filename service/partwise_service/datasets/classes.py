@@ -27,7 +27,7 @@ def edit_classes(connection: sa.Connection, dataset: Row, change: ClassesEdit) -
     if change.revision != dataset.classes_revision:
         raise StaleRevisionError(
             f"The classes of '{dataset.name}' are at revision {dataset.classes_revision}, not "
-            f"{change.revision}: somebody else has changed them. Read them again, and redo the edit."
+            f"{change.revision}: somebody else has changed them. Read them, and edit again."
         )
     old = {kind.name: kind for kind in to_classes(dataset.classes)}
     sources = _sources({e.name: e.renamed_from for e in change.classes}, list(old), "class")

@@ -113,7 +113,7 @@ def _check_names(label: LabelSchema, parts: dict[str, tuple[str, ...]]) -> None:
     for part in label.parts:
         if part.name not in left:
             raise LabelError(
-                f"Class '{label.class_name}' has no part '{part.name[:200]}', or it is given twice. "
+                f"Class '{label.class_name}' has no part '{part.name[:200]}', or it comes twice. "
                 f"Give each of these at most once: {', '.join(parts[label.class_name]) or 'none'}."
             )
         left.remove(part.name)

@@ -1,7 +1,7 @@
 from typing import Annotated
 
 import cv2
-from fastapi import APIRouter, BackgroundTasks, File, Form, Header, Query, Response, UploadFile
+from fastapi import APIRouter, BackgroundTasks, Form, Header, Query, Response
 from pydantic import TypeAdapter, ValidationError
 
 from partwise.data.dataset import Photo, Split
@@ -11,7 +11,7 @@ from partwise_service.blobs import Blob, read_blob
 from partwise_service.context import Service, ServiceDep
 from partwise_service.database import Row
 from partwise_service.datasets import store
-from partwise_service.datasets.schemas import Labels, PhotoSchema, Relabel, SavedPhoto
+from partwise_service.datasets.schemas import Labels, PhotoSchema, PhotoUpload, Relabel, SavedPhoto
 from partwise_service.errors import BadRequestError
 from partwise_service.problems import describe_faults, documented
 from partwise_service.schemas import Name, Number, Page, PagingQuery, attachment, file_reply
@@ -46,26 +46,22 @@ def list_photos(
 def add_photo(
     service: ServiceDep,
     name: Name,
-    image: Annotated[UploadFile, File()],
-    labels: Annotated[
-        str, Form(description="A JSON list of labels. Without it, the photo is unlabelled.")
-    ] = "null",
-    split: Annotated[Split, Form()] = "train",
+    form: Annotated[PhotoUpload, Form(media_type="multipart/form-data")],
 ) -> SavedPhoto:
     """Add one photo, under its file's name."""
     try:
-        given = _LABELS.validate_json(labels)
+        given = _LABELS.validate_json(form.labels)
     except ValidationError as error:
         faults = [{**fault, "loc": ("labels", *fault["loc"])} for fault in error.errors()]
         raise BadRequestError(describe_faults(faults)) from None
-    file_name = safe_path(image.filename or "")[-_MAX_FILE_NAME:] or "photo"
+    file_name = safe_path(form.image.filename or "")[-_MAX_FILE_NAME:] or "photo"
 
     def read() -> tuple[Photo, Blob]:
-        blob = Blob.of(image.file.read())
+        blob = Blob.of(form.image.file.read())
         picture = open_picture(blob.content, name=file_name)
         picture.check()
         size = picture.width, picture.height
-        return Photo(file_name, *size, lambda: blob.content, split=split), blob
+        return Photo(file_name, *size, lambda: blob.content, split=form.split), blob
 
     photo, blob = service.decoders.submit(read).result()
     with service.database.write() as connection:

@@ -4,17 +4,17 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from typing import Annotated
 
-from fastapi import APIRouter, BackgroundTasks, File, Form, Response, UploadFile
+from fastapi import APIRouter, BackgroundTasks, Form, Response
 from fastapi.responses import StreamingResponse
 
 from partwise import data
-from partwise.data import Coordinates, Dataset, ExportFormat
+from partwise.data import Dataset, ExportFormat
 from partwise.limits import MIB
 from partwise_service.context import ServiceDep
 from partwise_service.datasets import store
 from partwise_service.datasets.classes import edit_classes
 from partwise_service.datasets.labels import to_dataset
-from partwise_service.datasets.schemas import ClassesEdit, DatasetSchema
+from partwise_service.datasets.schemas import ClassesEdit, DatasetSchema, DatasetUpload
 from partwise_service.datasets.staging import store_dataset
 from partwise_service.memory import release_memory
 from partwise_service.problems import documented
@@ -27,23 +27,17 @@ router = APIRouter(prefix="/v1/datasets", tags=["datasets"], responses=documente
 @router.post("", status_code=201, responses=documented(409, 507))
 def create_dataset(
     service: ServiceDep,
+    form: Annotated[DatasetUpload, Form(media_type="multipart/form-data")],
     afterwards: BackgroundTasks,
-    name: Annotated[Name, Form()],
-    file: Annotated[
-        UploadFile | None,
-        File(description="A zip of photos and any labels. Without one, the dataset starts empty."),
-    ] = None,
-    coordinates: Annotated[
-        Coordinates | None,
-        Form(description="Which pixels the labels refer to, where EXIF turns a photo."),
-    ] = None,
 ) -> DatasetSchema:
     """Store a dataset, whole or not at all. The labels' format is recognised from their content."""
     with service.database.read() as connection:
-        store.check_name_is_free(connection, name)
-    dataset = data.load_dataset(file.file, coordinates=coordinates) if file else Dataset((), ())
+        store.check_name_is_free(connection, form.name)
+    dataset = Dataset((), ())
+    if form.file:
+        dataset = data.load_dataset(form.file.file, coordinates=form.coordinates)
     afterwards.add_task(release_memory)
-    return DatasetSchema.model_validate(store_dataset(service.database, name, dataset))
+    return DatasetSchema.model_validate(store_dataset(service.database, form.name, dataset))
 
 
 @router.get("")

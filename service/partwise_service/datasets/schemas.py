@@ -1,12 +1,14 @@
 from datetime import datetime
 from typing import Annotated, Literal
 
+from fastapi import UploadFile
 from pydantic import Field, computed_field
 
+from partwise.data import Coordinates
 from partwise.data.dataset import Split
 from partwise.limits import MAX_CLASSES, MAX_OBJECTS_PER_PHOTO, MAX_PARTS
 from partwise.results import Box
-from partwise_service.schemas import Body, Number, Reply
+from partwise_service.schemas import Body, Name, Number, Reply
 
 _ShapeMm = Annotated[
     list[tuple[float, float, float]] | None,
@@ -29,7 +31,7 @@ class ClassEdit(Body):
 
 
 class ClassesEdit(Body):
-    """The whole new list. Parts may be added and reordered freely, since labels hold their names."""
+    """The whole new list. Parts may be added and reordered freely, as labels hold their names."""
 
     classes: list[ClassEdit] = Field(max_length=MAX_CLASSES)
     revision: Number = Field(description="The `classes_revision` that the edit starts from.")
@@ -71,6 +73,22 @@ class Relabel(Body):
     labels: Labels
     revision: Number = Field(description="The photo's `revision` that the labels start from.")
     split: Split | None = Field(None, description="Left out, it stays as it is.")
+
+
+class DatasetUpload(Body):
+    name: Name
+    file: UploadFile | None = Field(
+        None, description="A zip of photos and any labels. Without one, the dataset starts empty."
+    )
+    coordinates: Coordinates | None = Field(
+        None, description="Which pixels the labels refer to, where EXIF turns a photo."
+    )
+
+
+class PhotoUpload(Body):
+    image: UploadFile
+    labels: str = Field("null", description="A JSON list. Without it, the photo is unlabelled.")
+    split: Split = "train"
 
 
 class DatasetSchema(Reply):

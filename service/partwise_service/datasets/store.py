@@ -111,8 +111,8 @@ def relabel_photo(
     photo = get_photo(connection, dataset, photo_id)
     if change.revision != photo.revision:
         raise StaleRevisionError(
-            f"The labels of '{photo.name}' are at revision {photo.revision}, not {change.revision}: "
-            "somebody else has changed them. Read the photo again, and redo the change."
+            f"'{photo.name}' is at revision {photo.revision}, not {change.revision}: "
+            "somebody else has changed its labels. Read the photo again, and redo the change."
         )
     labels, warnings = check_labels(change.labels, to_classes(dataset.classes), photo)
     write_labels(connection, photo.id, labels, split=change.split or photo.split)

@@ -74,7 +74,7 @@ class Recovery:
             connection.execute(workers.delete().where(workers.c.id == self._id))
 
     def _revive_jobs(self) -> None:
-        """Settle each unfinished job that has no task left: it was restored, or tasks gave up."""
+        """Settle each unfinished job with no task left: restored, handed back or given up on."""
         with self._database.read() as connection:
             unfinished = connection.scalars(sa.select(jobs.c.id).where(store.UNFINISHED)).all()
         for job_id in filter(self._has_no_task, unfinished):
@@ -84,7 +84,7 @@ class Recovery:
                     continue
                 if self._queue.tasks("MAX_RECOVERY_ATTEMPTS_EXCEEDED", job_id=job_id, limit=1):
                     reason = (
-                        f"The job's worker died or was stopped {ATTEMPTS} times while running it. "
+                        f"The job's worker died {ATTEMPTS} times while running it. "
                         "Check the workers' logs and memory, and ask again."
                     )
                     store.fail_job(connection, job_id, JobError(reason))

@@ -98,7 +98,7 @@ def delete_job(connection: sa.Connection, job_id: str) -> None:
 
 def count_jobs(connection: sa.Connection) -> dict[str, int]:
     counts = sa.select(jobs.c.status, sa.func.count()).group_by(jobs.c.status)
-    return {status: count for status, count in connection.execute(counts)}
+    return dict(connection.execute(counts).all())
 
 
 def count_workers(connection: sa.Connection) -> int:

@@ -32,6 +32,7 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
+_ABANDON_S = 5
 _SWEEP_S = 300
 _RENEW_S = 60  # of rest, after which a used child is replaced, to return the memory that it grew to
 
@@ -88,8 +89,13 @@ class Worker:
         """Take no more tasks, let the running one end if it can in time, and hand back the rest."""
         self._queue.wake = lambda: None
         self._recovery.is_draining = True
-        drain_s = max(1, round(self._settings.drain_s)) if self._busy.locked() else 0
-        DBOS.destroy(destroy_registry=True, workflow_completion_timeout_sec=drain_s)
+        log.info("The worker is draining.")
+        # An abandoned task returns with its job unfinished, and a peer then queues the job again.
+        deadline = threading.Timer(self._settings.drain_s, self._abandoned.set)
+        deadline.start()
+        wait_s = round(self._settings.drain_s) + _ABANDON_S if self._busy.locked() else 0
+        DBOS.destroy(destroy_registry=True, workflow_completion_timeout_sec=wait_s)
+        deadline.cancel()
         self._abandoned.set()
         for chore in self._chores:
             chore.stop()
@@ -132,8 +138,8 @@ class Worker:
             self._last_used = time.monotonic()
         if time.monotonic() > deadline:
             raise JobTimedOutError(
-                f"The job ran for more than {timeout_s:g} s. Use fewer photos or the 'fast' preset, "
-                "or raise PARTWISE_JOB_TIMEOUT_S."
+                f"The job ran for more than {timeout_s:g} s. Use fewer photos, or raise "
+                "PARTWISE_JOB_TIMEOUT_S."
             )
 
     def _patiently(self, write: Callable[[sa.Connection], T]) -> T | None:

@@ -1,0 +1,338 @@
+"""Measures the service under load and under faults. It talks only to servers that it starts on
+loopback, and stops by itself. Linux only.
+
+    python -m benchmarks.service_load                       # everything, on SQLite
+    python -m benchmarks.service_load faults --database postgres
+
+Postgres needs PARTWISE_TEST_POSTGRES_URL, which .ci/postgres prints.
+"""
+
+import argparse
+import http.client
+import itertools
+import json
+import os
+import statistics
+import tempfile
+import time
+import zipfile
+from collections import Counter
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+import partwise
+from benchmarks.servers import Process, fresh_database, launcher, wait_for, wait_for_job, zipped
+from benchmarks.service_faults import kill_at_random
+from partwise.data import export_dataset
+from partwise.data.demo import demo_dataset, demo_scene
+
+Figures = dict[str, Any]
+
+DETECT = "/v1/models/valves/detect"
+CLIENTS = 8
+
+
+@dataclass
+class Bench:
+    """One measurement's own database and processes, and the model that all of them use."""
+
+    launch: Callable[..., Process]
+    folder: Path
+    bundle: bytes
+
+    @cached_property
+    def photos(self) -> list[bytes]:
+        return [demo_scene(seed, objects=1, classes=["valve"]).read() for seed in range(16)]
+
+    def serve(self, *flags: str) -> Process:
+        """A server that has the model loaded and, if it has a worker, has come to rest."""
+        server = self.launch("serve", *flags)
+        reply = server.client.post("/v1/models/valves/versions", files={"file": self.bundle})
+        reply.raise_for_status()
+        server.client.post(DETECT, content=self.photos[0]).raise_for_status()
+        if "--no-worker" not in flags:
+            wait_until_idle(server)
+        return server
+
+
+class Caller:
+    """A light client, since the clients share their cores with the server."""
+
+    def __init__(self, server: Process) -> None:
+        self._connection = http.client.HTTPConnection(server.url.removeprefix("http://"))
+
+    def __call__(self, path: str, body: bytes | None = None, **headers: str) -> int:
+        self._connection.request("POST" if body else "GET", path, body, headers)
+        reply = self._connection.getresponse()
+        reply.read()
+        return reply.status
+
+    def ms(self, path: str, body: bytes | None = None, **headers: str) -> float:
+        started = time.perf_counter()
+        status = self(path, body, **headers)
+        assert status == 200, f"{path} gave {status}"
+        return 1000 * (time.perf_counter() - started)
+
+    def close(self) -> None:
+        self._connection.close()
+
+
+def wait_until_idle(process: Process) -> None:
+    """Until the worker's child process has finished its imports."""
+    process.wait_for_output("The worker is ready")
+    [child] = process.children()
+
+    def ticks() -> list[str]:
+        return Path(f"/proc/{child}/stat").read_text().split()[13:15]
+
+    def is_idle() -> bool:
+        before = ticks()
+        time.sleep(0.3)
+        return ticks() == before
+
+    wait_for(is_idle)
+
+
+def start(bench: Bench) -> Figures:
+    """From starting the command to the first reply of a stored model."""
+    bench.serve("--no-worker").stop()
+    seconds = []
+    for _ in range(3):
+        started = time.perf_counter()
+        server = bench.launch("serve")
+        with closing(Caller(server)) as call:
+            call.ms(DETECT, bench.photos[0])
+            seconds.append(time.perf_counter() - started)
+            wait_until_idle(server)
+            for photo in bench.photos:
+                call.ms(DETECT, photo)
+        memory = {"memory_mb": server.memory_mb(), "peak_mb": server.memory_mb("VmHWM")}
+        server.stop()
+    return {"first_detection_s": statistics.median(seconds), **memory}
+
+
+def overhead(bench: Bench) -> Figures:
+    """What HTTP adds to the library's call: the median difference, photo by photo."""
+    model, library, raw, form = partwise.load_model(bench.bundle), [], [], []
+    head = b'--x\r\nContent-Disposition: form-data; name="image"; filename="a.jpg"\r\n\r\n'
+    as_form = {"Content-Type": "multipart/form-data; boundary=x"}
+    with closing(Caller(bench.serve())) as call:
+        for photo in bench.photos * 4:
+            # Thrice in a row each, so that neither side's caches are colder.
+            library.append(min(_ms(partial(model.detect, photo)) for _ in range(3)))
+            raw.append(min(call.ms(DETECT, photo) for _ in range(3)) - library[-1])
+            body = head + photo + b"\r\n--x--\r\n"
+            form.append(min(call.ms(DETECT, body, **as_form) for _ in range(3)) - library[-1])
+    medians = map(statistics.median, (library, raw, form))
+    return dict(zip(("library_ms", "raw_adds_ms", "multipart_adds_ms"), medians, strict=True))
+
+
+def throughput(bench: Bench, seconds: float = 4) -> Figures:
+    """Eight clients, against the better of one and two threads that call the library."""
+    server, model = bench.serve(), partwise.load_model(bench.bundle)
+
+    def times_ms(detect: Callable[[bytes], object]) -> list[float]:
+        end = time.perf_counter() + seconds
+        photos = itertools.cycle(bench.photos)
+        timely = itertools.takewhile(lambda _: time.perf_counter() < end, photos)
+        return [_ms(partial(detect, photo)) for photo in timely]
+
+    def over_http() -> list[float]:
+        with closing(Caller(server)) as call:
+            return times_ms(partial(call.ms, DETECT))
+
+    def rate(threads: int, work: Callable[[], list[float]]) -> tuple[float, list[float]]:
+        started = time.perf_counter()
+        with ThreadPoolExecutor(threads) as pool:
+            times = [ms for run in pool.map(lambda _: work(), range(threads)) for ms in run]
+        return len(times) / (time.perf_counter() - started), times
+
+    one, two = (rate(threads, partial(times_ms, model.detect))[0] for threads in (1, 2))
+    served, times = rate(CLIENTS, over_http)
+    return {
+        "library_per_s": {"one_thread": one, "two_threads": two},
+        "service_per_s": served,
+        "share": served / max(one, two),
+        "p99_over_median": statistics.quantiles(times, n=100)[-1] / statistics.median(times),
+    }
+
+
+def training(bench: Bench) -> Figures:
+    """One client detects without a pause, and another asks for /health, while a model trains."""
+    server, health = bench.serve(), []
+    archive = zipped(demo_dataset(20, classes=["valve"]))
+    server.client.post("/v1/datasets", data={"name": "valves"}, files={"file": archive})
+
+    def watch(job: dict[str, Any]) -> None:
+        with closing(Caller(server)) as probe:
+            while not server.client.get(f"/v1/jobs/{job['id']}").json()["finished_at"]:
+                for _ in range(10):
+                    health.append(probe.ms("/health"))
+                    time.sleep(0.05)
+
+    with closing(Caller(server)) as call, ThreadPoolExecutor(1) as pool:
+        idle = statistics.median(call.ms(DETECT, photo) for photo in bench.photos * 6)
+        job = server.client.post("/v1/models", json={"name": "new", "dataset": "valves"}).json()
+        watching = pool.submit(watch, job)
+        photos = itertools.takewhile(lambda _: not watching.done(), itertools.cycle(bench.photos))
+        busy = statistics.median(call.ms(DETECT, photo) for photo in photos)
+    job = wait_for_job(server.client, job)
+    assert job["status"] == "succeeded", job["error"]
+    return {
+        "idle_ms": idle,
+        "training_ms": busy,
+        "ratio": busy / idle,
+        "slowest_health_ms": max(health),
+        "training_s": _duration_s(job),
+    }
+
+
+def soak(bench: Bench, requests: int = 20_000, models: int = 20) -> Figures:
+    """Many requests over many models, with photos of several sizes."""
+    server, model = bench.launch("serve"), partwise.load_model(bench.bundle)
+    for n in range(models):  # equal bundles would share one place in the cache
+        distinct = replace(model, report=replace(model.report, warnings=(str(n),)))
+        server.client.post(f"/v1/models/m{n}/versions", files={"file": distinct.to_bytes()})
+    sizes = [(224 + 8 * n, 224) for n in range(7)]
+    photos = [demo_scene(1, size=size, objects=1, classes=["valve"]).read() for size in sizes]
+
+    def send(numbers: range) -> Counter[int]:
+        with closing(Caller(server)) as call:
+            path = "/v1/models/m{}/detect?object_size=120,200"
+            return Counter(call(path.format(n % models), photos[n % 7]) for n in numbers)
+
+    statuses, memory = Counter[int](), []
+    for part in (range(requests // 10), range(requests // 10, requests)):
+        with ThreadPoolExecutor(4) as pool:
+            statuses += sum(pool.map(send, (part[n::4] for n in range(4))), Counter())
+        memory.append(server.memory_mb())
+    return {"statuses": statuses, "memory_mb": memory, "growth": memory[1] / memory[0] - 1}
+
+
+def batch(bench: Bench, photos: int = 640) -> Figures:
+    """One job, with one worker on one core, and then with a second on another."""
+    client, archive = bench.serve("--no-worker").client, bench.folder / "photos.zip"
+    with zipfile.ZipFile(archive, "w") as file:
+        for n, photo in zip(range(photos), itertools.cycle(bench.photos)):
+            file.writestr(f"{n}.jpg", photo)
+    client.post("/v1/datasets", data={"name": "many"}, files={"file": archive.read_bytes()})
+    cores, seconds = os.sched_getaffinity(0), []
+    for core in sorted(cores)[:2]:
+        os.sched_setaffinity(0, {core})  # which the worker inherits
+        worker = bench.launch("worker")
+        os.sched_setaffinity(0, cores)
+        wait_until_idle(worker)
+        job = client.post("/v1/models/valves/batch", json={"dataset": "many"}).json()
+        while not job["finished_at"]:
+            time.sleep(0.5)
+            job = client.get(f"/v1/jobs/{job['id']}").json()
+        assert job["status"] == "succeeded", job["error"]
+        seconds.append(_duration_s(job))
+    return {"photos": photos, "seconds": seconds, "speed_up": seconds[0] / seconds[1]}
+
+
+def dataset(bench: Bench, photos: int = 10_000) -> Figures:
+    """Upload a large labelled dataset, then page through it."""
+    few, archive = demo_dataset(16), bench.folder / "large.zip"
+
+    def copies() -> Iterator[Any]:
+        for n, photo in zip(range(photos), itertools.cycle(few.photos)):
+            # Bytes after a JPEG's end make it another file, which is stored apart.
+            read = partial(lambda photo, n: photo.read() + b"%d" % n, photo, n)
+            yield replace(photo, name=f"{n}.jpg", read=read)
+
+    export_dataset(replace(few, photos=tuple(copies())), "coco", archive)
+    server = bench.launch("serve")
+    wait_until_idle(server)
+    started = time.perf_counter()
+    with archive.open("rb") as file:
+        reply = server.client.post("/v1/datasets", data={"name": "large"}, files={"file": file})
+    seconds = time.perf_counter() - started
+    assert reply.json()["images"] == photos, reply.text
+    pages = [f"/v1/datasets/large/photos?offset={n}" for n in range(0, photos, 199)]
+    pages += ["/v1/datasets", "/v1/datasets/large/photos?labelled=false"]
+    with closing(Caller(server)) as call:
+        slowest = max(map(call.ms, pages))
+        largest = call.ms(f"/v1/datasets/large/photos?offset={photos - 500}&limit=500")
+    return {
+        "zip_mb": archive.stat().st_size / 1e6,
+        "upload_s": seconds,
+        "peak_mb": server.memory_mb("VmHWM"),
+        "slowest_page_ms": slowest,
+        "last_page_of_500_ms": largest,
+    }
+
+
+def takeover(bench: Bench) -> Figures:
+    """From killing a worker in a job until a peer has finished that job, with default settings."""
+    server = bench.serve("--no-worker")
+    with zipfile.ZipFile(archive := bench.folder / "one.zip", "w") as file:
+        file.writestr("one.jpg", bench.photos[0])
+    doomed = bench.launch("worker")
+    with doomed.child_frozen():
+        files = {"file": archive.read_bytes()}
+        job = server.client.post("/v1/models/valves/batch/zip", files=files).json()
+        wait_for(lambda: server.client.get(f"/v1/jobs/{job['id']}").json()["started_at"])
+        wait_until_idle(bench.launch("worker"))
+        doomed.stop()
+    started = time.perf_counter()
+    assert wait_for_job(server.client, job)["status"] == "succeeded"
+    return {"seconds": time.perf_counter() - started}
+
+
+def faults(bench: Bench) -> Figures:
+    return kill_at_random(bench.launch)
+
+
+MEASUREMENTS: dict[str, Callable[[Bench], Figures]] = {
+    each.__name__: each
+    for each in (start, overhead, throughput, training, batch, dataset, takeover, soak, faults)
+}
+
+
+def _ms(work: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    work()
+    return 1000 * (time.perf_counter() - started)
+
+
+def _duration_s(job: dict[str, Any]) -> float:
+    began, ended = (datetime.fromisoformat(job[key]) for key in ("created_at", "finished_at"))
+    return (ended - began).total_seconds()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(MEASUREMENTS))
+    parser.add_argument("--database", choices=["sqlite", "postgres"], default="sqlite")
+    parser.add_argument("--bundle", type=Path, help="where to keep the model between runs")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.names) - MEASUREMENTS.keys():
+        parser.error(f"there is no measurement {unknown.pop()!r}")
+    if arguments.bundle and arguments.bundle.exists():
+        bundle = arguments.bundle.read_bytes()
+    else:
+        bundle = partwise.train(demo_dataset(20, classes=["valve"])).to_bytes()
+        if arguments.bundle:
+            arguments.bundle.write_bytes(bundle)
+    for name in arguments.names or MEASUREMENTS:
+        with (
+            tempfile.TemporaryDirectory() as folder,
+            fresh_database(arguments.database, Path(folder)) as url,
+            launcher(Path(folder), database_url=url) as launch,
+        ):
+            figures = MEASUREMENTS[name](Bench(launch, Path(folder), bundle))
+        rounded = json.loads(json.dumps(figures), parse_float=lambda text: round(float(text), 3))
+        print(name, json.dumps(rounded), flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,92 @@
+import csv
+import io
+import zipfile
+from dataclasses import replace
+
+import pytest
+from benchmarks.servers import wait_for_job, zipped
+
+from partwise import outputs
+from partwise.data.demo import demo_dataset
+from partwise.evaluation.metrics import evaluate
+
+
+def results(client, job, **query):
+    return client.get(f"/v1/jobs/{job['id']}/results", params=query)
+
+
+def test_a_batch_gives_what_single_requests_do(live, name, valve_bundle, valve_dataset, refused):
+    client = live.client
+    client.post(f"/v1/models/{name}/versions", files={"file": valve_bundle})
+    with live.child_frozen():
+        job = client.post(f"/v1/models/{name}/batch", json={"dataset": "valves"}).json()
+        refused(results(client, job), 409, "conflict", "still")
+        assert client.delete(f"/v1/models/{name}").status_code == 204
+    job = wait_for_job(client, job)
+    assert (job["status"], job["photos"], job["failed_photos"]) == ("succeeded", 12, 0)
+
+    found = results(client, job).json()
+    assert found.pop("model") == {"name": name, "version": 1}
+    for photo, entry in zip(valve_dataset.photos, found["photos"], strict=True):
+        single = client.post("/v1/models/valves/detect", content=photo.read()).json()
+        del single["model"]
+        assert entry == {"photo": photo.name, **single}
+    objects = sum(len(entry["objects"]) for entry in found["photos"])
+    assert len(results(client, job, format="coco").json()) == objects > 0
+    rows = csv.DictReader(io.StringIO(results(client, job, format="csv").text))
+    assert len(list(rows)) == 5 * objects
+
+
+def test_bad_photos_in_a_zip_are_reported_and_the_rest_go_on(live, valve_model, valve_photo):
+    good = valve_photo.read()
+    files = {"1.jpg": good[:5000], "2.jpg": good, "3.png": b"checksum", "4.jpg": b"", "a.txt": b""}
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
+        for file_name, content in files.items():
+            archive.writestr(file_name, content)
+    damaged = buffer.getvalue().replace(b"checksum", b"mismatch")
+    reply = live.client.post(
+        "/v1/models/valves/batch/zip", files={"file": damaged}, params={"min_confidence": 0}
+    )
+    job = wait_for_job(live.client, reply.json())
+    assert (job["status"], job["photos"], job["failed_photos"]) == ("succeeded", 4, 3)
+    first, second, *others = results(live.client, job).json()["photos"]
+    assert all(entry["photo"] in entry["error"] for entry in (first, *others))
+    everything = outputs.to_json(valve_model.detect(good, min_confidence=0))
+    assert second["objects"] == everything["objects"]
+
+
+def test_evaluation_scores_the_test_split_and_matches_parts_by_name(live, name, valve_model):
+    dataset = demo_dataset(5, seed=9)
+    tests = [replace(photo, split="test") for photo in dataset.photos[:4]]
+    archive = zipped(replace(dataset, photos=(*tests, dataset.photos[4])))
+    stored = live.client.post("/v1/datasets", data={"name": name}, files={"file": archive}).json()
+    reordered = [kind | {"parts": kind["parts"][::-1]} for kind in stored["classes"]]
+    live.client.put(f"/v1/datasets/{name}/classes", json={"classes": reordered, "revision": 1})
+
+    reply = live.client.post("/v1/models/valves/evaluate", json={"dataset": name})
+    scores = wait_for_job(live.client, reply.json())["evaluation"]
+    pairs = [(photo, valve_model.detect(photo.read(), min_confidence=0)) for photo in tests]
+    expected = evaluate(pairs, valve_model.classes, valve_model.threshold)
+    assert scores["photos"] == 4
+    assert scores["pck"] > 0.5
+    for key in ("box_ap50", "keypoint_ap", "pck", "f1"):
+        assert scores[key] == pytest.approx(getattr(expected, key), abs=0.01)
+    assert scores["worst_photos"][0]["name"] == expected.worst_photos[0].name
+
+
+def test_a_batch_is_checked_before_it_is_queued(live, name, refused):
+    client = live.client
+    before = client.get("/v1/jobs").json()["total"]
+    client.post("/v1/datasets", data={"name": name})
+
+    def ask(route, **fields):
+        return client.post(f"/v1/models/{route}", json={"dataset": "valves", **fields})
+
+    refused(ask("cups/batch"), 404, "not_found", "'cups'")
+    refused(ask("valves/batch", version=5), 404, "not_found", "version 5")
+    refused(ask("valves/batch", dataset=name), 422, "bad_request", "no photos")
+    refused(ask("valves/batch", object_size=[9, 1]), 422, "bad_option", "object_size")
+    refused(ask("valves/evaluate", split="valid"), 422, "bad_request", "'valid'")
+    refused(ask("valves/evaluate", dataset=name), 422, "bad_labels", "valve")
+    refused(client.post("/v1/models/valves/batch/zip", files={"file": b"x"}), 422, "bad_archive")
+    assert client.get("/v1/jobs").json()["total"] == before

@@ -1,0 +1,81 @@
+import io
+import socket
+import struct
+import zipfile
+import zlib
+from contextlib import ExitStack
+
+from benchmarks.servers import QUICK, wait_for
+
+from partwise.limits import MAX_CLASSES, MAX_NESTING, MIB
+from partwise_service.gate import MAX_JSON_BYTES
+
+JSON = {"content-type": "application/json"}
+
+
+def start_request(server, line, length):
+    """A connection that has sent a request's headers, and none of its body."""
+    connection = socket.create_connection(("127.0.0.1", server.client.base_url.port), timeout=120)
+    headers = f"Host: localhost\r\nContent-Length: {length}\r\n"
+    connection.sendall(f"{line} HTTP/1.1\r\n{headers}\r\n".encode())
+    return connection
+
+
+def test_a_large_body_is_refused_unread_or_as_it_streams(live, refused):
+    with start_request(live, "POST /v1/models/valves/detect", 2**40) as connection:
+        assert connection.recv(12) == b"HTTP/1.1 413"
+    chunked = (b" " * MIB for _ in range(MAX_JSON_BYTES // MIB + 1))
+    refused(
+        live.client.post("/v1/models", content=chunked, headers=JSON), 413, "too_large", "8 MiB"
+    )
+
+
+def test_the_limit_on_uploads_is_a_setting(make_client, refused):
+    client = make_client(max_upload_mb=1)
+    reply = client.post("/v1/datasets", data={"name": "big"}, files={"file": bytes(MIB)})
+    refused(reply, 413, "too_large", "1 MiB")
+
+
+def test_small_inputs_that_stand_for_huge_ones_are_refused(live, name, refused):
+    header = b"IHDR" + struct.pack(">IIBBBBB", 12_000, 12_000, 8, 2, 0, 0, 0)
+    png = b"\x89PNG\r\n\x1a\n\0\0\0\x0d" + header + struct.pack(">I", zlib.crc32(header))
+    reply = live.client.post("/v1/models/valves/detect", content=png + b"\0\0\0\0IDAT")
+    refused(reply, 413, "too_large", "megapixels")
+
+    with zipfile.ZipFile(archive := io.BytesIO(), "w") as deep:
+        deep.writestr("a/" * (MAX_NESTING + 1) + "photo.jpg", b"")
+    for path in ("/v1/datasets", "/v1/models/valves/batch/zip"):
+        reply = live.client.post(path, data={"name": name}, files={"file": archive.getvalue()})
+        refused(reply, 413, "too_large", "folders deep")
+
+    refused(live.client.post("/v1/models", content=b"[" * 10**6, headers=JSON), 400, "bad_request")
+    classes = [{"name": str(n)} for n in range(MAX_CLASSES + 1)]
+    reply = live.client.put("/v1/datasets/valves/classes", json={"classes": classes, "revision": 1})
+    refused(reply, 422, "bad_request", str(MAX_CLASSES))
+
+
+def test_overload_is_refused_at_once_and_passes(launch, refused):
+    server = launch("serve", "--no-worker", max_requests=2)
+    path = "/v1/models/none/detect"
+    with ExitStack() as waiting:
+        assert server.client.get("/health").is_success
+        for _ in range(2):
+            waiting.enter_context(start_request(server, f"POST {path}", 100))
+        wait_for(lambda: server.client.post(path).status_code == 503)
+        refused(reply := server.client.post(path), 503, "overloaded")
+        assert reply.headers["Retry-After"] == "1"
+        assert server.client.get("/health").is_success
+        assert server.client.get("/v1/models").is_success
+    wait_for(lambda: server.client.post(path).status_code == 404)
+    assert '"error"' not in server.output  # a client that leaves is no fault of the service's
+
+
+def test_the_queue_of_jobs_is_bounded(make_client, quick_zip, refused):
+    client = make_client(max_queued_jobs=2)
+    client.post("/v1/datasets", data={"name": "quick"}, files={"file": quick_zip})
+    request = {"name": "m", "dataset": "quick", **QUICK}
+    first, _, third = (client.post("/v1/models", json=request) for _ in range(3))
+    refused(third, 503, "overloaded", "2 jobs")
+    assert "Retry-After" in third.headers
+    client.post(f"/v1/jobs/{first.json()['id']}/cancel")
+    assert client.post("/v1/models", json=request).status_code == 202

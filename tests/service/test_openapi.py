@@ -1,0 +1,43 @@
+"""Schemathesis sends what the OpenAPI document allows and what it doesn't, to a real server."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from benchmarks.servers import QUICK
+
+# More find more: PARTWISE_TEST_EXAMPLES=100 pytest tests/service/test_openapi.py
+EXAMPLES = os.environ.get("PARTWISE_TEST_EXAMPLES", "4")
+CHECKS = [
+    "not_a_server_error",
+    "status_code_conformance",
+    "content_type_conformance",
+    "response_schema_conformance",
+]
+
+
+def test_no_request_gets_a_5xx_or_an_undocumented_reply(launch, quick_zip, quick_bundles, tmp_path):
+    server = launch("serve", "--no-worker", max_queued_jobs=10**6, log_level="warning")
+    client = server.client
+    client.post("/v1/datasets", data={"name": "mugs"}, files={"file": quick_zip})
+    client.post("/v1/models/mugs/versions", files={"file": quick_bundles[0]})
+    job = client.post("/v1/models", json={"name": "mugs", "dataset": "mugs", **QUICK}).json()
+    # Mostly names that exist, or the requests would get no further than a 404.
+    known = {"path.name": "mugs", "path.photo_id": 1, "path.version": 1, "path.job_id": job["id"]}
+    config = "".join(
+        f"[dictionaries.d{n}]\nvalues = [{value!r}]\n" for n, value in enumerate(known.values())
+    )
+    config += "[parameters]\n" + "".join(
+        f'"{key}" = {{ dictionary = "d{n}", probability = 0.8 }}\n' for n, key in enumerate(known)
+    )
+    (tmp_path / "schemathesis.toml").write_text(config)
+    command = [
+        *(Path(sys.executable).with_name("schemathesis"), "run", f"{server.url}/openapi.json"),
+        *("--checks", ",".join(CHECKS), "--phases", "examples,fuzzing", "--seed", "1"),
+        *("--max-examples", EXAMPLES, "--suppress-health-check", "all", "--no-shrink"),
+    ]
+    # Deletions last, so that the others have something to work on.
+    for chosen in ("--exclude-method", "--include-method"):
+        run = subprocess.run([*command, chosen, "DELETE"], cwd=tmp_path, capture_output=True)
+        assert run.returncode == 0, run.stdout.decode() + run.stderr.decode() + server.output

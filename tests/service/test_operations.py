@@ -1,0 +1,69 @@
+import json
+import os
+
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+from partwise.errors import OptionError
+from partwise_service.errors import DatabaseUnavailableError
+from partwise_service.migrate import open_database
+from partwise_service.settings import Settings, load_settings
+
+
+def test_metrics_count_by_route_and_never_by_name(live, name, valve_photo):
+    def samples():
+        families = text_string_to_metric_families(live.client.get("/metrics").text)
+        return {(s.name, *s.labels.values()): s.value for f in families for s in f.samples}
+
+    key = "partwise_requests_total", "POST", "/v1/models/{name}/detect", "404"
+    before = samples().get(key, 0)
+    live.client.post(f"/v1/models/{name}/detect", content=valve_photo.read())
+    live.client.get(f"/{name}")
+    after = samples()
+    assert after[key] == before + 1
+    assert after["partwise_database_up",] == 1
+    assert ("partwise_jobs", "queued") in after
+    assert name not in str(after)
+
+
+def test_logs_are_json_with_request_ids_and_without_keys(launch):
+    key = "key-5d1c0b9e"
+    server = launch("serve", "--no-worker", api_key=key)
+    made = server.client.get(f"/v1/models/{key}", params={"api_key": "mistyped-key"})
+    server.client.get("/v1/jobs", headers={"X-Request-ID": "from-proxy-1"})
+    server.wait_for_output("from-proxy-1.*\n")
+    first, second = map(json.loads, server.output.splitlines()[1:])
+    assert (first["request_id"], first["status"]) == (made.headers["x-request-id"], 404)
+    assert (second["request_id"], second["path"]) == ("from-proxy-1", "/v1/jobs")
+    assert key not in server.output
+    assert "mistyped" not in server.output
+
+
+@pytest.mark.parametrize(
+    ("variables", "named"),
+    [
+        ({"DATABASE_URL": "mysql://user:hunter2@localhost/db"}, "DATABASE_URL"),
+        ({"DATABASE_URL": "postgresql://user:a@hunter2@localhost/db"}, "%40"),
+        ({"DATABASE_URL": "postgresql://user:hunter2"}, "DATABASE_URL"),
+        ({"DATABASE_URL": "hunter2"}, "DATABASE_URL"),
+        ({"DETECT_KEY": "hunter2"}, "API_KEY"),
+        ({"DETECT_KEY": "hunter2", "API_KEY": "hunter2"}, "differ"),
+        ({"MAX_REQUESTS": "many", "API_KEY": "hunter2"}, "MAX_REQUESTS"),
+    ],
+)
+def test_a_bad_setting_is_named_and_no_secret_is_shown(monkeypatch, variables, named):
+    for variable in [each for each in os.environ if each.startswith("PARTWISE_")]:
+        monkeypatch.delenv(variable)
+    for variable, value in variables.items():
+        monkeypatch.setenv(f"PARTWISE_{variable}", value)
+    with pytest.raises(OptionError, match=named) as error:
+        load_settings()
+    assert "hunter2" not in str(error.value)
+
+
+def test_a_database_that_cannot_be_opened_is_explained(backend, database_url, tmp_path):
+    url = Settings(database_url=database_url).url
+    url = url.set(database=str(tmp_path)) if backend == "sqlite" else url.set(password="hunter2")
+    with pytest.raises(DatabaseUnavailableError, match="PARTWISE_DATABASE_URL") as error:
+        open_database(Settings(database_url=url.render_as_string(hide_password=False)))
+    assert "hunter2" not in str(error.value)
