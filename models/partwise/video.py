@@ -89,7 +89,7 @@ class VideoWriter:
 def in_order(work: Callable[[T], R], items: Iterable[T], threads: int = 2) -> Iterator[R]:
     """Like `map`, on threads, reading only a few items ahead: `in_order(model.detect, video)`.
 
-    One detection already uses every core; a second fills the gaps in which the first runs Python.
+    Detections are quickest this way when `PARTWISE_THREADS` gives each its share of the cores.
     """
     running: deque[Future[R]] = deque()
     pool = ThreadPoolExecutor(threads)

@@ -12,7 +12,7 @@ from partwise.arrays import Floats, Pixels, Points
 from partwise.data.dataset import ObjectClass, Photo, Visibility
 from partwise.data.images import Picture
 from partwise.errors import OptionError
-from partwise.evaluation.canvas import WHITE, Canvas, Colour
+from partwise.evaluation.canvas import Canvas, Colour
 from partwise.model import Model
 from partwise.results import Classification, Detections, FoundObject
 
@@ -139,10 +139,10 @@ class _Palette:
         return _CLASS_COLOURS[self._classes[name][0] % len(_CLASS_COLOURS)]
 
     def of_part(self, class_name: str, name: str) -> Colour:
-        """White, for a part that the model added itself."""
+        """Grey, for a part that the model added itself."""
         parts = self._classes[class_name][1]
         if name not in parts:
-            return WHITE if parts else self.of_class(class_name)
+            return _GREY if parts else self.of_class(class_name)
         # Steps of the golden angle keep neighbours in the list far apart in hue.
         red, green, blue = colorsys.hls_to_rgb(0.53 + 0.382 * parts.index(name), 0.7, 1)
         return round(255 * red), round(255 * green), round(255 * blue)

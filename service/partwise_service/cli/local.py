@@ -1,6 +1,7 @@
 """The commands that need no server: their flags are here, and their work is imported on demand."""
 
 import inspect as introspection
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import Field, fields
@@ -12,9 +13,12 @@ import typer
 from partwise.errors import PartwiseError
 from partwise.evaluation.experiments import EXPERIMENTS
 from partwise.options import TrainOptions
-from partwise.threads import limit_thread_pools
+from partwise.threads import core_count, limit_thread_pools
 
 commands = typer.Typer()
+
+# Two detections with a core each get through more photos than one with two cores.
+_PHOTOS_AT_ONCE = 2
 
 Format = Literal["json", "csv", "coco", "roboflow", "deeplabcut", "tps"]
 Split = Literal["train", "valid", "test", "all"]
@@ -36,13 +40,19 @@ ConfidenceFlag = Annotated[
 
 
 @contextmanager
-def running() -> Iterator[None]:
-    """End with a message and status 1, not a traceback, on an error that the user can mend."""
+def running(at_once: int = 1) -> Iterator[int]:
+    """End with a message and status 1, not a traceback, on an error that the user can mend.
+
+    The cores are shared out among `at_once` detections; it gives the number that they allow.
+    """
     from partwise_service.cli.local_terminal import say
 
+    chosen = os.environ.get("PARTWISE_THREADS", "")
     try:
+        at_once = min(at_once, core_count())
+        os.environ["PARTWISE_THREADS"] = str(core_count() // at_once)
         limit_thread_pools()
-        yield
+        yield at_once
     except BrokenPipeError:
         raise  # the reader has had enough, as `head` does; Typer ends quietly
     except (PartwiseError, OSError) as error:
@@ -51,6 +61,8 @@ def running() -> Iterator[None]:
             message = f"'{error.filename or 'The output'}': {error.strerror}."
         say(f"Error: {message}", "red")
         raise typer.Exit(1) from error
+    finally:
+        os.environ["PARTWISE_THREADS"] = chosen
 
 
 def _flag(option: Field[Any]) -> introspection.Parameter:
@@ -140,7 +152,7 @@ def detect(
     ] = None,
 ) -> None:
     """Find objects and their parts in photos or a video."""
-    with running():
+    with running(_PHOTOS_AT_ONCE) as at_once:
         from partwise_service.cli import local_detect, local_results
 
         search = local_detect.Search.of(
@@ -148,7 +160,7 @@ def detect(
         )
         form = local_results.Form.of(format, as_json, output, individuals, image_ids)
         inputs = [model, *photos, *filter(None, [image_ids])]
-        local_detect.detect(search, photos, form, output, draw, inputs)
+        local_detect.detect(search, photos, form, output, draw, inputs, at_once)
 
 
 @commands.command()
@@ -163,10 +175,10 @@ def evaluate(
     as_json: JsonFlag = False,
 ) -> None:
     """Score a model against labelled photos."""
-    with running():
+    with running(_PHOTOS_AT_ONCE) as at_once:
         from partwise_service.cli import local_models
 
-        local_models.evaluate(model, labels, split, min_confidence, coordinates, as_json)
+        local_models.evaluate(model, labels, split, min_confidence, coordinates, as_json, at_once)
 
 
 @commands.command()

@@ -92,6 +92,7 @@ def detect(
     output: Path | None,
     draw: Path | None,
     inputs: Sequence[Path],
+    at_once: int,
 ) -> None:
     """A photo that can't be read is named and passed over, and makes the exit status 1."""
     started, counts = time.perf_counter(), _Counts()
@@ -105,12 +106,12 @@ def detect(
             if output and output.resolve() == draw.resolve():
                 raise OptionError(f"--output and --draw both name '{draw}'. Change one.")
         form = replace(form, format=form.format or "csv", source="frame")
-        results, total = _look_at_frames(search, video, draw), video.stated_frames
+        results, total = _look_at_frames(search, video, draw, at_once), video.stated_frames
     else:
         photos = list_photos(paths)
         inputs = [*inputs, *(file.place for file in photos if isinstance(file.place, Path))]
         form = form.for_photos([file.name for file in photos])
-        results, total = _look_at_photos(search, photos, draw, counts), len(photos)
+        results, total = _look_at_photos(search, photos, draw, counts, at_once), len(photos)
     form.check(search.model, search.classes)
     if output:
         terminal.check_output(output, inputs)
@@ -148,7 +149,7 @@ def _counted(results: Iterator[Result], counts: _Counts) -> Iterator[Result]:
 
 
 def _look_at_photos(
-    search: Search, photos: list[File], draw: Path | None, counts: _Counts
+    search: Search, photos: list[File], draw: Path | None, counts: _Counts, at_once: int
 ) -> Generator[Result, None, None]:
     def look(file: File) -> tuple[Detections | Classification, bytes | None] | str:
         try:
@@ -160,7 +161,7 @@ def _look_at_photos(
 
     gallery = Gallery(draw, "drawn") if draw else None
     root = common_folder(file.name for file in photos)
-    for file, outcome in zip(photos, in_order(look, photos), strict=True):
+    for file, outcome in zip(photos, in_order(look, photos, at_once), strict=True):
         if isinstance(outcome, str):
             terminal.warn([outcome])
             counts.unreadable += 1
@@ -172,14 +173,14 @@ def _look_at_photos(
 
 
 def _look_at_frames(
-    search: Search, video: Video, draw: Path | None
+    search: Search, video: Video, draw: Path | None, at_once: int
 ) -> Generator[Result, None, None]:
     with ExitStack() as stack:
         if draw:
             draft = stack.enter_context(terminal.replacing(draw))
             writer = stack.enter_context(VideoWriter(draft, video.fps))
         frames = 0
-        for answer, drawn in in_order(search.look, map(open_picture, video)):
+        for answer, drawn in in_order(search.look, map(open_picture, video), at_once):
             if drawn is not None:
                 writer.write(drawn)
             yield frames, answer

@@ -48,6 +48,7 @@ def evaluate(
     min_confidence: float | None,
     coordinates: Coordinates | None,
     as_json: bool,
+    at_once: int,
 ) -> None:
     model, dataset = load_model(bundle), _load_labels(labels, coordinates)
     labelled = [photo for photo in dataset.photos if photo.labelled]
@@ -59,7 +60,9 @@ def evaluate(
     terminal.warn(warnings)
 
     threshold = model.threshold if min_confidence is None else min_confidence
-    pairs = in_order(lambda photo: (photo, model.detect(photo.read(), min_confidence=0)), photos)
+    pairs = in_order(
+        lambda photo: (photo, model.detect(photo.read(), min_confidence=0)), photos, at_once
+    )
     scores = metrics.evaluate(
         terminal.tracked(pairs, len(photos), "photos"), model.classes, threshold
     )
