@@ -11,6 +11,7 @@ import json
 import math
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from benchmarks.accuracy import is_standard
@@ -73,7 +74,10 @@ def reliability_figure(records: Sequence[Record]) -> Figure:
             confidence, right, counts = reliability(outcomes)
             panel.plot(confidence, right, color=colour, marker=marker, label=label)
             for x, y, count in zip(confidence, right, counts, strict=True):
-                place = {"xytext": (0, -15 if index else 8), "textcoords": "offset points"}
+                place: dict[str, Any] = {
+                    "xytext": (0, -15 if index else 8),
+                    "textcoords": "offset points",
+                }
                 panel.annotate(f"{count:.0f}", (x, y), color=colour, ha="center", **place)
     panel.set(xlabel="confidence", ylabel="share of detections that are right", aspect="equal")
     panel.set(xlim=(-0.08, 1.08), ylim=(-0.08, 1.08), title="Test photos; numbers are detections")

@@ -36,7 +36,7 @@ PHOTOS, FURTHER_PHOTOS = 20, 10  # of the valve, and of each further class
 COLOURINGS = tuple(product((False, True), permutations(range(3))))
 COLUMNS = {
     "case": "case",
-    "found": "objects found",
+    "found": "objects reported / drawn",
     "decode_ms": "decoding at reduced size, ms",
     "detect_ms": "detection, ms",
     "train_s": "training, s",
@@ -97,7 +97,7 @@ def time_detection(bundle: Path, paths: list[Path], drawn: Size, objects: int) -
     detect(files[0])
     detections, detect_ms = time_each(detect, files)
     found = sum(len(each.objects) for each in detections)
-    figures = {"found": f"{found} of {objects * len(files)}", "detect_ms": detect_ms}
+    figures = {"found": f"{found} / {objects * len(files)}", "detect_ms": detect_ms}
     figures["peak_mb"] = peak_mb()
     if (zoom := drawn[0] / open_picture(files[0]).width) < 1:
         _, figures["decode_ms"] = time_each(lambda f: open_picture(f).pixels(zoom).shape, files)

@@ -107,7 +107,7 @@ def samples(task: Task, zoom: float) -> Iterator[list[np.ndarray]]:
         )
         angle_deg, scale = rng.uniform(-limit_deg, limit_deg), math.exp(rng.uniform(-0.35, 0.35))
         matrix = cv2.getRotationMatrix2D(at.tolist(), angle_deg, scale)
-        matrix[:, 2] += CROP_PX / 2 - at
+        matrix[:, 2] = matrix[:, 2] + CROP_PX / 2 - at
         crop = cv2.warpAffine(photo, matrix, (CROP_PX, CROP_PX), borderMode=cv2.BORDER_REPLICATE)
         shown = [example for example in task.examples if example.photo == chosen.photo]
         crop = cv2.convertScaleAbs(crop, alpha=rng.uniform(0.75, 1.25))
