@@ -18,6 +18,7 @@ from partwise.evaluation.calibration import FOLDS
 from partwise.filters.fisher import Moments, fisher_projection
 from partwise.recognisers.hough_forest.recogniser import PATCH_CELLS
 from partwise.recognisers.scanning.candidates import Rows, join
+from partwise.recognisers.scanning.collage import IGNORED
 from partwise.recognisers.scanning.examples import FITTING
 from partwise.recognisers.scanning.lesson import Lesson, Page
 from partwise.recognisers.scanning.window import CELL_PX, Window, centres_of
@@ -27,6 +28,7 @@ _FOR_TREES = 80_000, 240_000  # patches of objects, and of clutter
 _FOR_FILTERS = 15_000, 35_000
 _REGULARISATION = 0.05
 _ZONE_CELLS = 2
+_CLUTTER_MISFIT = 1.3  # an object that is this much too large or small counts as clutter
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +63,7 @@ def _survey(page: Page, window: Window) -> tuple[Ints, Floats]:
     labels = np.full(page.cells.shape[:2], CLUTTER, np.int32)
     votes = np.zeros((*labels.shape, 4), np.float32)
     misfits, boxes = page.misfits(window), page.boxes_xywh / CELL_PX
-    for box in page.claimed(window) / CELL_PX:
+    for box in boxes[(misfits < _CLUTTER_MISFIT) | (page.classes == IGNORED)]:
         labels[_inside(box)] = _UNUSED
     places = np.indices(labels.shape)[::-1].transpose(1, 2, 0)
     for index in np.flatnonzero(page.classes >= 0):
@@ -101,7 +103,9 @@ def _sample(
 def _fit_filters(patches: Patches, window: Window, count: int) -> Floats:
     # The zones of objects that are too small or too large are classes of their own.
     lengths = CELL_PX * np.exp(patches.votes[:, 2:].max(axis=1)) * patches.votes.any(axis=1)
-    sizes = np.digitize(lengths, [1, window.length / FITTING, window.length * FITTING])
+    sizes = np.digitize(
+        lengths, [1, window.length / _CLUTTER_MISFIT, window.length * _CLUTTER_MISFIT]
+    )
     places = np.rint(patches.votes[:, :2] / _ZONE_CELLS).astype(int)
     kinds, zones = np.unique(np.c_[patches.labels, places, sizes], axis=0, return_inverse=True)
     inside = (patches.folds == fold for fold in range(FOLDS))

@@ -35,7 +35,7 @@ class HoughForest(Scanner):
     voters: Floats  # (K,) the patches in a typical object of each class
 
     map_name = "votes"
-    agreement = 0.15
+    agreement = 0.07
 
     def __post_init__(self) -> None:
         count = len(self.search.class_names)

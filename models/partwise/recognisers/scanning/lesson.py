@@ -36,7 +36,6 @@ SHARE_OF_WORK = 0.5  # of a training's progress
 _WINDOW_AREA_PX = {"fast": 72**2, "accurate": 104**2}
 _STEP = {"fast": 2 ** (1 / 4), "accurate": 2 ** (1 / 6)}
 _CHANNELS = 64
-_CLUTTER_MISFIT = 1.3
 _CHECKED_PHOTOS, _CHECKED_PIXELS = 300, 20e6
 _SAMPLE_SHEETS = 8  # that the features are fitted on
 _WHOLE_SHEET = Tile(1.0, (0.0, 0.0), (SHEET_PX, SHEET_PX))
@@ -55,10 +54,6 @@ class Page:
         """(N,) the factor, 1 or more, by which each box is larger or smaller than the window."""
         ratios = self.boxes_xywh[:, 2:].max(axis=1) / window.length
         return np.maximum(ratios, 1 / ratios)
-
-    def claimed(self, window: Window) -> Floats:
-        """The boxes where there is no clutter. An object of quite another size is clutter here."""
-        return self.boxes_xywh[(self.misfits(window) < _CLUTTER_MISFIT) | (self.classes == IGNORED)]
 
     def examples(self, window: Window, most_misfit: float = math.inf) -> tuple[Floats, Ints]:
         """The examples' boxes and classes."""

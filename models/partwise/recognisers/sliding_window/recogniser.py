@@ -28,7 +28,7 @@ class SlidingWindow(Scanner):
     box_biases: Floats  # (K, 4)
 
     map_name = "windows"
-    agreement = 1.0
+    agreement = 0.6
 
     def __post_init__(self) -> None:
         sizes = check_shapes(
@@ -47,6 +47,7 @@ class SlidingWindow(Scanner):
     def candidates(self, cells: Floats, min_score: float) -> Candidates:
         window = self.search.window
         maps = score_windows(cells, window, self.templates, self.biases)
+        maps += _rise_between_cells(maps)
         floor = _FLOOR if self.second_opinion else max(_FLOOR, min_score)
         classes, rows, columns = peaks(maps, floor, room_for(cells, window))
         described, scores = (
@@ -54,7 +55,9 @@ class SlidingWindow(Scanner):
             maps[classes, rows, columns],
         )
         if self.second_opinion and len(classes):
-            scores = self.second_opinion(described)[np.arange(len(classes)), classes + 1]
+            scores = self.second_opinion(described.astype(np.float64))[
+                np.arange(len(classes)), classes + 1
+            ]
         codes = (
             np.einsum("nd,ndb->nb", described, self.box_weights[classes]) + self.box_biases[classes]
         )
@@ -113,6 +116,18 @@ def decode_boxes(codes: Floats, centres_xy: Floats, window: Window) -> Floats:
     offsets = window.length * codes[:, :2].clip(-_MOST_SHIFT, _MOST_SHIFT)
     shapes = np.exp(codes[:, 2:] - codes[:, 2:].max(axis=1, keepdims=True)).clip(_THINNEST)
     return boxes_at(centres_xy + offsets, window.length * shapes)
+
+
+def _rise_between_cells(maps: Floats) -> Floats:
+    """How much higher a peak is than its cell, by a parabola through the neighbours on each axis."""
+    padded, rise = np.pad(maps, ((0, 0), (1, 1), (1, 1)), mode="reflect"), np.zeros_like(maps)
+    for before, after in (
+        (padded[:, :-2, 1:-1], padded[:, 2:, 1:-1]),
+        (padded[:, 1:-1, :-2], padded[:, 1:-1, 2:]),
+    ):
+        top = maps >= np.maximum(before, after)
+        rise += top * (after - before) ** 2 / (8 * np.abs(2 * maps - before - after) + 1e-6)
+    return rise
 
 
 def _window_cells(window: Window, rows: Ints, columns: Ints) -> tuple[Ints, Ints]:

@@ -38,10 +38,10 @@ _ROUNDS = 3
 _NEW_NEGATIVES, _KEPT_NEGATIVES = 900, 1400  # a round
 _EASY = -1.02  # clutter that scores less is beyond the margin, and has no say
 _CLUTTER_OVERLAP = 0.45  # a window is clutter if it overlaps no object's own window more
-_COST = 30.0  # of a margin violation, for descriptions of length 1
+_COST = 4.0  # of a margin violation, for descriptions of length 1
 _BOX_RIDGE = 0.3  # likewise
 _BOX_TOLERANCE = 1.25
-_TABLE_STEPS = 12
+_CENTRES, _TABLE_STEPS = 768, 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,7 +108,7 @@ def _clear_of_objects(page: Page, window: Window) -> Bools:
     """(h, w): the cells whose windows count as clutter."""
     rows, columns = np.indices(page.cells.shape[:2]).reshape(2, -1)
     windows, clear = boxes_at(window_centres(window, rows, columns), window.size), rows >= 0
-    for box in window.around(page.claimed(window)):
+    for box in window.around(page.boxes_xywh):
         clear &= overlap(windows, box)[:, 0] < _CLUTTER_OVERLAP
     for box in page.boxes_xywh[page.classes == IGNORED]:
         clear &= overlap(windows, box, of_first=True)[:, 0] < _CLUTTER_OVERLAP / 2
@@ -160,10 +160,13 @@ def _fit_linear(windows: _Windows, count: int) -> tuple[Floats, Floats]:
 def _fit_kernel(windows: _Windows, options: TrainOptions) -> Scorer | None:
     if options.window_kernel == "linear":
         return None
-    cost = _COST / windows.described.shape[1]
+    # Between like descriptions, either kernel changes about a quarter as fast as the dot product.
+    cost, numbers = 4 * _COST, windows.described.shape[1]
     machine = (
-        SupportVectorClassifier(_COST, "rbf", tol=0.01, random_state=options.seed)
+        SupportVectorClassifier(
+            cost, "rbf", n_centres=_CENTRES, tol=0.01, random_state=options.seed
+        )
         if options.window_kernel == "rbf"
-        else IntersectionKernelSVC(4 * cost, n_bins=_TABLE_STEPS, tol=0.01)
+        else IntersectionKernelSVC(cost / numbers, n_bins=_TABLE_STEPS, tol=0.01)
     )
     return machine.fit(windows.described, windows.classes).scorer_
