@@ -12,7 +12,7 @@ import typer
 
 from partwise.arrays import Pixels
 from partwise.data.dataset import ObjectClass
-from partwise.data.files import File, common_folder
+from partwise.data.files import File
 from partwise.data.images import Picture, open_picture
 from partwise.errors import ArchiveError, ImageError, LimitError, OptionError
 from partwise.evaluation import drawing
@@ -21,7 +21,7 @@ from partwise.model import Model, load_model
 from partwise.results import Classification, Detections
 from partwise.video import VIDEO_SUFFIXES, Video, VideoWriter, in_order
 from partwise_service.cli import local_terminal as terminal
-from partwise_service.cli.local_photos import Gallery, list_photos
+from partwise_service.cli.local_photos import SaveDrawing, drawing_saver, list_photos
 from partwise_service.cli.local_results import Form, Result, print_results
 
 
@@ -96,22 +96,22 @@ def detect(
 ) -> None:
     """A photo that can't be read is named and passed over, and makes the exit status 1."""
     started, counts = time.perf_counter(), _Counts()
-    is_video = any(path.suffix.lower() in VIDEO_SUFFIXES for path in paths)
-    if is_video:
+    if output and draw and output.resolve() == draw.resolve():
+        raise OptionError(f"--output and --draw both name '{draw}'. Change one.")
+    if any(path.suffix.lower() in VIDEO_SUFFIXES for path in paths):
         if len(paths) > 1:
             raise OptionError("A video is read alone. Run the command once for each.")
         video = Video(paths[0])
         if draw:
             terminal.check_output(draw, inputs)
-            if output and output.resolve() == draw.resolve():
-                raise OptionError(f"--output and --draw both name '{draw}'. Change one.")
         form = replace(form, format=form.format or "csv", source="frame")
         results, total = _look_at_frames(search, video, draw, at_once), video.stated_frames
     else:
         photos = list_photos(paths)
         inputs = [*inputs, *(file.place for file in photos if isinstance(file.place, Path))]
         form = form.for_photos([file.name for file in photos])
-        results, total = _look_at_photos(search, photos, draw, counts, at_once), len(photos)
+        save = drawing_saver(draw, photos, inputs) if draw else None
+        results, total = _look_at_photos(search, photos, save, counts, at_once), len(photos)
     form.check(search.model, search.classes)
     if output:
         terminal.check_output(output, inputs)
@@ -149,26 +149,23 @@ def _counted(results: Iterator[Result], counts: _Counts) -> Iterator[Result]:
 
 
 def _look_at_photos(
-    search: Search, photos: list[File], draw: Path | None, counts: _Counts, at_once: int
+    search: Search, photos: list[File], save: SaveDrawing | None, counts: _Counts, at_once: int
 ) -> Generator[Result, None, None]:
-    def look(file: File) -> tuple[Detections | Classification, bytes | None] | str:
+    def look(file: File) -> tuple[Detections | Classification, Pixels | None] | str:
         try:
             file.check_size(MAX_IMAGE_BYTES)
-            answer, drawn = search.look(open_picture(file.read(), name=file.name))
+            return search.look(open_picture(file.read(), name=file.name))
         except (ArchiveError, ImageError, LimitError) as error:
             return str(error)
-        return answer, None if drawn is None else drawing.encode_jpeg(drawn)
 
-    gallery = Gallery(draw, "drawn") if draw else None
-    root = common_folder(file.name for file in photos)
     for file, outcome in zip(photos, in_order(look, photos, at_once), strict=True):
         if isinstance(outcome, str):
             terminal.warn([outcome])
             counts.unreadable += 1
             continue
-        answer, jpeg = outcome
-        if gallery and jpeg:
-            gallery.save(file.name.removeprefix(root), jpeg)
+        answer, drawn = outcome
+        if save and drawn is not None:
+            save(file.name, drawn)
         yield file.name, answer
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import partwise
+from partwise.arrays import Pixels
 from partwise.data import Coordinates, Dataset, Photo
 from partwise.data.images import open_picture
 from partwise.errors import LabelError, OptionError, TooFewExamplesError
@@ -110,13 +111,13 @@ def _is_bundle(path: Path) -> bool:
 
 
 def _draw_previews(dataset: Dataset, folder: Path) -> None:
-    def draw(photo: Photo) -> tuple[str, bytes]:
+    def draw(photo: Photo) -> tuple[str, Pixels]:
         pixels = drawing.pixels_to_draw(open_picture(photo.read(), name=photo.name))
-        return photo.name, drawing.encode_jpeg(drawing.draw_labels(pixels, photo, dataset.classes))
+        return photo.name, drawing.draw_labels(pixels, photo, dataset.classes)
 
     gallery, photos = Gallery(folder, "labels"), dataset.photos
-    for name, jpeg in terminal.tracked(in_order(draw, photos), len(photos), "photos"):
-        gallery.save(name, jpeg)
+    for name, drawn in terminal.tracked(in_order(draw, photos), len(photos), "photos"):
+        gallery.save(name, drawn)
     terminal.say(f"Drew {len(photos):,} photos into '{folder}'. A hollow dot is a hidden part.")
 
 

@@ -101,8 +101,8 @@ def test_train_detect_evaluate_and_inspect_a_categoriser(here):
         io.StringIO(run("detect", "new/model", "kinds", "--format", "csv").stdout)
     )
     assert [row["photo"].startswith(row["class"]) for row in rows] == [True] * 12
-    assert "pliers" in run("detect", "new/model", "kinds/pliers/0.jpg", "--draw", "seen").stdout
-    assert Path("seen/0.drawn.jpg").exists()
+    assert "pliers" in run("detect", "new/model", "kinds/pliers/0.jpg", "--draw", "seen.png").stdout
+    assert Image.open("seen.png").format == "PNG"
     assert json.loads(run("evaluate", "new/model", "kinds", "--json").stdout)["found"] == 12
     assert "json or csv" in run("detect", "new/model", "kinds", "-o", "a.tps", status=1).stderr
 
@@ -121,6 +121,9 @@ def test_train_detect_evaluate_and_inspect_a_categoriser(here):
         ("detect MODEL absent", "no photo, folder, zip or video at 'absent'"),
         ("detect MODEL photos -o photos/v2.jpg --format csv", "is an input"),
         ("detect MODEL photos -o MODEL --json", "is an input"),
+        ("detect MODEL photos/v2.jpg --draw photos/v2.jpg", "is an input"),
+        ("detect MODEL photos --draw all.png", "Give --draw a folder"),
+        ("detect MODEL photos --draw out --layers boxes", "no layer 'boxes'"),
         ("detect MODEL photos -o out.png", "tells no format"),
         ("detect MODEL photos --json --format csv", "don't go together"),
         ("detect MODEL photos --class mug", "no class 'mug'"),
