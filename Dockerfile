@@ -8,8 +8,8 @@ COPY migrations migrations
 COPY models models
 COPY service service
 RUN pip install --no-cache-dir --constraint constraints.txt .
-# The backbone goes inside, so that a container needs no network.
-RUN ["python", "-c", "import shutil; from partwise.bases.backbone_weights import backbone_path; shutil.copyfile(backbone_path(), '/opt/partwise/backbone.safetensors')"]
+# Both presets' backbones go inside, so that a container needs no network.
+RUN ["python", "-c", "from shutil import copyfile; from partwise.bases.backbone_weights import DINO, MOBILENET; copyfile(MOBILENET.path(), '/opt/partwise/backbone.safetensors'); copyfile(DINO.path(), '/opt/partwise/transformer.safetensors')"]
 
 
 FROM python:3.11-slim-bookworm

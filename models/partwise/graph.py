@@ -10,7 +10,9 @@ from onnx import TensorProto, helper, numpy_helper
 from partwise.arrays import Floats
 from partwise.threads import core_count
 
-_OPSET, _IR_VERSION = 18, 9
+_RUNTIME_DOMAIN = "com.microsoft"
+_OPSETS = helper.make_opsetid("", 18), helper.make_opsetid(_RUNTIME_DOMAIN, 1)
+_IR_VERSION = 9
 
 
 class Graph:
@@ -34,6 +36,10 @@ class Graph:
         self._nodes.append(helper.make_node(operator, names, [output], **attributes))
         return output
 
+    def fused(self, operator: str, *inputs: Any, **attributes: Any) -> str:
+        """One of ONNX Runtime's own operators."""
+        return self.node(operator, *inputs, domain=_RUNTIME_DOMAIN, **attributes)
+
     def conv(self, x: str, weights: Floats, bias: Floats | None = None, **attributes: Any) -> str:
         """A convolution padded so that output cell i is centred on input cell i × stride."""
         extra = [] if bias is None else [bias]
@@ -44,15 +50,14 @@ class Graph:
     def compile(self, *outputs: str) -> "Session":
         results = [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in outputs]
         graph = helper.make_graph(self._nodes, "partwise", self._inputs, results, self._constants)
-        model = helper.make_model(
-            graph, opset_imports=[helper.make_opsetid("", _OPSET)], ir_version=_IR_VERSION
-        )
+        model = helper.make_model(graph, opset_imports=_OPSETS, ir_version=_IR_VERSION)
         return Session(model.SerializeToString())
 
     def _constant(self, value: Any) -> str:
         array = np.asarray(value)
         name = f"constant{len(self._constants)}"
-        array = array.astype(np.int64 if array.dtype.kind == "i" else np.float32)
+        if array.dtype != np.int8:
+            array = array.astype(np.int64 if array.dtype.kind == "i" else np.float32)
         self._constants.append(numpy_helper.from_array(array, name))
         return name
 

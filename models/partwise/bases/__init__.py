@@ -21,9 +21,10 @@ from partwise.bases.invariants import invariant_bank
 from partwise.bases.polar_fourier import polar_fourier_bank
 from partwise.bases.radial import with_radial_functions
 from partwise.bases.sinusoids import sinusoid_bank
+from partwise.bases.transformer import Transformer
 from partwise.errors import OptionError
 
-__all__ = ["Basis", "Combined", "Tap", "make_basis", "with_radial_functions"]
+__all__ = ["Basis", "Combined", "Tap", "Transformer", "make_basis", "with_radial_functions"]
 
 
 def make_basis(names: Sequence[str], crops: Pixels, rng: np.random.Generator) -> Basis:

@@ -1,18 +1,18 @@
 """The default basis: a frozen ImageNet MobileNetV3-large (Howard et al., 2019)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from onnx import TensorProto
 
 from partwise.arrays import Floats, Pixels, check_shapes
-from partwise.bases.backbone_weights import read_weights
+from partwise.bases.backbone_weights import MOBILENET
 from partwise.bases.base import Basis, Tap
 from partwise.graph import Graph, Session
 
 _MEAN = 255 * np.array([0.485, 0.456, 0.406]).reshape(1, 3, 1, 1)
-_SPREAD = 255 * np.array([0.229, 0.224, 0.225]).reshape(1, 3, 1, 1)
+IMAGENET_SPREAD = 255 * np.array([0.229, 0.224, 0.225]).reshape(1, 3, 1, 1)
 _NORM_EPSILON = 1e-5
 # For each of timm's stages: its blocks, the stride of the first, and the activation.
 _STAGES = (
@@ -43,21 +43,48 @@ class Layer:
 
 @dataclass(frozen=True, eq=False)
 class Backbone(Basis):
-    """Taps four depths of the network or, with `top`, only its last layer."""
+    """Taps the network at each stride from 4 up or, with `top`, only its last layer."""
 
     layers: tuple[Layer, ...]
     top: bool = False
 
     @property
     def taps(self) -> tuple[Tap, ...]:
-        return (_TOP_TAP,) if self.top else tuple(_TAPS.values())
+        return (_TOP_TAP,) if self.top else tuple(_TAPS[stage] for stage in self._tapped)
 
     def maps(self, images: Pixels) -> list[Floats]:
         return self._session(images)
 
+    def for_scenes(self, crops: Pixels) -> "Backbone":
+        """A third quicker: up to stride 16 only, and with fixed squeeze-and-excitation gates.
+
+        Gates look at the whole image, so with them an object's features would differ between a
+        training crop and a scene. Held at their means over (N, H, W, 3) `crops`, they fold into
+        the next layer and cost nothing.
+        """
+        graph, _, gates = self._build()
+        means = (gate.mean(axis=0) for gate in graph.compile(*gates.values())(crops))
+        gains = dict(zip(gates, means, strict=True))
+        layers = (
+            replace(layer, weights=layer.weights * gains.get(layer.name, np.float32(1)))
+            for layer in self.layers
+            if ".se." not in layer.name and not layer.name.startswith(("blocks.5", "blocks.6"))
+        )
+        return Backbone(tuple(layers))
+
+    @cached_property
+    def _tapped(self) -> list[int]:
+        names = {layer.name for layer in self.layers}
+        return [stage for stage in _TAPS if f"blocks.{stage}.0.conv_dw" in names]
+
     @cached_property
     def _session(self) -> Session:
-        graph, layers = Graph(), {layer.name: layer for layer in self.layers}
+        graph, outputs, _ = self._build()
+        return graph.compile(*outputs)
+
+    def _build(self) -> tuple[Graph, list[str], dict[str, str]]:
+        """The graph, its taps, and its gates by the name of the layer that each feeds."""
+        graph, layers, gates = Graph(), {layer.name: layer for layer in self.layers}, {}
 
         def conv(x: str, name: str, activation: str = "", stride: int = 1) -> str:
             layer = layers[name]
@@ -72,28 +99,33 @@ class Backbone(Basis):
             if f"{name}.se.conv_reduce" in layers:
                 gate = conv(graph.node("GlobalAveragePool", y), f"{name}.se.conv_reduce", "Relu")
                 gate = conv(gate, f"{name}.se.conv_expand")
-                y = graph.node("Mul", y, graph.node("HardSigmoid", gate, alpha=1 / 6))
+                gate = gates[f"{name}.conv_pwl"] = graph.node("HardSigmoid", gate, alpha=1 / 6)
+                y = graph.node("Mul", y, gate)
             last = f"{name}.conv_pwl" if expands else f"{name}.conv_pw"
             same_shape = len(layers[last].bias) == layers[f"{name}.conv_pw"].weights.shape[1]
             y = conv(y, last)
             return graph.node("Add", x, y) if stride == 1 and same_shape else y
 
-        x = graph.node("Transpose", graph.input([None] * 3 + [3], pixels=True), perm=[0, 3, 1, 2])
-        x = graph.node("Sub", graph.node("Cast", x, to=TensorProto.FLOAT), _MEAN)
-        x = conv(x, "conv_stem", "HardSwish", stride=2)
+        x = conv(add_image_input(graph), "conv_stem", "HardSwish", stride=2)
         stages = []
-        for stage, (blocks, stride, activation) in enumerate(_STAGES):
+        for stage, (blocks, stride, activation) in enumerate(_STAGES[: self._tapped[-1] + 1]):
             for index in range(blocks):
                 x = block(x, f"blocks.{stage}.{index}", 1 if index else stride, activation)
             stages.append(x)
         if self.top:
-            return graph.compile(conv(x, "blocks.6.0.conv", "HardSwish"))
-        return graph.compile(*(stages[stage] for stage in _TAPS))
+            return graph, [conv(x, "blocks.6.0.conv", "HardSwish")], gates
+        return graph, [stages[stage] for stage in self._tapped], gates
+
+
+def add_image_input(graph: Graph) -> str:
+    """An input of (N, H, W, 3) RGB, as (N, 3, H, W) less ImageNet's mean colour."""
+    x = graph.node("Transpose", graph.input([None, None, None, 3], pixels=True), perm=[0, 3, 1, 2])
+    return graph.node("Sub", graph.node("Cast", x, to=TensorProto.FLOAT), _MEAN)
 
 
 def load_backbone(*, top: bool = False) -> Backbone:
     """The backbone, downloaded if need be. Raises `BackboneError` if it can't be had."""
-    tensors = read_weights()
+    tensors = MOBILENET.read()
     names = sorted(key.removesuffix(".weight") for key in tensors if tensors[key].ndim == 4)
     unused = ("conv_head",) if top else ("conv_head", "blocks.6")
     return Backbone(tuple(_fold(tensors, n) for n in names if not n.startswith(unused)), top)
@@ -108,5 +140,5 @@ def _fold(tensors: dict[str, Floats], name: str) -> Layer:
     norm = f"{block}.bn{order.index(kind) + 1 if kind in order else 1}".lstrip(".")
     gain = tensors[f"{norm}.weight"] / np.sqrt(tensors[f"{norm}.running_var"] + _NORM_EPSILON)
     bias = tensors[f"{norm}.bias"] - gain * tensors[f"{norm}.running_mean"]
-    weights = weights * gain[:, None, None, None] / (_SPREAD if name == "conv_stem" else 1)
+    weights = weights * gain[:, None, None, None] / (IMAGENET_SPREAD if name == "conv_stem" else 1)
     return Layer(name, weights.astype(np.float32), bias.astype(np.float32))

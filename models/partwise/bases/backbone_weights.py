@@ -1,7 +1,8 @@
-"""Fetches the backbone's weights: once, at a pinned revision, and checked."""
+"""Fetches the pretrained networks' weights: once, at pinned revisions, and checked."""
 
 import hashlib
 import os
+from dataclasses import dataclass
 from pathlib import Path
 
 import safetensors.numpy
@@ -9,41 +10,65 @@ import safetensors.numpy
 from partwise.arrays import Floats
 from partwise.errors import BackboneError
 
-REPOSITORY = "timm/mobilenetv3_large_100.ra_in1k"
-REVISION = "96f46a1c52932f27492dff66c72378eb99b443a7"
-FILE_NAME = "model.safetensors"
-SHA256 = "f425af34cc1cead2b5d6211f789a1f30b94835dc32f9c0fcc5a916e4fd2dde85"
+_FILE_NAME = "model.safetensors"
 
-_WAYS_OUT = (
-    f"Download https://huggingface.co/{REPOSITORY}/resolve/{REVISION}/{FILE_NAME} on any machine "
-    "and set PARTWISE_BACKBONE_PATH to that file, or train with basis 'auto', which needs no "
-    "download."
+
+@dataclass(frozen=True)
+class Weights:
+    """One file on the Hugging Face hub."""
+
+    repository: str
+    revision: str
+    sha256: str
+    size: int  # in bytes
+
+    def path(self) -> Path:
+        """The file: by PARTWISE_BACKBONE_PATH, or in the hub's cache, filled on first use.
+
+        The variable names a folder of weights, or any one file of such a folder.
+        """
+        if given := os.environ.get("PARTWISE_BACKBONE_PATH"):
+            folder = Path(given).parent if Path(given).is_file() else Path(given)
+            for path in [Path(given), *sorted(folder.glob("*.safetensors"))]:
+                if path.is_file() and path.stat().st_size == self.size:
+                    return path
+            raise self._error(f"is not at PARTWISE_BACKBONE_PATH ({given}), or not whole")
+        from huggingface_hub import hf_hub_download  # slow to import, and detection never needs it
+
+        try:
+            return Path(hf_hub_download(self.repository, _FILE_NAME, revision=self.revision))
+        except Exception as error:  # the hub, its HTTP client and the disk each have their own
+            raise self._error(f"could not be downloaded ({type(error).__name__})") from error
+
+    def read(self) -> dict[str, Floats]:
+        """The network's tensors, by timm's names."""
+        path = self.path()
+        try:
+            content = path.read_bytes()
+        except OSError as error:
+            raise self._error(f"at {path} can't be read ({error.strerror})") from error
+        if hashlib.sha256(content).hexdigest() != self.sha256:
+            raise self._error(f"at {path} has the wrong checksum")
+        return safetensors.numpy.load(content)
+
+    def _error(self, what: str) -> BackboneError:
+        address = f"https://huggingface.co/{self.repository}/resolve/{self.revision}/{_FILE_NAME}"
+        return BackboneError(
+            f"The backbone {self.repository} {what}. Download {address} on any machine and set "
+            "PARTWISE_BACKBONE_PATH to the file or its folder, or train with basis 'auto', which "
+            "needs no download."
+        )
+
+
+MOBILENET = Weights(
+    "timm/mobilenetv3_large_100.ra_in1k",
+    "96f46a1c52932f27492dff66c72378eb99b443a7",
+    "f425af34cc1cead2b5d6211f789a1f30b94835dc32f9c0fcc5a916e4fd2dde85",
+    22058321,
 )
-
-
-def backbone_path() -> Path:
-    """The weights' file: PARTWISE_BACKBONE_PATH, or the hub's cache, filled on first use."""
-    if given := os.environ.get("PARTWISE_BACKBONE_PATH"):
-        return Path(given) / FILE_NAME if Path(given).is_dir() else Path(given)
-    from huggingface_hub import hf_hub_download  # slow to import, and detection never needs it
-
-    try:
-        return Path(hf_hub_download(REPOSITORY, FILE_NAME, revision=REVISION))
-    except Exception as error:  # the hub, its HTTP client and the disk each have their own
-        raise BackboneError(
-            f"The backbone could not be downloaded ({type(error).__name__}). {_WAYS_OUT}"
-        ) from error
-
-
-def read_weights() -> dict[str, Floats]:
-    """The network's tensors, by timm's names."""
-    path = backbone_path()
-    try:
-        content = path.read_bytes()
-    except OSError as error:
-        raise BackboneError(
-            f"The backbone at {path} can't be read ({error.strerror}). {_WAYS_OUT}"
-        ) from error
-    if hashlib.sha256(content).hexdigest() != SHA256:
-        raise BackboneError(f"The backbone at {path} has the wrong checksum. {_WAYS_OUT}")
-    return safetensors.numpy.load(content)
+DINO = Weights(
+    "timm/vit_small_patch14_reg4_dinov2.lvd142m",
+    "c04b5193082a8d5b0c4856c7937384a48136c5de",
+    "dca70548ecd7b03ffba6172c4db403014511b5ee6073f9fca72ba9e6e602a25d",
+    88245200,
+)

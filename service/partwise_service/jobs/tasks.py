@@ -31,6 +31,8 @@ class Tasks:
     def import_ahead(self) -> None:
         """Import what the default training needs, while nobody is waiting."""
         import_module("partwise.recognisers.parts.training")
+        import_module("partwise.classifiers.defaults")
+        import_module("huggingface_hub.file_download")
 
     def attempt(self, job_id: str, start: int, stop: int) -> PartwiseError | None:
         """Run a task, and return what to tell the user if it fails."""

@@ -17,7 +17,7 @@ from partwise.data.images import Picture
 
 _TILE_PX = 896  # bounds memory, whatever the photo's size
 _OVERLAP_PX = 128  # about the longest that an object is in a search
-_BORDER_PX = 8  # lets a part on the photo's edge be a peak
+_BORDER_PX = 4  # lets a part on the photo's edge be a peak
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,8 +75,9 @@ class Canvas:
 
     def tiles(self, basis: Basis, zoom: float) -> Iterator[Tile]:
         """Overlapping tiles that cover the canvas, computed one at a time."""
-        lefts, width = _spans(self.width * zoom)
-        tops, height = _spans(self.height * zoom)
+        multiple = max(8, *(tap.stride for tap in basis.taps))
+        lefts, width = _spans(self.width * zoom, multiple)
+        tops, height = _spans(self.height * zoom, multiple)
         for top in tops:
             for left in lefts:
                 origin = complex(*self._corner) + complex(left, top) / zoom
@@ -98,9 +99,9 @@ def _halved(pixels: Pixels) -> Pixels:
     return np.asarray(cv2.resize(pixels, None, None, 0.5, 0.5, cv2.INTER_AREA), np.uint8)
 
 
-def _spans(length: float) -> tuple[list[int], int]:
+def _spans(length: float, multiple: int) -> tuple[list[int], int]:
     """The starts and the common length of equal tiles along one side."""
     whole = length + 2 * _BORDER_PX
     count = max(1, math.ceil((whole - _OVERLAP_PX) / (_TILE_PX - _OVERLAP_PX)))
-    span = max(32, 8 * math.ceil(((whole - _OVERLAP_PX) / count + _OVERLAP_PX) / 8))
+    span = max(32, multiple * math.ceil(((whole - _OVERLAP_PX) / count + _OVERLAP_PX) / multiple))
     return [index * (span - _OVERLAP_PX) - _BORDER_PX for index in range(count)], span

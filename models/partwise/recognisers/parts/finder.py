@@ -1,6 +1,6 @@
 """One class's recogniser: from the search's candidates to scored objects."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -49,16 +49,17 @@ class Finder:
     search: Search
     second_look: SecondLook | None
     looks: int  # at each candidate
-    part_calibration: Calibration  # from a part's score to the chance that it is seen where placed
-    seen_score: float  # a part counts as seen from this score up
+    # From a part's score to the chance that it is seen where it was placed.
+    part_calibration: Calibration = field(default=Calibration(1.0, 0.0))
+    seen_score: float = 0.0  # a part counts as seen from this score up
 
     def __post_init__(self) -> None:
         landmarks = check_shapes(self.search, views="T L")["L"]
         if (len(self.kind.parts), landmarks) != (self.layout.labelled, len(self.layout.mean)):
             raise ValueError(f"the parts of class {self.kind.name!r} don't fit its layout")
         if self.second_look and (
-            self.second_look.stage.ridge.n_classes != 3 * landmarks + 1 + self.layout.labelled
-            or len(self.second_look.covariance) != 2 * landmarks
+            self.second_look.stage.votes.shape[1] != 2 * landmarks + self.layout.labelled
+            or len(self.second_look.doubt) != 2 * landmarks
         ):
             raise ValueError(f"the second look of class {self.kind.name!r} doesn't fit its layout")
         if not 1 <= self.looks <= len(_NUDGES) + 1:

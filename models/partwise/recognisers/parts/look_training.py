@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.random import Generator
 
-from partwise.arrays import Points, to_points
+from partwise.arrays import Floats, Ints, Points, to_points
 from partwise.bases import Basis
 from partwise.options import TrainOptions
 from partwise.recognisers.parts.canvas import middle
@@ -19,6 +19,10 @@ from partwise.recognisers.parts.stage_training import StageTrainer
 from partwise.recognisers.parts.subject import Subject
 
 _FALSE_CROPS = 0.25  # as a share of the true ones
+_VOTE_DOUBT = 0.3  # the votes' error covariance, as a share of the training shapes' covariance
+_LEAST_MOTION = 0.008  # of any part by itself, as a share of the object's size
+_OWN_MOTION = 1.0
+_SHAPE_FOLDS = 5
 
 
 def train_second_look(
@@ -44,10 +48,28 @@ def train_second_look(
     shapes = (crops.landmarks - middle(recipe.side)) / recipe.object_px
     shapes = np.hstack([shapes.real, shapes.imag])
     return [
-        SecondLook(stage, recipe.side, recipe.object_px, np.cov(shapes[used].T).astype(np.float32))
+        SecondLook(stage, recipe.side, recipe.object_px, _doubt(shapes[used], crops.examples[used]))
         for fold, stage in enumerate(trainer.fits())
         for used in [(folds != fold) | (folds == fold).all()]
     ]
+
+
+def _doubt(shapes: Floats, examples: Ints) -> Floats:
+    """The covariance of the votes' errors, from the (N, 2L) shapes in crops of (N,) objects.
+
+    Votes err along the ways in which shapes vary. Twenty shapes don't show them all, so each part
+    may also move by itself, as far as it strays from where the other parts put it in shapes that
+    were left out: hardly at all on a rigid object, and far for a paw.
+    """
+    steady = _LEAST_MOTION**2 * np.eye(shapes.shape[1])
+    strays = [np.zeros((1, shapes.shape[1]))]
+    for left_out in (examples % _SHAPE_FOLDS == fold for fold in range(_SHAPE_FOLDS)):
+        if (~left_out).sum() > 1:
+            precision = np.linalg.inv(np.cov(shapes[~left_out].T) + steady)
+            offsets = shapes[left_out] - shapes[~left_out].mean(axis=0)
+            strays.append(offsets @ precision / np.diag(precision))
+    motion = np.diag(_OWN_MOTION * (np.vstack(strays) ** 2).mean(axis=0))
+    return (_VOTE_DOUBT * np.cov(shapes.T) + motion + steady).astype(np.float32)
 
 
 def _false_candidates(

@@ -2,7 +2,11 @@
 
 from dataclasses import dataclass, replace
 
+from partwise.geometry.shapes import Layout
 from partwise.options import Preset
+
+_MANY_PARTS = 10
+_LARGE_SIDE, _LARGE_OBJECT_PX = 192, 144
 
 
 @dataclass(frozen=True)
@@ -35,13 +39,20 @@ class Recipe:
     looks: int
     groups: int
     views: int
+    transformer: bool  # whether the second look adds its features
+
+    def look_for(self, layout: Layout) -> StageRecipe:
+        """Many parts need a larger crop, if the photos have the detail to fill it."""
+        if layout.labelled < _MANY_PARTS or layout.size_px < _LARGE_OBJECT_PX:
+            return self.look
+        return replace(self.look, side=_LARGE_SIDE, object_px=_LARGE_OBJECT_PX)
 
 
 _FAST = Recipe(
     search=StageRecipe(
         stride=8,
         side=128,
-        object_px=60,
+        object_px=56,
         blob=0.09,
         crops=360,
         samples=36,
@@ -51,7 +62,7 @@ _FAST = Recipe(
         pasted=0.25,
         covered=0.2,
         outputs=64,
-        centres=512,
+        centres=448,
         regularisation=0.15,
     ),
     look=StageRecipe(
@@ -67,20 +78,30 @@ _FAST = Recipe(
         pasted=0.1,
         covered=0.15,
         outputs=64,
-        centres=768,
+        centres=640,
     ),
-    looks=2,
+    looks=1,
     groups=12,
     views=24,
+    transformer=False,
 )
 
 RECIPES: dict[Preset, Recipe] = {
     "fast": _FAST,
     "accurate": Recipe(
         search=replace(_FAST.search, object_px=80, side=160, crops=900, centres=1024, outputs=96),
-        look=replace(_FAST.look, side=192, object_px=140, crops=1600, centres=1536, outputs=96),
-        looks=4,
+        look=replace(
+            _FAST.look,
+            side=_LARGE_SIDE,
+            object_px=_LARGE_OBJECT_PX,
+            crops=900,
+            samples=56,
+            centres=1280,
+            outputs=96,
+        ),
+        looks=3,
         groups=20,
         views=48,
+        transformer=True,
     ),
 }

@@ -3,13 +3,13 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import cv2
 import numpy as np
 
 from partwise.arrays import Floats
-from partwise.bases import Basis
+from partwise.bases import Basis, Combined
 from partwise.data.images import Picture
 from partwise.geometry.boxes import overlap, suppress
 from partwise.recognisers.base import Query, Recogniser
@@ -48,11 +48,15 @@ def open_canvas(picture: Picture, plan: Plan, window: tuple[float, ...] | None =
     return Canvas(picture, max(plan) * _LOOK_DETAIL, window)
 
 
+def look_basis(basis: Basis, further: Basis | None) -> Basis:
+    return Combined((basis, further)) if further else basis
+
+
 @dataclass(frozen=True, eq=False)
 class PartsRecogniser(Recogniser):
     basis: Basis
     finders: tuple[Finder, ...]
-    look_basis: Basis | None = None  # of the second look, where it is not the search's
+    further_basis: Basis | None = None  # what the second look adds to the basis
 
     def __post_init__(self) -> None:
         if not self.finders:
@@ -99,7 +103,7 @@ class PartsRecogniser(Recogniser):
         for index, each in evidence.items():
             finder = self.finders[index]
             candidates = finder.candidates(each)
-            objects = finder.examine(self.look_basis or self.basis, canvas, candidates, min_score)
+            objects = finder.examine(self._look_basis, canvas, candidates, min_score)
             corners = finder.layout.boxes(objects.landmarks).reshape(-1, 2, 2).cumsum(axis=1)
             corners = corners.clip(0, photo_size)
             boxes = np.hstack([corners[:, 0], corners[:, 1] - corners[:, 0]])
@@ -129,6 +133,10 @@ class PartsRecogniser(Recogniser):
                             maps.get(key, 0), cv2.warpAffine(cells, matrix, size)
                         )
         return maps
+
+    @cached_property
+    def _look_basis(self) -> Basis:
+        return look_basis(self.basis, self.further_basis)
 
     def _plan(self, ranges: dict[int, tuple[float, float]]) -> Plan:
         return plan_levels(ranges, [finder.search.object_px for finder in self.finders])

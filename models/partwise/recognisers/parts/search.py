@@ -59,7 +59,7 @@ class Search:
 
     def heat(self, tile: Tile) -> Floats:
         """(h, w, M) part scores, in 0..1."""
-        return self.stage(tile.maps, self.share)[0, :, :, : len(self.searched)].clip(0, 1)
+        return self.stage(tile.maps, self.share)[0][0, :, :, : len(self.searched)].clip(0, 1)
 
     def __call__(self, tile: Tile, layout: Layout) -> Evidence:
         heat = self.heat(tile)

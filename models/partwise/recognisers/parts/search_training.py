@@ -95,7 +95,7 @@ def _clutter(
         cells = (columns + 1j * rows).ravel()
         clear = ~on_labels(own, tile.to_photo(cells))
         if stage:
-            heat = stage(tile.maps)[0, : len(rows), : rows.shape[1], :-1].max(axis=2).ravel()
+            heat = stage(tile.maps)[0][0, : len(rows), : rows.shape[1], :-1].max(axis=2).ravel()
             strengths.append(np.log(heat[clear].clip(1e-3)) * 4)
         else:
             strengths.append(np.zeros(clear.sum()))
@@ -124,7 +124,7 @@ class _Trial:
 def _try(
     subject: Subject, searched: Ints, scene: Scene, tile: Tile, stage: Stage, object_px: float
 ) -> _Trial:
-    heat = stage(tile.maps)[0, :, :, : len(searched)].clip(0, 1)
+    heat = stage(tile.maps)[0][0, :, :, : len(searched)].clip(0, 1)
     found, examples = find_peaks(heat, object_px / stage.stride), subject.examples
     points = tile.to_photo(found.points * object_px)
     labels = [label for label in scene.photo.labels if label.class_name == subject.kind.name]

@@ -18,9 +18,7 @@ from partwise.recognisers.parts.stage import Stage
 
 # Lengths are shares of the object's size.
 BLOB = 0.04  # the spread of a part's peak
-_VOTERS = 160
-_VOTE_DOUBT = 0.3  # the votes' error covariance, as a share of the training shapes' covariance
-_OWN_MOTION = 0.012  # of each part, beyond what the training shapes show
+_VOTERS = 48
 _PEAK_ERROR = 0.005  # of a peak of height 1; its variance grows as height⁻³
 _WINDOWS = 4.0, 1.6, 0.6  # in which each round seeks peaks, as multiples of the votes' variance
 _BATCH = 8
@@ -44,18 +42,18 @@ class Sightings:
 
 @dataclass(frozen=True, eq=False)
 class SecondLook:
-    """The stage's outputs: L landmarks, the object's body, L votes in x, L in y, K parts shown."""
+    """The stage scores L landmarks and the body. Its votes: L offsets in x, L in y, K parts shown."""
 
     stage: Stage
     side: int  # of the crop
     object_px: float
-    covariance: Floats  # (2L, 2L) of the landmarks' x, then y, over the training crops
+    doubt: Floats  # (2L, 2L) the covariance of the votes' errors: x of each landmark, then y
 
     def __post_init__(self) -> None:
-        landmarks = check_shapes(self, covariance="X X")["X"] // 2
-        if not 0 <= self.stage.ridge.n_classes - 3 * landmarks - 1 < landmarks:
+        landmarks = check_shapes(self, doubt="X X")["X"] // 2
+        if self.stage.ridge.n_classes != landmarks + 1:
             raise ValueError("the second look's outputs don't fit its parts")
-        if not 32 <= self.object_px <= self.side <= 512 or self.side % 32:
+        if not 64 <= self.object_px <= self.side <= 512 or self.side % 32:
             raise ValueError("the second look's size is out of range")
 
     def __call__(self, basis: Basis, canvas: Canvas, centres: Points, axes: Points) -> Sightings:
@@ -67,22 +65,24 @@ class SecondLook:
                 canvas.crop(centre, axis / self.object_px, self.side)
                 for centre, axis in zip(*frames, strict=True)
             ]
-            batches.append(self._read(self.stage(basis.maps(np.stack(crops))), *frames))
+            batches.append(self._read(*self.stage(basis.maps(np.stack(crops))), *frames))
         return batches[0] if len(batches) == 1 else Sightings.join(batches)
 
-    def _read(self, outputs: Floats, centres: Points, axes: Points) -> Sightings:
-        count = len(self.covariance) // 2
-        heat = np.maximum(outputs[..., :count].transpose(0, 3, 1, 2), 0, order="C")
-        body = outputs[..., count].clip(0, 1)
-        voted = self._vote(outputs[..., count + 1 : 3 * count + 1], body)
+    def _read(self, scores: Floats, votes: Floats, centres: Points, axes: Points) -> Sightings:
+        count = len(self.doubt) // 2
+        heat = np.maximum(scores[..., :count].transpose(0, 3, 1, 2), 0, order="C")
+        body = scores[..., count].clip(0, 1)
+        voted = self._vote(votes[..., : 2 * count], body[:, ::2, ::2])
         places, variances = self._correct(voted, heat)
 
         across, down = self._bells(places, 2 * (BLOB / 2) ** 2)
         across, down = (bell / bell.sum(axis=2, keepdims=True) for bell in (across, down))
         peaks = (down[:, :, None] @ heat @ across[..., None])[..., 0, 0]
-        shown = outputs[..., 3 * count + 1 :].transpose(0, 3, 1, 2)
+        shown = votes[..., 2 * count :].transpose(0, 3, 1, 2)
         labelled = slice(shown.shape[1])
-        shown = (down[:, labelled, None] @ shown @ across[:, labelled, :, None])[..., 0, 0]
+        across, down = (bell[:, labelled, ::2] for bell in (across, down))
+        shown = (down[:, :, None] @ shown @ across[..., None])[..., 0, 0]
+        shown /= across.sum(axis=2) * down.sum(axis=2)
         # Halfway to the centre lies on the body, even where the parts lie on its outline.
         across, down = self._bells((places + places.mean(axis=2, keepdims=True)) / 2, 2 * 0.06**2)
         area = down.transpose(0, 2, 1) @ across
@@ -101,7 +101,7 @@ class SecondLook:
         voters = np.argpartition(-weights, _VOTERS, axis=1)[:, :_VOTERS]
         each = np.arange(count)[:, None]
         weights, rows, columns = weights[each, voters], voters // side, voters % side
-        homes = np.stack([self._cells[columns], self._cells[rows]], axis=2)
+        homes = np.stack([self._cells[2 * columns], self._cells[2 * rows]], axis=2)
         votes = offsets[each, rows, columns].reshape(count, _VOTERS, 2, -1) + homes[..., None]
         votes, agreed = votes.reshape(count, _VOTERS, -1), weights
         for _ in range(2):  # mean shift, so that two readings of the view are not averaged
@@ -114,7 +114,7 @@ class SecondLook:
     def _correct(self, voted: Floats, heat: Floats) -> tuple[Floats, Floats]:
         """Kalman updates of (N, 2, L) places by their peaks. Also each peak's (N, L) variance."""
         count, landmarks, side = heat.shape[:3]
-        prior, places, sharp = self._prior, voted, heat**2 + 1e-12
+        prior, places, sharp = self.doubt, voted, heat**2 + 1e-12
         doubt = np.diag(prior).reshape(2, -1).sum(axis=0)[:, None]
         each = np.arange(count)[:, None], np.arange(landmarks)
         for window in _WINDOWS:
@@ -153,9 +153,5 @@ class SecondLook:
     @cached_property
     def _central(self) -> Floats:
         """Favours the object in the middle of the crop over its neighbours."""
-        return np.exp(-(self._cells**2 + self._cells[:, None] ** 2) / (2 * 0.4**2))
-
-    @cached_property
-    def _prior(self) -> Floats:
-        own_motion = _OWN_MOTION**2 * np.eye(len(self.covariance))
-        return (_VOTE_DOUBT * self.covariance + own_motion).astype(np.float32)
+        cells = self._cells[::2]
+        return np.exp(-(cells**2 + cells[:, None] ** 2) / (2 * 0.4**2))

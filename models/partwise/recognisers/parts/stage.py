@@ -40,32 +40,41 @@ def margins(scores: Floats) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class Stage:
-    """Turns feature maps into one map of outputs, the first of which are the parts' scores."""
+    """Turns feature maps into a map of scores and, at every second cell, a map of votes.
+
+    The images' sides must be multiples of the basis's largest stride.
+    """
 
     taps: tuple[Tap, ...]
     stride: int
     projection: Floats  # (F, D): the filter, over descriptions as `describe` lays them out
     offset: Floats  # (D,)
-    ridge: RadialScorer  # responses to all outputs
+    ridge: RadialScorer  # responses to the scores of the parts, and last of the object's body
+    votes: Floats  # (M + D + 1, V) further outputs of the ridge's regressors; V may be 0
     classifier: PartClassifier | None = None  # gives the parts' scores in the ridge's place
 
     def __post_init__(self) -> None:
-        sizes = check_shapes(self, projection="F D", offset="D")
+        sizes = check_shapes(self, projection="F D", offset="D", votes="P V")
         wanted = sum(tap.size for tap in self.taps), self.ridge.n_features
         if (sizes["F"], sizes["D"]) != wanted or self.stride not in (4, 8):
             raise ValueError("a stage's filter doesn't fit its basis or its classifier")
 
-    def __call__(self, maps: list[Floats], share: float = 1.0) -> Floats:
-        """(N, h, w, outputs) of the basis's maps, scoring only a `share` of the windows."""
+    def __call__(self, maps: list[Floats], share: float = 1.0) -> list[Floats]:
+        """(N, h, w, scores) and, if any, (N, h/2, w/2, V) votes. Scores a `share` of the windows."""
         if self.classifier is None and share == 1:
-            return self._whole(*maps)[0]
+            return self._whole(*maps)
         responses = self.responses(maps)
         rows, columns = np.indices(responses.shape[1:3])
         scored = (columns * _EVEN_STEPS[0] + rows * _EVEN_STEPS[1]) % 1 < share
-        outputs = np.zeros((*responses.shape[:3], self.ridge.n_classes), np.float32)
+        scores = np.zeros((*responses.shape[:3], self.ridge.n_classes), np.float32)
         chosen = self.score(responses[:, scored].reshape(-1, responses.shape[3]))
-        outputs[:, scored] = chosen.reshape(len(outputs), -1, outputs.shape[3])
-        return outputs if share == 1 else _fill_gaps(outputs, scored)
+        scores[:, scored] = chosen.reshape(len(scores), -1, scores.shape[3])
+        outputs = [scores if share == 1 else _fill_gaps(scores, scored)]
+        if self.votes.size:
+            voters = responses[:, ::2, ::2]
+            votes = self._voter(voters.reshape(-1, voters.shape[3]))
+            outputs.append(votes.reshape(*voters.shape[:3], -1))
+        return outputs
 
     def score(self, responses: Floats) -> Floats:
         """(S, D) filter responses to (S, outputs)."""
@@ -90,10 +99,24 @@ class Stage:
         squares = graph.node("ReduceSumSquare", responses, [3])
         ones = graph.node("Clip", squares, 1.0, 1.0)
         lifted = graph.node("Concat", responses, squares, ones, axis=3)
-        radial = graph.node("MatMul", lifted, lift_centres(ridge.centres, -ridge.gamma))
-        radial = graph.node("MatMul", graph.node("Exp", radial), ridge.weights)
-        affine = np.vstack([ridge.linear, np.zeros_like(ridge.bias), ridge.bias])
-        return graph.compile(graph.node("Add", radial, graph.node("MatMul", lifted, affine)))
+        exponents = graph.node("MatMul", lifted, lift_centres(ridge.centres, -ridge.gamma))
+        regressors = [graph.node("Exp", exponents), lifted]
+
+        def regress(scorer: RadialScorer, radial: str, lifted: str) -> str:
+            affine = np.vstack([scorer.linear, np.zeros_like(scorer.bias), scorer.bias])
+            radial = graph.node("MatMul", radial, scorer.weights)
+            return graph.node("Add", radial, graph.node("MatMul", lifted, affine))
+
+        outputs = [regress(ridge, *regressors)]
+        if self.votes.size:
+            every_second = [0, 0], [2**31, 2**31], [1, 2], [2, 2]
+            voters = [graph.node("Slice", each, *every_second) for each in regressors]
+            outputs.append(regress(self._voter, *voters))
+        return graph.compile(*outputs)
+
+    @cached_property
+    def _voter(self) -> RadialScorer:
+        return RadialScorer.from_ridge(self.ridge.centres, self.ridge.gamma, self.votes)
 
     def _add_filter(self, graph: Graph) -> str:
         """The filter as one convolution a tap, at its own stride, summed from coarse to fine."""
@@ -121,9 +144,6 @@ class Stage:
                     mode="linear",
                     coordinate_transformation_mode="asymmetric",
                 )
-                if terms:  # a coarse map's last cell may reach past a finer map's
-                    size = graph.node("Shape", terms[0], start=2)
-                    total = graph.node("Slice", total, [0, 0], size, [2, 3])
             total, last = graph.node("Sum", *terms, *([total] if total else [])), stride
         return total
 

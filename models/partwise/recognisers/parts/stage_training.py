@@ -79,7 +79,7 @@ class StageTrainer:
         samples = Samples.join([_projected(batch.samples, projection) for batch in batches])
         scale = samples.descriptions.std() + np.float32(1e-9)
         np.divide(samples.descriptions, scale, out=samples.descriptions)
-        ridge = self._fit_ridge(samples, recipe.centres // (3 if rough else 1))
+        ridge, votes = self._fit_ridge(samples, recipe.centres // (3 if rough else 1))
         other = not rough and self._options.part_classifier != "kernel_ridge"
         return Stage(
             self._taps,
@@ -87,10 +87,11 @@ class StageTrainer:
             projection / scale,
             -self._origin @ projection / scale,
             ridge,
+            votes,
             self._fit_classifier(samples) if other else None,
         )
 
-    def _fit_ridge(self, samples: Samples, centre_count: int) -> RadialScorer:
+    def _fit_ridge(self, samples: Samples, centre_count: int) -> tuple[RadialScorer, Floats]:
         """Radial functions and linear terms, fitted to the scores everywhere and votes on the body."""
         responses, recipe = samples.descriptions, self._recipe
         odds = samples.heat.max(axis=1).astype(np.float64) + 0.3 * samples.on_body + 0.15
@@ -112,9 +113,10 @@ class StageTrainer:
         body_gram, body_moments = normal_equations(np.flatnonzero(samples.on_body))
         gram, moments = normal_equations(np.flatnonzero(~samples.on_body))
         weights = solve_ridge(gram + body_gram, (moments + body_moments)[:, :scores], ridge)
-        if samples.votes.size:
-            weights = np.hstack([weights, solve_ridge(body_gram, body_moments[:, scores:], ridge)])
-        return RadialScorer.from_ridge(centres, gamma, weights.astype(np.float32))
+        votes = body_moments[:, scores:]
+        votes = solve_ridge(body_gram, votes, ridge) if votes.size else votes
+        scorer = RadialScorer.from_ridge(centres, gamma, weights.astype(np.float32))
+        return scorer, votes.astype(np.float32)
 
     def _fit_classifier(self, samples: Samples) -> PartClassifier:
         """The chosen classifier, on each part's best samples against everything far from all."""

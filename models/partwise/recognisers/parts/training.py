@@ -5,25 +5,23 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.random import Generator
 
-from partwise.arrays import to_xy
-from partwise.bases import Basis, make_basis, with_radial_functions
 from partwise.data.dataset import ObjectClass, Photo, Visibility
-from partwise.evaluation.calibration import FOLDS, Calibration, fit_calibration, fold_of
+from partwise.evaluation.calibration import FOLDS, fit_calibration, fold_of
 from partwise.evaluation.metrics import match
-from partwise.filters.shared import fit_shared_filter
 from partwise.options import TrainOptions
 from partwise.recognisers.auto_basis import choose_basis
 from partwise.recognisers.base import Progress, Trained
+from partwise.recognisers.parts.basis_training import train_bases
 from partwise.recognisers.parts.finder import Finder
 from partwise.recognisers.parts.look_training import train_second_look
-from partwise.recognisers.parts.recipe import RECIPES, Recipe
-from partwise.recognisers.parts.recogniser import PartsRecogniser
+from partwise.recognisers.parts.recipe import RECIPES
+from partwise.recognisers.parts.recogniser import PartsRecogniser, look_basis
 from partwise.recognisers.parts.replies import Findings, landmark_name, reply
 from partwise.recognisers.parts.scenes import Scene, drawn_scenes, photo_scenes
 from partwise.recognisers.parts.search_training import train_search
-from partwise.recognisers.parts.subject import Subject, study
+from partwise.recognisers.parts.second_look import SecondLook
+from partwise.recognisers.parts.subject import study
 from partwise.results import Detections
 
 _DRAWN_TO_LEARN, _DRAWN_TO_CALIBRATE = 48, 24
@@ -51,7 +49,7 @@ def train(
         progress("choosing a basis", 0.02)
         names, details["auto_basis"] = choose_basis(subjects, recipe.look, rng)
         options = replace(options, basis=names)
-    basis = _make_basis(subjects, recipe, options, rng)
+    basis, further = train_bases(subjects, recipe, options, rng)
     sizes, object_px = [s.sizes for s in subjects], [recipe.search.object_px] * len(subjects)
     real = photo_scenes(photos, folds.tolist(), sizes, object_px, basis, rng)
     scenes = real + drawn_scenes(_DRAWN_TO_LEARN, len(subjects), basis, rng)
@@ -60,24 +58,25 @@ def train(
     for index, subject in enumerate(subjects):
         start, step = 0.1 + 0.75 * index / len(subjects), 0.75 / len(subjects)
         progress(f"learning the parts and groups of {subject.kind.name}", start)
-        search_crops, look_crops = subject.cut([recipe.search, recipe.look], rng)
+        look = recipe.look_for(subject.layout)
+        search_crops, look_crops = subject.cut([recipe.search, look], rng)
         searches = train_search(subject, index, search_crops, scenes, basis, recipe, options, rng)
-        progress(f"learning the second look at {subject.kind.name}", start + step / 2)
-        looks = [None] * len(searches)
+        progress(f"learning the second look at {subject.kind.name}", start + step / 3)
+        looks: Sequence[SecondLook | None] = [None] * len(searches)
         if options.second_look:
+            both = look_basis(basis, further)
             looks = train_second_look(
-                subject, index, look_crops, scenes, searches, basis, recipe.look, options, rng
+                subject, index, look_crops, scenes, searches, both, look, options, rng
             )
-        unset = Calibration(1.0, 0.0), 0.0
+        known = subject.kind, subject.layout, subject.sizes
         by_class.append(
-            [
-                Finder(subject.kind, subject.layout, subject.sizes, *pair, recipe.looks, *unset)
-                for pair in zip(searches, looks, strict=True)
-            ]
+            [Finder(*known, *pair, recipe.looks) for pair in zip(searches, looks, strict=True)]
         )
 
     progress("trying held-out photos", 0.85)
-    *fold_fits, final = (PartsRecogniser(basis, finders) for finders in zip(*by_class, strict=True))
+    *fold_fits, final = (
+        PartsRecogniser(basis, finders, further) for finders in zip(*by_class, strict=True)
+    )
     findings = [_find(fold_fits[scene.fold], scene) for scene in real]
     drawn = drawn_scenes(_DRAWN_TO_CALIBRATE, len(subjects), basis, rng)
     false = [_find(fold_fits[scene.fold], scene) for scene in drawn]
@@ -95,35 +94,6 @@ def train(
         ],
         details | {"classes": [_describe(finder) for finder in finders]},
     )
-
-
-def _make_basis(
-    subjects: Sequence[Subject], recipe: Recipe, options: TrainOptions, rng: Generator
-) -> Basis:
-    """The chosen basis, with whatever it must learn from a few crops of every class."""
-    few = replace(recipe.look, crops=max(8, 96 // len(subjects)))
-    if options.basis == ("backbone",) and not options.radial:
-        return make_basis(options.basis, np.zeros((0, few.side, few.side, 3), np.uint8), rng)
-    crops = [subject.cut([few], rng)[0] for subject in subjects]
-    images = np.concatenate([each.images for each in crops])
-    basis = make_basis(options.basis, images, rng)
-    if options.filter == "shared":
-        index, points, labels, first_crop, first_class = [], [], [], 0, 0
-        for subject, each in zip(subjects, crops, strict=True):
-            located = subject.locate(each, np.arange(len(subject.layout.mean)), few, rng)
-            parts = (located.heat.argmax(axis=1) + 1 + first_class) * (
-                located.heat.max(axis=1) > 0.6
-            )
-            plain = (parts > 0) | ~located.on_body
-            index.append(first_crop + located.crops[plain])
-            points.append(to_xy(located.points[plain]))
-            labels.append(parts[plain])
-            first_crop, first_class = (
-                first_crop + len(each.images),
-                first_class + located.heat.shape[1],
-            )
-        basis = fit_shared_filter(basis, images, *map(np.concatenate, (index, points, labels)))
-    return with_radial_functions(basis, images, rng) if options.radial else basis
 
 
 def _find(recogniser: PartsRecogniser, scene: Scene) -> list[Findings]:
