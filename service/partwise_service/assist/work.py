@@ -9,7 +9,7 @@ from statistics import fmean
 import sqlalchemy as sa
 from pydantic_core import to_json
 
-from partwise.errors import ImageError, LimitError, TooFewExamplesError
+from partwise.errors import BundleError, ImageError, LimitError, TooFewExamplesError
 from partwise.model import Model, load_model
 from partwise.training import MIN_PHOTOS, train
 from partwise_service.assist import judging, store
@@ -70,15 +70,17 @@ def run_assist(database: Database, job: Row) -> None:
         ).all()
     taught = [job.request["classes_revision"], [(row.sha256, row.labels) for row in rows]]
     labels_sha256 = Blob.of(to_json(taught)).sha256
-    try:
-        if assistant and assistant.labels_sha256 == labels_sha256:
+    model = None
+    if assistant and assistant.labels_sha256 == labels_sha256:
+        with suppress(BundleError):  # another release's is simply trained again
             model = load_model(read_blob(database, assistant.sha256))
-        else:
+    if model is None:
+        try:
             model = _train(database, job, rows)
-            _publish(database, job, rows, model, labels_sha256)
-    except _GaveWayError:
-        with database.write() as connection:
-            return jobs.end_job(connection, job.id, "cancelled")
+        except _GaveWayError:
+            with database.write() as connection:
+                return jobs.end_job(connection, job.id, "cancelled")
+        _publish(database, job, rows, model, labels_sha256)
     _rank(database, job, model, set(least_sure), fmean(bool(row.labels) for row in rows))
     with database.write() as connection:
         jobs.end_job(connection, job.id, "succeeded")

@@ -32,12 +32,17 @@ async function route() {
   main.ariaBusy = "true";
   let node;
   try {
-    const [, section = "", name, tab = "", number] = location.hash.split("/").map(decodeURIComponent);
+    const [, section = "", name, tab = "", number] = location.hash
+      .split("/")
+      .map(decodeURIComponent);
     const page = PAGES.get(`${section}/${tab}`) ?? lostPage;
     showBar(page === lostPage ? {} : { section, name, tab });
     node = await page({ name, number: Number(number) || null, reload: route }, signal);
   } catch (error) {
-    node = error.status === 401 || error.status === 403 ? keyPage(error, route) : errorState(error, route);
+    node =
+      error.status === 401 || error.status === 403
+        ? keyPage(error, route)
+        : errorState(error, route);
   }
   if (signal.aborted) return;
   main.ariaBusy = "false";
@@ -47,7 +52,12 @@ async function route() {
 }
 
 function lostPage() {
-  return emptyState("search", "There is no such page", "", linkButton(links.home, "Go to the start"));
+  return emptyState(
+    "search",
+    "There is no such page",
+    "",
+    linkButton(links.home, "Go to the start"),
+  );
 }
 
 addEventListener("hashchange", route);

@@ -18,25 +18,55 @@ const STEPS = [
 ];
 
 export async function homePage({ reload }) {
-  const [datasets, models] = await Promise.all([everything("v1/datasets"), everything("v1/models")]);
+  const [datasets, models] = await Promise.all([
+    everything("v1/datasets"),
+    everything("v1/models"),
+  ]);
   datasets.sort((a, b) => new Date(b.updated_at) - new Date(a.updated_at));
-  const create = (files, folder) => createDataset(files, folder, datasets.map((each) => each.name));
-  const choose = button("Choose files", () => pickFiles(create), { look: datasets.length ? null : "primary" });
+  const create = (files, folder) =>
+    createDataset(
+      files,
+      folder,
+      datasets.map((each) => each.name),
+    );
+  const choose = button("Choose files", () => pickFiles(create), {
+    look: datasets.length ? null : "primary",
+  });
   const zone = h(
     ".dropzone",
     h(".emblem", icon("upload")),
     h("h2", datasets.length ? "New dataset" : "Drop photos here to start"),
-    h("p.muted", datasets.length ? "Drop photos, a folder or a zip." : "Photos, a folder of them, or a zip exported from another labelling tool."),
+    h(
+      "p.muted",
+      datasets.length
+        ? "Drop photos, a folder or a zip."
+        : "Photos, a folder of them, or a zip exported from another labelling tool.",
+    ),
     choose,
   );
   const welcome = [
-    heading("Teach partwise a new thing", "From a folder of photos to an endpoint that finds the thing, its parts and its pose."),
+    heading(
+      "Teach partwise a new thing",
+      "From a folder of photos to an endpoint that finds the thing, its parts and its pose.",
+    ),
     zone,
-    h("ol.steps", STEPS.map(([title, text]) => h("li", h("strong", title), h("p.muted", text)))),
+    h(
+      "ol.steps",
+      STEPS.map(([title, text]) => h("li", h("strong", title), h("p.muted", text))),
+    ),
   ];
   const page = h(
     ".page",
-    datasets.length ? [heading("Datasets"), h(".cards", datasets.map((each) => datasetCard(each, reload)), zone)] : welcome,
+    datasets.length
+      ? [
+          heading("Datasets"),
+          h(
+            ".cards",
+            datasets.map((each) => datasetCard(each, reload)),
+            zone,
+          ),
+        ]
+      : welcome,
     (datasets.length > 0 || models.length > 0) && [heading("Models"), modelTable(models, reload)],
   );
   return acceptDrops(h(".whole", page), create);
@@ -46,12 +76,19 @@ function datasetCard(dataset, reload) {
   const { name, images, labelled_images: labelled } = dataset;
   const cover = h(".cover", icon("photo"));
   api.get(path`v1/datasets/${name}/photos?limit=3`).then(
-    ({ items }) => items.length && fill(cover, items.map((photo) => thumbnail(name, photo))),
+    ({ items }) =>
+      items.length &&
+      fill(
+        cover,
+        items.map((photo) => thumbnail(name, photo)),
+      ),
     () => {}, // the cover is an ornament
   );
   const remove = () =>
-    confirmDeletion(`Delete “${name}”?`, `Its ${count(images, "photo")} and their labels go for good. Its models stay.`, () =>
-      api.delete(path`v1/datasets/${name}`).then(reload),
+    confirmDeletion(
+      `Delete “${name}”?`,
+      `Its ${count(images, "photo")} and their labels go for good. Its models stay.`,
+      () => api.delete(path`v1/datasets/${name}`).then(reload),
     );
   const actions = menu(`Actions for dataset ${name}`, [
     ["Export as COCO", () => exportDataset(name, "coco")],
@@ -64,15 +101,28 @@ function datasetCard(dataset, reload) {
     h(".row", h("h2.clip.grow", h("a", { href: links.label(name) }, name)), actions),
     h("p.muted.clip", dataset.classes.map((kind) => kind.name).join(", ") || "No classes yet"),
     h("progress", { max: images || 1, value: labelled, "aria-label": "Share labelled" }),
-    h("p.row.small.muted", h("span.grow.clip", `${labelled.toLocaleString("en")} of ${images.toLocaleString("en")} labelled`), ago(dataset.updated_at)),
+    h(
+      "p.row.small.muted",
+      h(
+        "span.grow.clip",
+        `${labelled.toLocaleString("en")} of ${images.toLocaleString("en")} labelled`,
+      ),
+      ago(dataset.updated_at),
+    ),
   );
 }
 
 function modelTable(models, reload) {
-  if (!models.length) return h("p.card.muted", "No models yet. Label some photos, then open the dataset's Train tab.");
+  if (!models.length)
+    return h(
+      "p.card.muted",
+      "No models yet. Label some photos, then open the dataset's Train tab.",
+    );
   const remove = ({ name, versions }) =>
-    confirmDeletion(`Delete “${name}”?`, `Its endpoint stops answering, and its ${count(versions, "version")} can't be restored.`, () =>
-      api.delete(path`v1/models/${name}`).then(reload),
+    confirmDeletion(
+      `Delete “${name}”?`,
+      `Its endpoint stops answering, and its ${count(versions, "version")} can't be restored.`,
+      () => api.delete(path`v1/models/${name}`).then(reload),
     );
   const row = (model) => [
     h("a.strong", { href: links.report(model.name) }, model.name),
@@ -80,7 +130,11 @@ function modelTable(models, reload) {
     h(".clip", model.classes.map((kind) => kind.name).join(", ")),
     model.dataset ?? h("span.muted", "Uploaded"),
     h("span.muted", ago(model.created_at)),
-    h(".row.end", linkButton(links.try(model.name), "Try"), menu(`Actions for model ${model.name}`, [["Delete", () => remove(model)]])),
+    h(
+      ".row.end",
+      linkButton(links.try(model.name), "Try"),
+      menu(`Actions for model ${model.name}`, [["Delete", () => remove(model)]]),
+    ),
   ];
   return table(["Name", "Serves", "Finds", "Dataset", "Trained", ""], models.map(row));
 }

@@ -8,26 +8,43 @@ import { links } from "../lib/links.js";
 import { ask, tell, tellList, toast } from "../ui/dialogs.js";
 import { field, notice, progressBar } from "../ui/parts.js";
 
-const COORDINATES = [["upright", "The upright photos, as a viewer shows them"], ["stored", "The pixels as stored in the files"]];
+const COORDINATES = [
+  ["upright", "The upright photos, as a viewer shows them"],
+  ["stored", "The pixels as stored in the files"],
+];
 
 /** Asks for a name, makes a dataset of a zip or of photos, and opens it. */
 export async function createDataset(files, folder, takenNames) {
   const zip = files.length === 1 && isZip(files[0]) ? files[0] : null;
   const photos = files.filter(isPhoto);
-  if (!zip && !photos.length) return tell("No photos there", h("p", "Drop photos, a folder of them, or one zip."));
+  if (!zip && !photos.length)
+    return tell("No photos there", h("p", "Drop photos, a folder of them, or one zip."));
 
   const wanted = folder ?? zip?.name.slice(0, -4) ?? "photos";
-  const name = h("input", { value: freeName(wanted, takenNames), required: true, maxlength: 100, onfocus: () => name.select() });
-  const coordinates = h("select", COORDINATES.map(([value, text]) => h("option", { value }, text)));
+  const name = h("input", {
+    value: freeName(wanted, takenNames),
+    required: true,
+    maxlength: 100,
+    onfocus: () => name.select(),
+  });
+  const coordinates = h(
+    "select",
+    COORDINATES.map(([value, text]) => h("option", { value }, text)),
+  );
   const [status, question] = [h("div"), h("div")];
 
   async function submit() {
-    const fields = { name: name.value.trim(), file: zip, coordinates: coordinates.isConnected && coordinates.value };
+    const fields = {
+      name: name.value.trim(),
+      file: zip,
+      coordinates: coordinates.isConnected && coordinates.value,
+    };
     const show = (share) => zip && fill(status, progressBar("Upload", share < 1 ? share : null));
     try {
       return await upload("v1/datasets", fields, show);
     } catch (error) {
-      if (/\bcoordinates\b.*\bupright\b/.test(error.message)) fill(question, field("The labels refer to", coordinates));
+      if (/\bcoordinates\b.*\bupright\b/.test(error.message))
+        fill(question, field("The labels refer to", coordinates));
       throw error;
     } finally {
       fill(status);
@@ -38,7 +55,12 @@ export async function createDataset(files, folder, takenNames) {
   const dataset = await ask(
     "New dataset",
     [
-      h("p.muted", zip ? `The photos and any labels in ${zip.name}.` : `${count(photos.length, "photo")}, ready to label.`),
+      h(
+        "p.muted",
+        zip
+          ? `The photos and any labels in ${zip.name}.`
+          : `${count(photos.length, "photo")}, ready to label.`,
+      ),
       field("Name", name),
       others.length > 0 && notice("warn", leftOut(others)),
       question,
@@ -61,7 +83,11 @@ export async function addPhotos(dataset, files) {
   ask("Adding photos", status, { cancel: "Stop" }).then(() => (stopped = true));
   for (const image of photos) {
     if (stopped) break;
-    fill(status, progressBar("Upload", done / photos.length), h("p.muted.clip", `${done + 1} of ${photos.length}: ${image.name}`));
+    fill(
+      status,
+      progressBar("Upload", done / photos.length),
+      h("p.muted.clip", `${done + 1} of ${photos.length}: ${image.name}`),
+    );
     try {
       await api.post(path`v1/datasets/${dataset}/photos`, form({ image }));
     } catch (error) {
@@ -73,18 +99,29 @@ export async function addPhotos(dataset, files) {
     done++;
   }
   status.closest("dialog").close();
-  if (done < photos.length) problems.push(`${count(photos.length - done, "photo")} not sent. Drop the same files again to add the rest.`);
+  if (done < photos.length)
+    problems.push(
+      `${count(photos.length - done, "photo")} not sent. Drop the same files again to add the rest.`,
+    );
   if (problems.length) await tellList("Not everything was added", problems);
 }
 
 export async function exportDataset(name, format) {
   toast("Preparing the zip…");
-  const headers = await download(path`v1/datasets/${name}/export?format=${format}`, `${name}-${format}.zip`);
-  if (headers.has("Partwise-Warnings")) tellList("What this format can't hold", JSON.parse(headers.get("Partwise-Warnings")));
+  const headers = await download(
+    path`v1/datasets/${name}/export?format=${format}`,
+    `${name}-${format}.zip`,
+  );
+  if (headers.has("Partwise-Warnings"))
+    tellList("What this format can't hold", JSON.parse(headers.get("Partwise-Warnings")));
 }
 
 function leftOut(files) {
-  const names = files.slice(0, 3).map((file) => file.name).join(", ") + (files.length > 3 ? ", …" : "");
+  const names =
+    files
+      .slice(0, 3)
+      .map((file) => file.name)
+      .join(", ") + (files.length > 3 ? ", …" : "");
   return `Left out, as not photos: ${names}. To import labels, zip them with their photos and drop that one zip on the first page.`;
 }
 

@@ -36,7 +36,8 @@ export class Assistant {
     while (!this.signal.aborted && (this.#wanted || this.isWorking)) {
       await this.#step().catch((error) => {
         this.#wanted ||= error.isPassing;
-        if (!error.isPassing) Object.assign(this, { obstacle: error, state: { model: null, job: null } });
+        if (!error.isPassing)
+          Object.assign(this, { obstacle: error, state: { model: null, job: null } });
       });
       this.onChange();
       if (this.#wanted || this.isWorking) await sleep(POLL_MS);
@@ -49,7 +50,8 @@ export class Assistant {
     if (!this.state.model) return null;
     const id = `${this.state.model.sha256}/${photo.id}`;
     if (this.#proposals.size > KEPT_PROPOSALS) this.#proposals.clear();
-    if (!this.#proposals.has(id)) this.#proposals.set(id, api.get(`${this.address}/proposals/${photo.id}`));
+    if (!this.#proposals.has(id))
+      this.#proposals.set(id, api.get(`${this.address}/proposals/${photo.id}`));
     return this.#proposals.get(id).catch(() => this.#proposals.delete(id) && null);
   }
 
@@ -75,17 +77,23 @@ export class Assistant {
       const before = this.state.job?.id;
       this.state = await api.post(this.address);
       // A job that somebody else began, or that began before this page, may predate our labels.
-      this.#wanted ||= this.state.job?.id === before ? this.isWorking : this.state.job?.status === "running";
+      this.#wanted ||=
+        this.state.job?.id === before ? this.isWorking : this.state.job?.status === "running";
     }
     this.obstacle = null;
     const model = this.state.model?.sha256;
     const ranking = this.state.job?.stage === "ranking" && Date.now() - this.#listed.at > RERANK_MS;
-    if (model && (model !== this.#listed.model || ranking || !this.isWorking)) await this.#readLists(model);
+    if (model && (model !== this.#listed.model || ranking || !this.isWorking))
+      await this.#readLists(model);
   }
 
   async #readLists(model) {
-    const [queue, reviews] = await Promise.all(["queue", "reviews"].map((list) => api.get(`${this.address}/${list}?limit=500`)));
-    this.ranks = new Map(queue.items.filter((item) => item.uncertainty !== null).map((item, rank) => [item.id, rank]));
+    const [queue, reviews] = await Promise.all(
+      ["queue", "reviews"].map((list) => api.get(`${this.address}/${list}?limit=500`)),
+    );
+    this.ranks = new Map(
+      queue.items.filter((item) => item.uncertainty !== null).map((item, rank) => [item.id, rank]),
+    );
     this.reviews = new Map(reviews.items.map((review) => [review.photo.id, review]));
     this.#listed = { model, at: Date.now() };
   }

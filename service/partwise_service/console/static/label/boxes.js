@@ -30,14 +30,26 @@ export function loosened(label, photo, tolerance = 0.001) {
   if (!label.box || !label.parts.length) return label;
   const derived = boxAround(label.parts, photo);
   const slack = tolerance * Math.max(derived.width, derived.height);
-  const same = Object.keys(derived).every((side) => Math.abs(derived[side] - label.box[side]) <= slack);
+  const same = Object.keys(derived).every(
+    (side) => Math.abs(derived[side] - label.box[side]) <= slack,
+  );
   return same ? { ...label, box: null } : label;
 }
 
 /** What the service makes of a label with no box. */
 function boxAround(parts, photo) {
   const [xs, ys] = [parts.map((part) => part.x), parts.map((part) => part.y)];
-  const [left, top, right, bottom] = [Math.min(...xs), Math.min(...ys), Math.max(...xs), Math.max(...ys)];
-  const pad = PADDING * Math.max(right - left, bottom - top) || LONE_PART_PADDING * Math.min(photo.width, photo.height);
-  return boxBetween(clamp({ x: left - pad, y: top - pad }, photo), clamp({ x: right + pad, y: bottom + pad }, photo));
+  const [left, top, right, bottom] = [
+    Math.min(...xs),
+    Math.min(...ys),
+    Math.max(...xs),
+    Math.max(...ys),
+  ];
+  const pad =
+    PADDING * Math.max(right - left, bottom - top) ||
+    LONE_PART_PADDING * Math.min(photo.width, photo.height);
+  return boxBetween(
+    clamp({ x: left - pad, y: top - pad }, photo),
+    clamp({ x: right + pad, y: bottom + pad }, photo),
+  );
 }

@@ -13,16 +13,26 @@ export function labelMarks(editor, toScreen) {
     const [kind, chosen] = [editor.kindOf(label), index === editor.selected];
     const colour = classColour(editor.classes.indexOf(kind));
     const box = screenBox(boxOf(label, editor.photo), toScreen);
-    const remark = editor.proposed ? ` ${percent(editor.proposed[index] ?? null)}` : label.ignored ? " (ignored)" : "";
-    const handle = ({ x, y }) => s("rect.handle", { x: x - 3.5, y: y - 3.5, width: 7, height: 7, stroke: colour });
+    const remark = editor.proposed
+      ? ` ${percent(editor.proposed[index] ?? null)}`
+      : label.ignored
+        ? " (ignored)"
+        : "";
+    const handle = ({ x, y }) =>
+      s("rect.handle", { x: x - 3.5, y: y - 3.5, width: 7, height: 7, stroke: colour });
 
     function part(each) {
       const [at, number] = [toScreen(each), kind.parts.indexOf(each.name)];
       const active = chosen && each.name === editor.part;
       return [
         active && haloMark(at),
-        partMark(at, partColour(number), { hollow: each.visibility === "hidden", radius: chosen ? 4.5 : 3.5, classes: "movable" }),
-        chosen && nameMark(at, active || kind.parts.length <= MOST_NAMED ? each.name : number + 1, box),
+        partMark(at, partColour(number), {
+          hollow: each.visibility === "hidden",
+          radius: chosen ? 4.5 : 3.5,
+          classes: "movable",
+        }),
+        chosen &&
+          nameMark(at, active || kind.parts.length <= MOST_NAMED ? each.name : number + 1, box),
       ];
     }
 
@@ -47,7 +57,9 @@ export function gesture(editor, scale, point, event) {
 
   const placing = editor.placing !== null;
   const [nearest] = (labels ?? [])
-    .flatMap((label, index) => label.parts.map((part) => ({ index, part, distance: distance(part) })))
+    .flatMap((label, index) =>
+      label.parts.map((part) => ({ index, part, distance: distance(part) })),
+    )
     .filter((each) => each.distance <= GRAB_PX && (!placing || each.index === editor.selected))
     .sort((a, b) => a.distance - b.distance);
   const dragPart = (to) => {
@@ -58,7 +70,11 @@ export function gesture(editor, scale, point, event) {
   // Parts may lie close together, so while one is wanted, a click places it even beside another.
   if (placing) {
     const inside = distance(clamp(point, photo)) <= GRAB_PX;
-    return { drag: nearest && dragPart, drop, click: () => inside && editor.place(point, event.shiftKey) };
+    return {
+      drag: nearest && dragPart,
+      drop,
+      click: () => inside && editor.place(point, event.shiftKey),
+    };
   }
   if (nearest) {
     editor.select(nearest.index, nearest.part.name);

@@ -7,13 +7,16 @@ import { ask } from "../ui/dialogs.js";
 import { button, iconButton, swatch } from "../ui/parts.js";
 
 const INTRODUCTION =
-  "A class is a kind of thing. Its parts are points that you can click on every one, such as a tip or a corner. Three to eight work well; with none, you draw boxes.";
+  "A class is a kind of thing. Its parts are points that you can click on every one, such as a tip or a corner. With no parts, you draw boxes.";
 
 /** Resolves to the changed dataset, or to undefined. */
 export function editClasses(dataset) {
   const draft = (name = null) => ({ name: name ?? "", was: name });
   const newClass = () => ({ ...draft(), parts: [] });
-  const classes = dataset.classes.map((kind) => ({ ...draft(kind.name), parts: kind.parts.map(draft) }));
+  const classes = dataset.classes.map((kind) => ({
+    ...draft(kind.name),
+    parts: kind.parts.map(draft),
+  }));
   if (!classes.length) classes.push(newClass());
   const [list, consent] = [h(".stack"), h("div")];
   const dropLabels = h("input", { type: "checkbox" });
@@ -32,23 +35,46 @@ export function editClasses(dataset) {
       draw(nextKey);
     }
     const oninput = ({ target }) => (item.name = target.value);
-    return h("input.grow", { value: item.name, "aria-label": label, placeholder, maxlength: 200, "data-key": key, oninput, onkeydown });
+    return h("input.grow", {
+      value: item.name,
+      "aria-label": label,
+      placeholder,
+      maxlength: 200,
+      "data-key": key,
+      oninput,
+      onkeydown,
+    });
   }
 
   function classFields(kind, k) {
     const change = (edit, focus) => () => (edit(), draw(focus));
-    const move = (from, to) => change(() => kind.parts.splice(to, 0, ...kind.parts.splice(from, 1)), `${k}.${to}`);
+    const move = (from, to) =>
+      change(() => kind.parts.splice(to, 0, ...kind.parts.splice(from, 1)), `${k}.${to}`);
     const partRow = (part, p) =>
       h(
         ".row.indent",
         swatch(partColour(p), p + 1),
-        input(part, `${k}.${p}`, `Part ${p + 1} of class ${k + 1}`, "Name a part, then press Enter", `${k}.${p + 1}`),
+        input(
+          part,
+          `${k}.${p}`,
+          `Part ${p + 1} of class ${k + 1}`,
+          "Name a part, then press Enter",
+          `${k}.${p + 1}`,
+        ),
         p === kind.parts.length - 1
-          ? iconButton("plus", `Add a part to class ${k + 1}`, () => draw(`${k}.${part.name ? p + 1 : p}`))
+          ? iconButton("plus", `Add a part to class ${k + 1}`, () =>
+              draw(`${k}.${part.name ? p + 1 : p}`),
+            )
           : [
               iconButton("up", `Move part ${p + 1} up`, move(p, p - 1), { disabled: p === 0 }),
-              iconButton("down", `Move part ${p + 1} down`, move(p, p + 1), { disabled: p === kind.parts.length - 2 }),
-              iconButton("close", `Remove part ${p + 1}`, change(() => kind.parts.splice(p, 1), `${k}.${p}`)),
+              iconButton("down", `Move part ${p + 1} down`, move(p, p + 1), {
+                disabled: p === kind.parts.length - 2,
+              }),
+              iconButton(
+                "close",
+                `Remove part ${p + 1}`,
+                change(() => kind.parts.splice(p, 1), `${k}.${p}`),
+              ),
             ],
       );
     return h(
@@ -57,18 +83,29 @@ export function editClasses(dataset) {
         ".row",
         swatch(classColour(k)),
         input(kind, `${k}`, `Name of class ${k + 1}`, "Name the thing, such as valve", `${k}.0`),
-        iconButton("trash", `Remove class ${k + 1}`, change(() => classes.splice(k, 1), 0)),
+        iconButton(
+          "trash",
+          `Remove class ${k + 1}`,
+          change(() => classes.splice(k, 1), 0),
+        ),
       ),
       kind.parts.map(partRow),
     );
   }
 
   async function submit() {
-    const change = { classes: edits(classes), revision: dataset.classes_revision, drop_labels: dropLabels.checked };
+    const change = {
+      classes: edits(classes),
+      revision: dataset.classes_revision,
+      drop_labels: dropLabels.checked,
+    };
     try {
       return await api.put(path`v1/datasets/${dataset.name}/classes`, change);
     } catch (error) {
-      if (error.code === "stale_revision") throw new Error("The classes were changed elsewhere. Reload the page, and edit them again.");
+      if (error.code === "stale_revision")
+        throw new Error(
+          "The classes were changed elsewhere. Reload the page, and edit them again.",
+        );
       if (error.code !== "conflict") throw error;
       fill(consent, h("label.row", dropLabels, "Delete those labels for good"));
       throw new Error(error.message.split(" To rename,")[0]);
@@ -77,7 +114,10 @@ export function editClasses(dataset) {
 
   draw();
   const add = button("Add a class", () => draw(classes.push(newClass()) - 1), { icon: "plus" });
-  return ask("Classes and parts", [h("p.muted", INTRODUCTION), list, h(".row", add), consent], { action: "Save", submit });
+  return ask("Classes and parts", [h("p.muted", INTRODUCTION), list, h(".row", add), consent], {
+    action: "Save",
+    submit,
+  });
 }
 
 function edits(classes) {
@@ -90,6 +130,8 @@ function edits(classes) {
       name: tidy(kind),
       parts: kind.parts.map(tidy),
       renamed_from: kind.was,
-      renamed_parts: Object.fromEntries(kind.parts.filter((part) => part.was !== null).map((part) => [part.was, tidy(part)])),
+      renamed_parts: Object.fromEntries(
+        kind.parts.filter((part) => part.was !== null).map((part) => [part.was, tidy(part)]),
+      ),
     }));
 }

@@ -33,7 +33,10 @@ export class Desk {
         this.saver.save(photo, labels);
       },
       onChange: () => {
-        this.stage.surface.classList.toggle("placing", this.editor.placing !== null || this.editor.boxing);
+        this.stage.surface.classList.toggle(
+          "placing",
+          this.editor.placing !== null || this.editor.boxing,
+        );
         this.stage.draw();
         draw.editor();
       },
@@ -63,7 +66,11 @@ export class Desk {
       this.#fetchAhead();
       await this.saver.refresh(photo).catch(() => {}); // if this misses a change, saving meets it
     } catch (error) {
-      if (photo === this.editor.photo) fill(this.problem, errorState(error, () => this.open(photo)));
+      if (photo === this.editor.photo)
+        fill(
+          this.problem,
+          errorState(error, () => this.open(photo)),
+        );
     }
   }
 
@@ -77,10 +84,15 @@ export class Desk {
     const { editor, assistant, list } = this;
     if (!this.stage.size) return;
     editor.accept();
-    if (assistant.doubt(editor.photo) && this.saver.status === "saved") await assistant.confirm(editor.photo);
+    if (assistant.doubt(editor.photo) && this.saver.status === "saved")
+      await assistant.confirm(editor.photo);
     if (list.next) return this.open(list.next);
     this.#teach();
-    toast(list.toLabel.length ? "That was the last one in this list." : "Every photo is labelled. Train a model next.");
+    toast(
+      list.toLabel.length || list.filter === "review"
+        ? "That was the last one in this list."
+        : "Every photo is labelled. Train a model next.",
+    );
   };
 
   /** On leaving a photo, and not with each click: half a label would teach the wrong thing. */
@@ -100,13 +112,20 @@ export class Desk {
 
   #pointOutDoubt() {
     const name = this.assistant.doubt(this.editor.photo)?.part;
-    const having = (this.editor.labels ?? []).filter((label) => label.parts.some((part) => part.name === name));
+    const having = (this.editor.labels ?? []).filter((label) =>
+      label.parts.some((part) => part.name === name),
+    );
     if (having.length === 1) this.editor.select(this.editor.labels.indexOf(having[0]), name);
   }
 
   #fetchAhead() {
     const { list } = this;
-    for (const photo of new Set([list.neighbour(1), list.next, list.neighbour(2), list.neighbour(-1)])) {
+    for (const photo of new Set([
+      list.neighbour(1),
+      list.next,
+      list.neighbour(2),
+      list.neighbour(-1),
+    ])) {
       if (!photo) continue;
       photoImage(this.dataset.name, photo);
       if (photo.labels === null) this.assistant.proposal(photo);
@@ -128,9 +147,8 @@ export class Desk {
   }
 
   #onReplaced(photo) {
-    // A class that this page doesn't know was added elsewhere.
-    const known = (label) => label.parts.every((part) => this.editor.kindOf(label)?.parts.includes(part.name)) && this.editor.kindOf(label);
-    if (!(photo.labels ?? []).every(known)) return this.draw.afresh();
+    // The classes were changed elsewhere.
+    if (photo.labels?.some((label) => !this.editor.knows(label))) return this.draw.afresh();
     this.editor.forgetHistory(photo);
     if (photo === this.editor.photo) this.editor.open(photo);
     this.list.draw();

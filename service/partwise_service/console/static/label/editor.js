@@ -37,7 +37,8 @@ export class Editor {
   }
 
   get history() {
-    if (!this.#histories.has(this.photo.id)) this.#histories.set(this.photo.id, { undo: [], redo: [] });
+    if (!this.#histories.has(this.photo.id))
+      this.#histories.set(this.photo.id, { undo: [], redo: [] });
     return this.#histories.get(this.photo.id);
   }
 
@@ -50,13 +51,21 @@ export class Editor {
     return this.classes.find((kind) => kind.name === label.class);
   }
 
+  knows(label) {
+    const kind = this.kindOf(label);
+    return Boolean(kind) && label.parts.every((part) => kind.parts.includes(part.name));
+  }
+
   placed(name = this.part) {
     return this.label?.parts.find((part) => part.name === name);
   }
 
   open(photo) {
     this.photo = photo;
-    this.#restore({ labels: photo.labels?.map((label) => loosened(label, photo)) ?? null, proposed: null });
+    this.#restore({
+      labels: photo.labels?.map((label) => loosened(label, photo)) ?? null,
+      proposed: null,
+    });
   }
 
   /** Call when somebody else has changed a photo, or undo would silently overwrite their work. */
@@ -66,7 +75,8 @@ export class Editor {
 
   propose({ labels, confidences }) {
     const loose = labels.map((label) => loosened(label, this.photo, PROPOSED_BOX_TOLERANCE));
-    if (labels.length) this.#restore({ labels: loose, proposed: confidences });
+    if (labels.length && labels.every((label) => this.knows(label)))
+      this.#restore({ labels: loose, proposed: confidences });
   }
 
   accept() {
@@ -89,7 +99,13 @@ export class Editor {
   }
 
   startObject(kind = this.newKind) {
-    this.#set({ newKind: kind, selected: -1, part: null, placing: kind?.parts[0] ?? null, boxing: kind?.parts.length === 0 });
+    this.#set({
+      newKind: kind,
+      selected: -1,
+      part: null,
+      placing: kind?.parts[0] ?? null,
+      boxing: kind?.parts.length === 0,
+    });
   }
 
   toggleBoxing() {
@@ -111,12 +127,20 @@ export class Editor {
 
   toggleHidden(name = this.part) {
     const part = this.placed(name);
-    if (part) this.#change(withPart(name, { visibility: part.visibility === "hidden" ? "visible" : "hidden" }));
+    if (part)
+      this.#change(
+        withPart(name, { visibility: part.visibility === "hidden" ? "visible" : "hidden" }),
+      );
   }
 
   swapParts(first, second) {
-    const other = new Map([[first, second], [second, first]]);
-    this.#change(({ parts }) => ({ parts: parts.map((part) => ({ ...part, name: other.get(part.name) ?? part.name })) }));
+    const other = new Map([
+      [first, second],
+      [second, first],
+    ]);
+    this.#change(({ parts }) => ({
+      parts: parts.map((part) => ({ ...part, name: other.get(part.name) ?? part.name })),
+    }));
   }
 
   nudge(dx, dy) {
@@ -144,7 +168,8 @@ export class Editor {
   /** Removes the selected part or, with none selected, the object. */
   remove() {
     const name = this.placed()?.name;
-    if (name === undefined || (this.label.parts.length === 1 && !this.label.box)) return this.removeObject();
+    if (name === undefined || (this.label.parts.length === 1 && !this.label.box))
+      return this.removeObject();
     this.#change(({ parts }) => ({ parts: parts.filter((part) => part.name !== name) }));
     this.choosePart(name);
   }
@@ -200,7 +225,9 @@ export class Editor {
       this.labels = [...(this.labels ?? []), { class: this.newKind.name, box: null, parts: [] }];
       this.selected = this.labels.length - 1;
     }
-    this.#set({ labels: this.labels.with(this.selected, { ...this.label, ...change(this.label) }) });
+    this.#set({
+      labels: this.labels.with(this.selected, { ...this.label, ...change(this.label) }),
+    });
   }
 
   #commit(labels) {
@@ -218,5 +245,7 @@ export class Editor {
 }
 
 function withPart(name, fields) {
-  return ({ parts }) => ({ parts: parts.map((part) => (part.name === name ? { ...part, ...fields } : part)) });
+  return ({ parts }) => ({
+    parts: parts.map((part) => (part.name === name ? { ...part, ...fields } : part)),
+  });
 }

@@ -27,7 +27,13 @@ const HELP = [
 
 export function showKeys() {
   const keys = (text) => text.split(/,? /).map((key) => h("kbd", key));
-  tell("Keyboard shortcuts", h("dl.keys", HELP.map(([shortcut, text]) => [h("dt", keys(shortcut)), h("dd", text)])));
+  tell(
+    "Keyboard shortcuts",
+    h(
+      "dl.keys",
+      HELP.map(([shortcut, text]) => [h("dt", keys(shortcut)), h("dd", text)]),
+    ),
+  );
 }
 
 export function listenForKeys(desk, signal) {
@@ -48,18 +54,25 @@ export function listenForKeys(desk, signal) {
 function commandFor(event, { editor, stage, next, step }) {
   const [key, arrow] = [event.key.toLowerCase(), ARROWS[event.key]];
   const control = (event.ctrlKey || event.metaKey) && !event.altKey; // with Alt, it is AltGr
-  if (arrow && !control && !event.shiftKey) return !event.altKey && (() => step(arrow[0] + arrow[1]));
+  if (arrow && !control && !event.shiftKey)
+    return !event.altKey && (() => step(arrow[0] + arrow[1]));
   if (!stage.size) return null; // nothing is changed, or accepted, in a photo that doesn't show yet
   if (arrow && control) return () => stage.pan(-PAN_PX * arrow[0], -PAN_PX * arrow[1]);
-  if (arrow) return () => editor.nudge(...arrow.map((sign) => (sign * (event.altKey ? 20 : 1)) / stage.scale));
-  if (control) return { z: () => (event.shiftKey ? editor.redo() : editor.undo()), y: () => editor.redo() }[key];
+  if (arrow)
+    return () =>
+      editor.nudge(...arrow.map((sign) => (sign * (event.altKey ? 20 : 1)) / stage.scale));
+  if (control)
+    return { z: () => (event.shiftKey ? editor.redo() : editor.undo()), y: () => editor.redo() }[
+      key
+    ];
   if (editor.classes[key - 1]) return () => editor.startObject(editor.classes[key - 1]);
 
   const zoom = (factor) => () => stage.zoom(factor, editor.placed());
   const stepPart = (by) => () => {
     const parts = editor.label ? editor.kind.parts : [];
     const from = parts.indexOf(editor.placing ?? editor.part);
-    if (parts.length) editor.choosePart(parts.at(from < 0 ? Math.min(by, 0) : (from + by) % parts.length));
+    if (parts.length)
+      editor.choosePart(parts.at(from < 0 ? Math.min(by, 0) : (from + by) % parts.length));
   };
   return {
     enter: !event.repeat && next,

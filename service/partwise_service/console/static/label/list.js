@@ -1,6 +1,6 @@
 // The list of photos. Only the rows in view exist, so its length costs nothing.
 
-import { fill, h } from "../lib/dom.js";
+import { fill, h, update } from "../lib/dom.js";
 import { count } from "../lib/format.js";
 import { thumbnail } from "../lib/images.js";
 import { icon } from "../ui/icons.js";
@@ -59,23 +59,39 @@ export class PhotoList {
     this.current = photo;
     this.draw();
     const [top, view] = [ROW_PX * this.shown.indexOf(photo), this.scroller];
-    view.scrollTop = Math.min(Math.max(view.scrollTop, top + 2 * ROW_PX - view.clientHeight), top - ROW_PX);
+    view.scrollTop = Math.min(
+      Math.max(view.scrollTop, top + 2 * ROW_PX - view.clientHeight),
+      top - ROW_PX,
+    );
   }
 
   draw() {
-    const lists = { all: this.photos, todo: this.toLabel, review: this.toReview };
+    const lists = this.#lists();
     const place = this.shown.indexOf(this.current);
     this.shown = lists[this.filter];
     // The photo in view keeps its row until it is left, though it may no longer belong.
-    if (place >= 0 && !this.shown.includes(this.current)) this.shown = this.shown.toSpliced(place, 0, this.current);
-    const choice = (filter, text) => [filter, text, h("span.tally", lists[filter].length.toLocaleString("en"))];
+    if (place >= 0 && !this.shown.includes(this.current))
+      this.shown = this.shown.toSpliced(place, 0, this.current);
+    const choice = (filter, text) => [
+      filter,
+      text,
+      h("span.tally", lists[filter].length.toLocaleString("en")),
+    ];
     const choices = [choice("all", "All"), choice("todo", "To label"), choice("review", "Review")];
-    fill(this.filters, segments("Photos to list", choices, this.filter, (filter) => this.#choose(filter, lists[filter])));
+    update(
+      this.filters,
+      segments("Photos to list", choices, this.filter, (filter) => this.#choose(filter)),
+    );
     this.inner.style.height = `${ROW_PX * this.shown.length}px`;
     this.#drawRows();
   }
 
-  #choose(filter, photos) {
+  #lists() {
+    return { all: this.photos, todo: this.toLabel, review: this.toReview };
+  }
+
+  #choose(filter) {
+    const photos = this.#lists()[filter];
     Object.assign(this, { filter, shown: [] });
     if (filter !== "all" && photos.length) this.open(photos[0]);
     else this.show(this.current);
@@ -83,18 +99,31 @@ export class PhotoList {
 
   #drawRows() {
     const first = Math.max(0, Math.floor(this.scroller.scrollTop / ROW_PX) - SPARE_ROWS);
-    const visible = this.shown.slice(first, first + this.scroller.clientHeight / ROW_PX + 2 * SPARE_ROWS);
-    this.#rows = new Map(visible.map((photo) => [photo, this.#rows.get(photo) ?? this.#newRow(photo)]));
+    const visible = this.shown.slice(
+      first,
+      first + this.scroller.clientHeight / ROW_PX + 2 * SPARE_ROWS,
+    );
+    this.#rows = new Map(
+      visible.map((photo) => [photo, this.#rows.get(photo) ?? this.#newRow(photo)]),
+    );
     const rows = [...this.#rows.values()];
     visible.forEach((photo, index) => this.#update(rows[index], photo, first + index));
     // Rows that stay are not moved, or a click that began on one would be lost.
-    const same = rows.length > 0 && rows.length === this.inner.children.length && rows.every((row, i) => row === this.inner.children[i]);
+    const same =
+      rows.length > 0 &&
+      rows.length === this.inner.children.length &&
+      rows.every((row, i) => row === this.inner.children[i]);
     if (!same) fill(this.inner, rows.length ? rows : h("p.muted", NOTHING[this.filter]));
   }
 
   #newRow(photo) {
     const text = h(".grow", h(".clip", photo.name.split("/").at(-1)), h(".state"));
-    const attributes = { type: "button", title: photo.name, "data-key": photo.id, onclick: () => this.open(photo) };
+    const attributes = {
+      type: "button",
+      title: photo.name,
+      "data-key": photo.id,
+      onclick: () => this.open(photo),
+    };
     return h("button.photo", attributes, thumbnail(this.dataset, photo), text);
   }
 
@@ -105,7 +134,8 @@ export class PhotoList {
     row.tabIndex = photo === this.current ? 0 : -1;
     const state = row.querySelector(".state");
     const words = photo.split === "test" ? `${text} · test` : text;
-    if (state.textContent !== words) state.replaceWith(h(".state", { class: tone }, name && icon(name), words));
+    if (state.textContent !== words)
+      state.replaceWith(h(".state", { class: tone }, name && icon(name), words));
   }
 
   #describe(photo) {

@@ -12,69 +12,145 @@ const MOST_CLASS_BUTTONS = 4;
 export function guide({ editor, assistant, next }) {
   const { kind, labels, placing } = editor;
   const doubt = assistant.doubt(editor.photo);
-  const step = (tone, title, text, ...actions) => h(".guide", { class: tone }, h("h2", title), h("p", text), h(".row.wrap", actions));
-  const onward = (text) => button(text, next, { look: "primary", shortcut: "↵", "data-key": "next" });
+  const step = (tone, title, text, ...actions) =>
+    h(".guide", { class: tone }, h("h2", title), h("p", text), h(".row.wrap", actions));
+  const onward = (text) =>
+    button(text, next, { look: "primary", shortcut: "↵", "data-key": "next" });
 
-  if (editor.boxing) return step("accent", ["Drag a box around the ", h("em", kind.name)], "From one corner to the opposite one.");
+  if (editor.boxing)
+    return step(
+      "accent",
+      ["Drag a box around the ", h("em", kind.name)],
+      "From one corner to the opposite one.",
+    );
   if (placing !== null) {
-    const title = ["Click ", swatch(partColour(kind.parts.indexOf(placing)), kind.parts.indexOf(placing) + 1), h("em", placing)];
+    const title = [
+      "Click ",
+      swatch(partColour(kind.parts.indexOf(placing)), kind.parts.indexOf(placing) + 1),
+      h("em", placing),
+    ];
     const skip = button("Skip this part", () => editor.skip(), { shortcut: "S" });
-    return step("accent", title, "If it is covered, Shift-click where it must be.", skip);
+    return step("accent", title, "Covered? Shift-click where it must be.", skip);
   }
   if (editor.proposed) {
     const discard = button("Discard", () => editor.reset(null), { shortcut: "X" });
-    const text = "It trains nothing until you accept it. Dragging a part into place accepts it too.";
-    return step("model", ["Proposal", badge("Model-labelled", "model")], text, onward("Accept"), discard);
+    const text = "It trains nothing until you accept it. A correction accepts it too.";
+    return step(
+      "model",
+      ["Proposal", badge("Model-labelled", "model")],
+      text,
+      onward("Accept"),
+      discard,
+    );
   }
   if (doubt) return step("warn", "Worth a second look", doubt.detail, onward("These are right"));
-  if (!labels) return step(null, "Not labelled", "Add an object, or mark the photo as empty.", onward("Next photo"));
-  if (!labels.length) return step(null, "Marked as empty", "It teaches the model what to pass over.", onward("Next photo"));
-  return step(null, "Labelled", "Drag a part to correct it. Give every object in the photo a label.", onward("Next photo"));
+  if (!labels)
+    return step(
+      null,
+      "Not labelled",
+      "Add an object, or mark the photo as empty.",
+      onward("Next photo"),
+    );
+  if (!labels.length)
+    return step(
+      null,
+      "Marked as empty",
+      "It teaches the model what to pass over.",
+      onward("Next photo"),
+    );
+  return step(
+    null,
+    "Labelled",
+    "Drag a part to correct it. Give every object in the photo a label.",
+    onward("Next photo"),
+  );
 }
 
-/** The same part on an object that is already labelled. */
+/** The same class, and part, in a photo that is already labelled. */
 export function example(editor, dataset, photos) {
   const name = editor.placing ?? editor.part;
-  const shows = (label) => label.class === editor.kind.name && label.box && label.parts.some((part) => part.name === name);
-  const photo = name !== null && photos.find((each) => each !== editor.photo && each.labels?.some(shows));
+  const has = (label) => name === null || label.parts.some((part) => part.name === name);
+  const shows = (label) => label.class === editor.kind.name && label.box && has(label);
+  const photo = photos.find((each) => each !== editor.photo && each.labels?.some(shows));
   if (!photo) return null;
   const picture = excerpt(dataset, photo, [photo.labels.find(shows)], editor.classes, name);
-  return h("figure", picture, h("figcaption.small.muted.clip", `“${name}” in ${photo.name}`));
+  return h(
+    "figure",
+    picture,
+    h("figcaption.small.muted.clip", `Example: “${name ?? editor.kind.name}” in ${photo.name}`),
+  );
 }
 
 export function objects(editor) {
   const starting = !editor.label && (editor.placing !== null || editor.boxing);
   const item = (kind, open, title, ...actions) =>
-    h(".object", { class: open && "open" }, h(".row", swatch(classColour(editor.classes.indexOf(kind))), title, actions), open && partRows(editor));
+    h(
+      ".object",
+      { class: open && "open" },
+      h(".row", swatch(classColour(editor.classes.indexOf(kind))), title, actions),
+      open && partRows(editor),
+    );
   const existing = (label, index) => {
     const kind = editor.kindOf(label);
-    const tally = kind.parts.length > 0 && h("span.muted", `${label.parts.length}/${kind.parts.length}`);
-    const title = h("button.plain.grow", { type: "button", "data-key": `object ${index}`, onclick: () => editor.select(index) }, h("span.clip.strong", label.class), tally);
-    return item(kind, index === editor.selected, title, iconButton("trash", `Remove ${label.class} ${index + 1}`, () => editor.removeObject(index)));
+    const tally =
+      kind.parts.length > 0 && h("span.muted", `${label.parts.length}/${kind.parts.length}`);
+    const title = h(
+      "button.plain.grow",
+      { type: "button", "data-key": `object ${index}`, onclick: () => editor.select(index) },
+      h("span.clip.strong", label.class),
+      tally,
+    );
+    return item(
+      kind,
+      index === editor.selected,
+      title,
+      iconButton("trash", `Remove ${label.class} ${index + 1}`, () => editor.removeObject(index)),
+    );
   };
   return [
     editor.labels?.map(existing),
-    starting && item(editor.kind, true, h(".plain.grow", h("span.clip.strong", editor.kind.name), h("span.muted", "new"))),
+    starting &&
+      item(
+        editor.kind,
+        true,
+        h(".plain.grow", h("span.clip.strong", editor.kind.name), h("span.muted", "new")),
+      ),
     h(".row.wrap", adders(editor)),
   ];
 }
 
 function adders(editor) {
   const { classes } = editor;
-  const add = (kind, index) => button(kind.name, () => editor.startObject(kind), { icon: "plus", shortcut: `${index + 1}`, "aria-label": `Add ${kind.name}` });
+  const add = (kind, index) =>
+    button(kind.name, () => editor.startObject(kind), {
+      icon: "plus",
+      shortcut: `${index + 1}`,
+      "aria-label": `Add ${kind.name}`,
+    });
   if (classes.length <= MOST_CLASS_BUTTONS) return classes.map(add);
-  return chooser("Add an object…", classes.map((kind) => kind.name), (index) => editor.startObject(classes[index]));
+  return chooser(
+    "Add an object…",
+    classes.map((kind) => kind.name),
+    (index) => editor.startObject(classes[index]),
+  );
 }
 
 function partRows(editor) {
   const row = (name, index) => {
     const part = editor.placed(name);
     const waiting = editor.placing !== null && index > editor.kind.parts.indexOf(editor.placing);
-    const state = name === editor.placing ? "next" : part ? part.visibility : waiting ? "" : "skipped";
+    const state =
+      name === editor.placing ? "next" : part ? part.visibility : waiting ? "" : "skipped";
     const current = name === (editor.placing ?? editor.part);
     return h(
       "button.plain.part-row",
-      { type: "button", class: !part && "unplaced", "aria-current": current, "data-key": `part ${index}`, onclick: () => editor.choosePart(name) },
+      {
+        type: "button",
+        class: !part && "unplaced",
+        "aria-current": current,
+        "data-key": `part ${index}`,
+        onclick: () => editor.choosePart(name),
+      },
       swatch(partColour(index), index + 1),
       h("span.clip.grow", name),
       state === "visible" ? icon("check") : h("span.small.muted", state),
@@ -92,24 +168,46 @@ function partActions(editor) {
     editor.placing !== null && h("span.small.muted.clip", `${editor.part}:`),
     button("Hidden", () => editor.toggleHidden(), { shortcut: "H", "aria-pressed": hidden }),
     editor.placing === null && button("Remove", () => editor.remove()),
-    editor.placing === null && others.length > 0 && chooser("Swap with…", others, (index) => editor.swapParts(editor.part, others[index])),
+    editor.placing === null &&
+      others.length > 0 &&
+      chooser("Swap with…", others, (index) => editor.swapParts(editor.part, others[index])),
   );
 }
 
 function chooser(prompt, names, choose) {
   const onchange = ({ target }) => choose(target.selectedIndex - 1);
-  return h("select", { "aria-label": prompt, onchange }, [prompt, ...names].map((name) => h("option", name)));
+  return h(
+    "select",
+    { "aria-label": prompt, onchange },
+    [prompt, ...names].map((name) => h("option", name)),
+  );
 }
 
 export function assistantStatus(assistant) {
   const { model, job } = assistant.state;
-  const line = (text, ...more) => [h(".row", icon("spark"), h("strong.grow", "Assistant")), h("p.small.muted", text), more];
+  const line = (text, ...more) => [
+    h(".row", icon("spark"), h("strong.grow", "Assistant")),
+    h("p.small.muted", text),
+    more,
+  ];
   const retry = button("Try again", () => assistant.update());
-  if (assistant.obstacle) return line(assistant.obstacle.message, assistant.obstacle.code !== "too_few_examples" && retry);
+  if (assistant.obstacle)
+    return line(
+      assistant.obstacle.message,
+      assistant.obstacle.code !== "too_few_examples" && retry,
+    );
   if (job?.status === "failed") return line(job.error, retry);
   if (assistant.isWorking) {
-    const doing = job.stage === "ranking" ? "Finding the photos that it is least sure of" : `Learning from ${count(job.photos, "photo")}`;
-    return line(job.status === "queued" ? "Waiting for a worker." : `${doing}: ${percent(job.progress)}.`, progressBar("Assistant", job.progress));
+    const doing =
+      job.stage === "ranking"
+        ? "Finding the photos that it is least sure of"
+        : `Learning from ${count(job.photos, "photo")}`;
+    return line(
+      job.status === "queued" ? "Waiting for a worker." : `${doing}: ${percent(job.progress)}.`,
+      progressBar("Assistant", job.progress),
+    );
   }
-  return line(model ? `Proposing from ${count(model.trained_photos, "labelled photo")}.` : "Starting.");
+  return line(
+    model ? `Proposing from ${count(model.trained_photos, "labelled photo")}.` : "Starting.",
+  );
 }

@@ -45,7 +45,10 @@ export class Saver {
   }
 
   async #send(photo, labels) {
-    const saved = await api.put(`${this.#address(photo)}/labels`, { labels, revision: photo.revision });
+    const saved = await api.put(`${this.#address(photo)}/labels`, {
+      labels,
+      revision: photo.revision,
+    });
     photo.revision = saved.revision;
     saved.warnings.forEach((warning) => toast(warning));
     if (this.#unsaved.get(photo) !== labels) return;
@@ -60,7 +63,9 @@ export class Saver {
       const choices = { action: "Try again", cancel: "Give up the change" };
       if (await ask(`${photo.name} was not saved`, h("p", refusal.message), choices)) return;
     }
-    const stored = await api.get(this.#address(photo)).catch((error) => (error.isPassing ? Promise.reject(error) : null));
+    const stored = await api
+      .get(this.#address(photo))
+      .catch((error) => (error.isPassing ? Promise.reject(error) : null));
     if (stored && refusal.code === "stale_revision" && (await this.#keepsOwn(photo))) {
       photo.revision = stored.revision;
       return;
@@ -71,7 +76,11 @@ export class Saver {
 
   #keepsOwn(photo) {
     const text = `The labels of ${photo.name} were changed in another tab, or by somebody else, since you opened it. Your change is not saved.`;
-    return ask("Changed elsewhere", h("p", text), { action: "Overwrite with mine", look: "danger", cancel: "Load theirs" });
+    return ask("Changed elsewhere", h("p", text), {
+      action: "Overwrite with mine",
+      look: "danger",
+      cancel: "Load theirs",
+    });
   }
 
   #replace(photo, stored) {

@@ -37,7 +37,10 @@ export const key = {
 /** A template tag that escapes each value: path`v1/models/${name}`. */
 export function path(texts, ...values) {
   // An apostrophe too, so that an address can stand between quotes in a shell.
-  return String.raw(texts, ...values.map((value) => encodeURIComponent(value).replaceAll("'", "%27")));
+  return String.raw(
+    texts,
+    ...values.map((value) => encodeURIComponent(value).replaceAll("'", "%27")),
+  );
 }
 
 export async function request(method, url, body) {
@@ -68,7 +71,9 @@ export const api = {
 /** The items of a list, a page at a time. */
 export async function* pages(url) {
   for (let offset = 0, total = 1; offset < total; offset += PAGE_SIZE) {
-    const page = await api.get(`${url}${url.includes("?") ? "&" : "?"}limit=${PAGE_SIZE}&offset=${offset}`);
+    const page = await api.get(
+      `${url}${url.includes("?") ? "&" : "?"}limit=${PAGE_SIZE}&offset=${offset}`,
+    );
     total = page.total;
     yield page.items;
   }
@@ -94,7 +99,8 @@ export function upload(url, fields, onProgress) {
     for (const header of Object.entries(authorisation())) call.setRequestHeader(...header);
     call.upload.onprogress = (event) => onProgress(event.loaded / event.total);
     call.onerror = () => reject(new ApiError(0, UNREACHABLE));
-    call.onload = () => (call.status < 300 ? resolve(call.response) : reject(new ApiError(call.status, call.response)));
+    call.onload = () =>
+      call.status < 300 ? resolve(call.response) : reject(new ApiError(call.status, call.response));
     call.send(form(fields));
   });
 }

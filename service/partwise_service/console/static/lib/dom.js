@@ -20,6 +20,11 @@ export function fill(element, ...children) {
   return element;
 }
 
+/** Like `fill`, but leaves an equal child in place: a click on it survives, and it isn't read out again. */
+export function update(element, child) {
+  if (!child.isEqualNode(element.firstChild)) fill(element, child);
+}
+
 export function sleep(ms) {
   return new Promise((resolve) => setTimeout(resolve, ms));
 }
@@ -33,7 +38,8 @@ function build(element, classes, rest) {
     else if (name === "class") element.classList.add(...present([value]));
     else if (name === "style") {
       // One by one: the content security policy forbids a style attribute.
-      for (const [property, setting] of Object.entries(value)) element.style.setProperty(property, setting);
+      for (const [property, setting] of Object.entries(value))
+        element.style.setProperty(property, setting);
     } else if (name.startsWith("aria-")) element.setAttribute(name, value);
     else if (value !== false) element.setAttribute(name, value === true ? "" : value);
   }

@@ -26,7 +26,11 @@ export function acceptDrops(element, take) {
 
 /** Opens the file picker. */
 export function pickFiles(take, { multiple = true } = {}) {
-  const input = h("input", { type: "file", multiple, onchange: () => take(tidy(sorted([...input.files]))) });
+  const input = h("input", {
+    type: "file",
+    multiple,
+    onchange: () => take(tidy(sorted([...input.files]))),
+  });
   input.click();
 }
 
@@ -47,6 +51,7 @@ async function unpack(entries) {
 
 async function children(folder) {
   const [reader, all] = [folder.createReader(), []];
-  for (let some; (some = await new Promise((...settle) => reader.readEntries(...settle))).length; ) all.push(...some);
+  for (let some; (some = await new Promise((...settle) => reader.readEntries(...settle))).length;)
+    all.push(...some);
   return all;
 }

@@ -18,7 +18,9 @@ export function photoImage(dataset, photo, side = VIEW_SIDE) {
   const zoom = Math.min(1, side / Math.max(photo.width, photo.height));
   const entry = kept.get(id) ?? {
     pixels: photo.width * photo.height * zoom ** 2,
-    image: api.blob(path`v1/datasets/${dataset}/photos/${photo.id}/image?max_side=${side}`).then(decode),
+    image: api
+      .blob(path`v1/datasets/${dataset}/photos/${photo.id}/image?max_side=${side}`)
+      .then(decode),
   };
   kept.delete(id);
   kept.set(id, entry);
@@ -66,6 +68,9 @@ function evict() {
     if (pixels <= KEPT_PIXELS || kept.size <= 4) break;
     pixels -= entry.pixels;
     kept.delete(id);
-    entry.image.then((image) => URL.revokeObjectURL(image.src), () => {});
+    entry.image.then(
+      (image) => URL.revokeObjectURL(image.src),
+      () => {},
+    );
   }
 }

@@ -25,20 +25,38 @@ export function advice({ held_out: held, warnings, training_photos: photos }) {
   const [lines, usual] = [[...warnings], typicalError(held)];
   const worst = held.worst_photos.toSorted((a, b) => b.worst_error_share - a.worst_error_share)[0];
   if (worst?.worst_error_share > Math.max(2 * CLOSE, 4 * usual)) {
-    lines.push(`Check “${worst.worst_part}” in ${worst.name}: it is so far from where the model puts it that the label may be wrong.`);
+    lines.push(
+      `Check “${worst.worst_part}” in ${worst.name}: it is so far from where the model puts it that the label may be wrong.`,
+    );
   }
   for (const kind of held.classes) {
-    const vague = kind.parts.filter((part) => part.error_share > Math.max(CLOSE / 2, 2 * usual)).map((part) => `“${part.name}”`);
+    const vague = kind.parts
+      .filter((part) => part.error_share > Math.max(CLOSE / 2, 2 * usual))
+      .map((part) => `“${part.name}”`);
     // Of a large dataset only a sample is held out, whose counts say nothing of the whole.
     if (kind.objects < GOOD_OBJECTS && held.photos === photos) {
-      lines.push(`Label about ${GOOD_OBJECTS - kind.objects} more of “${kind.name}”, at other angles and on other backgrounds.`);
+      lines.push(
+        `Label about ${GOOD_OBJECTS - kind.objects} more of “${kind.name}”, at other angles and on other backgrounds.`,
+      );
     }
-    if (kind.missed) lines.push(`“${kind.name}” was missed ${kind.missed} of ${count(kind.objects, "time")}. Label more photos like the worst ones below.`);
+    if (kind.missed)
+      lines.push(
+        `“${kind.name}” was missed ${kind.missed} of ${count(kind.objects, "time")}. Label more photos like the worst ones below.`,
+      );
     if (vague.length) {
       const error = percent(Math.max(...kind.parts.map((part) => part.error_share)), 1);
-      lines.push(`On “${kind.name}”, ${vague.join(", ")} can be off by ${error}. Click the same spot each time, or choose a more distinct point.`);
+      lines.push(
+        `On “${kind.name}”, ${vague.join(", ")} can be off by ${error}. Click the same spot each time, or choose a more distinct point.`,
+      );
     }
   }
-  if (held.false_alarms) lines.push("Against false alarms, label every object in each photo, and add photos of look-alikes marked as empty.");
-  return lines.length ? lines : ["Nothing stands out. Try photos from where the model will work, and label those that it gets wrong."];
+  if (held.false_alarms)
+    lines.push(
+      "Against false alarms, label every object in each photo, and add photos of look-alikes marked as empty.",
+    );
+  return lines.length
+    ? lines
+    : [
+        "Nothing stands out. Try photos from where the model will work, and label those that it gets wrong.",
+      ];
 }

@@ -19,12 +19,28 @@ const SAMPLES = 5;
 export async function tryPage({ name, number }, signal) {
   const { model, version } = await loadVersion(name, number);
   const [colours, naming] = [palette(version.classes), version.options.kind === "categoriser"];
-  const [stage, lines] = [new Stage("The photo, with what the model found.", signal), snippets(naming ? "classes" : "objects")];
-  const slots = { tools: h(".toolbar"), cover: h(".cover-all"), problem: h("div"), results: h(".stack"), threshold: h(".row") };
-  const state = { layer: "objects", threshold: version.threshold, map: null, trial: null, camera: null };
+  const [stage, lines] = [
+    new Stage("The photo, with what the model found.", signal),
+    snippets(naming ? "classes" : "objects"),
+  ];
+  const slots = {
+    tools: h(".toolbar"),
+    cover: h(".cover-all"),
+    problem: h("div"),
+    results: h(".stack"),
+    threshold: h(".row"),
+  };
+  const state = {
+    layer: "objects",
+    threshold: version.threshold,
+    map: null,
+    trial: null,
+    camera: null,
+  };
   const change = (fields) => draw(Object.assign(state, fields));
   const fail = (error) => void fill(slots.problem, notice("bad", error.message));
-  const objects = () => state.trial.reply.objects.filter((object) => object.confidence >= state.threshold);
+  const objects = () =>
+    state.trial.reply.objects.filter((object) => object.confidence >= state.threshold);
   let newest = null;
 
   async function look(file) {
@@ -69,17 +85,52 @@ export async function tryPage({ name, number }, signal) {
     change({ layer });
   }
 
-  const slider = h("input", { type: "range", min: LEAST_THRESHOLD, max: 1, step: 0.01, value: state.threshold, "aria-label": "Threshold", oninput: () => change({ threshold: slider.valueAsNumber }) });
-  const choose = (look) => button("Choose a photo", () => pickFiles(take, { multiple: false }), { icon: "upload", look });
-  const cameraButton = () => (state.camera ? button("Stop the camera", stopCamera, { icon: "camera", "data-key": "camera" }) : button("Use the camera", startCamera, { icon: "camera", "data-key": "camera" }));
+  const slider = h("input", {
+    type: "range",
+    min: LEAST_THRESHOLD,
+    max: 1,
+    step: 0.01,
+    value: state.threshold,
+    "aria-label": "Threshold",
+    oninput: () => change({ threshold: slider.valueAsNumber }),
+  });
+  const choose = (look) =>
+    button("Choose a photo", () => pickFiles(take, { multiple: false }), { icon: "upload", look });
+  const cameraButton = () =>
+    state.camera
+      ? button("Stop the camera", stopCamera, { icon: "camera", "data-key": "camera" })
+      : button("Use the camera", startCamera, { icon: "camera", "data-key": "camera" });
 
   function draw() {
-    const [layers, own] = [Object.entries(LAYERS).map(([layer, [text]]) => [layer, text]), state.threshold === version.threshold];
+    const [layers, own] = [
+      Object.entries(LAYERS).map(([layer, [text]]) => [layer, text]),
+      state.threshold === version.threshold,
+    ];
     const reset = () => change({ threshold: (slider.value = version.threshold) });
-    fill(slots.tools, h("h1", versionTitle(model, version)), h(".grow"), !naming && segments("Layer", layers, state.layer, chooseLayer), h(".grow"), cameraButton(), choose());
-    fill(slots.threshold, h("h3.grow", "Threshold"), own ? h("span.small.muted", "the model's own") : button("Reset", reset, { look: ["quiet", "tight"] }), h("strong", percent(state.threshold)));
-    const query = new URLSearchParams({ ...(number && { version: number }), ...(!own && { min_confidence: state.threshold }) });
-    lines.show(path`v1/models/${name}/${naming ? "classify" : "detect"}` + (query.size ? `?${query}` : ""));
+    fill(
+      slots.tools,
+      h("h1", versionTitle(model, version)),
+      h(".grow"),
+      !naming && segments("Layer", layers, state.layer, chooseLayer),
+      h(".grow"),
+      cameraButton(),
+      choose(),
+    );
+    fill(
+      slots.threshold,
+      h("h3.grow", "Threshold"),
+      own
+        ? h("span.small.muted", "the model's own")
+        : button("Reset", reset, { look: ["quiet", "tight"] }),
+      h("strong", percent(state.threshold)),
+    );
+    const query = new URLSearchParams({
+      ...(number && { version: number }),
+      ...(!own && { min_confidence: state.threshold }),
+    });
+    lines.show(
+      path`v1/models/${name}/${naming ? "classify" : "detect"}` + (query.size ? `?${query}` : ""),
+    );
     drawTrial();
   }
 
@@ -94,35 +145,80 @@ export async function tryPage({ name, number }, signal) {
       objects: () => objectList(objects(), trial.reply.objects, colours),
     };
     fill(slots.cover);
-    fill(slots.results, naming ? classList(trial.reply.classes, colours) : [h("p.small.muted", LAYERS[layer][1]), list[layer]()]);
+    fill(
+      slots.results,
+      naming
+        ? classList(trial.reply.classes, colours)
+        : [h("p.small.muted", LAYERS[layer][1]), list[layer]()],
+    );
     stage.node.dataset.layer = layer;
-    stage.show(trial.reply.image, trial.image, heat.filter((each, index) => (map === null ? !each.learned : index === map)).map((each) => each.canvas));
+    stage.show(
+      trial.reply.image,
+      trial.image,
+      heat
+        .filter((each, index) => (map === null ? !each.learned : index === map))
+        .map((each) => each.canvas),
+    );
   }
 
-  stage.marks = (toScreen) => layerMarks(state.layer, state.trial.reply, objects(), colours, toScreen);
+  stage.marks = (toScreen) =>
+    layerMarks(state.layer, state.trial.reply, objects(), colours, toScreen);
   stage.node.append(slots.cover);
-  fill(slots.cover, emptyState("photo", "Drop a photo here", "Or paste one. A photo that the model was not trained on is the fair test.", choose("primary"), cameraButton()));
+  fill(
+    slots.cover,
+    emptyState(
+      "photo",
+      "Drop a photo here",
+      "Or paste one. A photo that the model was not trained on is the fair test.",
+      choose("primary"),
+      cameraButton(),
+    ),
+  );
   fill(slots.results, h("p.muted", "What the model finds is listed here."));
-  addEventListener("paste", ({ clipboardData }) => clipboardData.files.length && take(clipboardData.files), { signal });
+  addEventListener(
+    "paste",
+    ({ clipboardData }) => clipboardData.files.length && take(clipboardData.files),
+    { signal },
+  );
   draw();
 
   const page = h(
     ".workspace.trying",
     h("section.middle", slots.tools, stage.node, await samples(version.dataset, take)),
-    h("aside.side", { "aria-label": "Results" }, !naming && h(".pad.field.ruled", slots.threshold, slider), h(".scroller.stack.panel", slots.problem, slots.results), h(".foot", lines.node)),
+    h(
+      "aside.side",
+      { "aria-label": "Results" },
+      !naming && h(".pad.field.ruled", slots.threshold, slider),
+      h(".scroller.stack.panel", slots.problem, slots.results),
+      h(".foot", lines.node),
+    ),
   );
   return acceptDrops(page, take);
 }
 
 /** A few photos of the model's dataset: unlabelled ones if it has any, since those are new to it. */
 async function samples(dataset, take) {
-  const some = (query) => api.get(`${path`v1/datasets/${dataset}`}/photos?limit=${SAMPLES}&${query}`).then((page) => page.items, () => []);
-  const [unlabelled, test, any] = dataset ? await Promise.all(["labelled=false", "split=test", ""].map(some)) : [[], [], []];
+  const some = (query) =>
+    api.get(`${path`v1/datasets/${dataset}`}/photos?limit=${SAMPLES}&${query}`).then(
+      (page) => page.items,
+      () => [],
+    );
+  const [unlabelled, test, any] = dataset
+    ? await Promise.all(["labelled=false", "split=test", ""].map(some))
+    : [[], [], []];
   const unseen = unlabelled.length ? unlabelled : test;
   const sample = (photo) => {
-    const onclick = async () => take([await api.blob(path`v1/datasets/${dataset}/photos/${photo.id}/file`)]);
-    return h("button", { type: "button", title: photo.name, "aria-label": `Try ${photo.name}`, onclick }, thumbnail(dataset, photo));
+    const onclick = async () =>
+      take([await api.blob(path`v1/datasets/${dataset}/photos/${photo.id}/file`)]);
+    return h(
+      "button",
+      { type: "button", title: photo.name, "aria-label": `Try ${photo.name}`, onclick },
+      thumbnail(dataset, photo),
+    );
   };
-  const caption = h("span.small.muted", unseen.length ? "Photos that it has not learned from" : "Photos that it has learned from");
+  const caption = h(
+    "span.small.muted",
+    unseen.length ? "Photos that it has not learned from" : "Photos that it has learned from",
+  );
   return any.length > 0 && h(".samples", (unseen.length ? unseen : any).map(sample), caption);
 }

@@ -6,12 +6,18 @@ import { progressBar, swatch } from "../ui/parts.js";
 
 const MOST_LISTED = 30;
 
-const line = (colour, text, value) => h(".row", swatch(colour), h("span.clip.grow", text), h("span.muted", value));
+const line = (colour, text, value) =>
+  h(".row", swatch(colour), h("span.clip.grow", text), h("span.muted", value));
 
 export function objectList(objects, candidates, colours) {
   if (!objects.length) {
     const best = candidates[0];
-    return h("p.muted", best ? `Nothing reaches the threshold. The best candidate is “${best.class}”, at ${percent(best.confidence)}.` : "Nothing was found.");
+    return h(
+      "p.muted",
+      best
+        ? `Nothing reaches the threshold. The best candidate is “${best.class}”, at ${percent(best.confidence)}.`
+        : "Nothing was found.",
+    );
   }
   const item = ({ pose, pose_3d: solid, ...object }) =>
     h(
@@ -19,34 +25,71 @@ export function objectList(objects, candidates, colours) {
       h(
         "summary",
         line(colours.ofClass(object.class), h("strong", object.class), percent(object.confidence)),
-        h(".small.muted", `At ${Math.round(pose.x)}, ${Math.round(pose.y)} · turned ${Math.round(pose.angle_deg)}° · scale ${pose.scale.toFixed(2)}`),
+        h(
+          ".small.muted",
+          `At ${Math.round(pose.x)}, ${Math.round(pose.y)} · turned ${Math.round(pose.angle_deg)}° · scale ${pose.scale.toFixed(2)}`,
+        ),
         solid && h(".small.muted", `In 3-D: ${solid.translation_mm.map(Math.round).join(", ")} mm`),
       ),
-      object.parts.map((part) => line(colours.ofPart(object.class, part.name), part.name, `${part.seen ? "" : "unseen · "}${percent(part.confidence)}`)),
+      object.parts.map((part) =>
+        line(
+          colours.ofPart(object.class, part.name),
+          part.name,
+          `${part.seen ? "" : "unseen · "}${percent(part.confidence)}`,
+        ),
+      ),
     );
   return [h("h3", count(objects.length, "object")), objects.slice(0, MOST_LISTED).map(item)];
 }
 
 export function partList(parts, colours) {
-  const item = (part) => line(colours.ofPart(part.class, part.name), `${part.class}: ${part.name}`, percent(part.confidence));
-  return [h("h3", count(parts.length, "hypothesis", "hypotheses")), parts.slice(0, MOST_LISTED).map(item)];
+  const item = (part) =>
+    line(
+      colours.ofPart(part.class, part.name),
+      `${part.class}: ${part.name}`,
+      percent(part.confidence),
+    );
+  return [
+    h("h3", count(parts.length, "hypothesis", "hypotheses")),
+    parts.slice(0, MOST_LISTED).map(item),
+  ];
 }
 
 export function groupList({ groups, parts }, colours) {
   const names = new Map(parts.map((part) => [part.id, part.name]));
-  const item = (group) => line(colours.ofClass(group.class), group.parts.map((id) => names.get(id)).join(", "), percent(group.confidence));
+  const item = (group) =>
+    line(
+      colours.ofClass(group.class),
+      group.parts.map((id) => names.get(id)).join(", "),
+      percent(group.confidence),
+    );
   return [h("h3", count(groups.length, "group")), groups.slice(0, MOST_LISTED).map(item)];
 }
 
 /** Choosing a map shows it alone. `chosen` is its index, or null for all. */
 export function heatList(maps, chosen, colours, choose) {
   const item = (index, ...content) =>
-    h("button.plain.part-row", { type: "button", "aria-current": index === chosen, "data-key": `map ${index}`, onclick: () => choose(index) }, content);
-  const named = ({ className, name }, index) => item(index, swatch(colours.ofPart(className, name)), h("span.clip", `${className}: ${name}`));
+    h(
+      "button.plain.part-row",
+      {
+        type: "button",
+        "aria-current": index === chosen,
+        "data-key": `map ${index}`,
+        onclick: () => choose(index),
+      },
+      content,
+    );
+  const named = ({ className, name }, index) =>
+    item(index, swatch(colours.ofPart(className, name)), h("span.clip", `${className}: ${name}`));
   return h("div", item(null, "All named parts"), maps.map(named));
 }
 
 export function classList(classes, colours) {
-  const item = (each) => h(".field", line(colours.ofClass(each.class), each.class, percent(each.confidence)), progressBar(each.class, each.confidence));
+  const item = (each) =>
+    h(
+      ".field",
+      line(colours.ofClass(each.class), each.class, percent(each.confidence)),
+      progressBar(each.class, each.confidence),
+    );
   return classes.slice(0, MOST_LISTED).map(item);
 }

@@ -7,7 +7,11 @@ import { iconButton, segments } from "../ui/parts.js";
 
 // The key is named, never written out, so that the lines are safe to share.
 const WRITERS = {
-  curl: (url) => ["curl -F image=@photo.jpg \\", key.get() && '  -H "Authorization: Bearer $PARTWISE_API_KEY" \\', `  '${url}'`],
+  curl: (url) => [
+    "curl -F image=@photo.jpg \\",
+    key.get() && '  -H "Authorization: Bearer $PARTWISE_API_KEY" \\',
+    `  '${url}'`,
+  ],
   Python: (url, answer) => [
     key.get() && "import os",
     "import requests",
@@ -38,9 +42,20 @@ export function snippets(answer) {
   }
 
   function draw() {
-    code.textContent = WRITERS[language](url, answer).filter((line) => line !== null).join("\n");
-    const choices = segments("Language", Object.keys(WRITERS).map((name) => [name, name]), language, (name) => draw((language = name)));
-    fill(node, h(".row", h("h3.grow", "Call it"), choices, iconButton("copy", "Copy the lines", copy)), code);
+    code.textContent = WRITERS[language](url, answer)
+      .filter((line) => line !== null)
+      .join("\n");
+    const choices = segments(
+      "Language",
+      Object.keys(WRITERS).map((name) => [name, name]),
+      language,
+      (name) => draw((language = name)),
+    );
+    fill(
+      node,
+      h(".row", h("h3.grow", "Call it"), choices, iconButton("copy", "Copy the lines", copy)),
+      code,
+    );
   }
 
   return { node, show: (address) => draw((url = new URL(address, location.href).href)) };

@@ -11,11 +11,20 @@ export async function runTrial(name, version, colours, file) {
   const address = (action) => path`v1/models/${name}/${action}?version=${version.version}`;
   const naming = version.options.kind === "categoriser";
   const [reply, shown] = await Promise.all([
-    api.post(naming ? address("classify") : `${address("detect")}&min_confidence=${LEAST_THRESHOLD}`, file),
+    api.post(
+      naming ? address("classify") : `${address("detect")}&min_confidence=${LEAST_THRESHOLD}`,
+      file,
+    ),
     decode(file).catch(() => null),
   ]);
   // Browsers can't show TIFF or HEIC. The service draws the photo, with no object at this threshold.
-  const image = shown ?? (await decode(await (await request("POST", `${address("detect")}&format=image&min_confidence=1`, file)).blob()));
+  const image =
+    shown ??
+    (await decode(
+      await (
+        await request("POST", `${address("detect")}&format=image&min_confidence=1`, file)
+      ).blob(),
+    ));
   URL.revokeObjectURL(image.src);
   const trial = {
     reply: { objects: [], groups: [], parts: [], ...reply },

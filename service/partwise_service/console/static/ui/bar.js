@@ -14,11 +14,26 @@ root.dataset.theme = localStorage.getItem(THEME) ?? "";
 
 export function showBar({ section, name, tab }) {
   document.title = name ? `${name} · ${sentence(tab)} · partwise` : "partwise";
-  const tabLink = (each) => h("a", { href: links[each](name), "aria-current": each === tab ? "page" : null }, sentence(each));
+  const tabLink = (each) =>
+    h(
+      "a",
+      { href: links[each](name), "aria-current": each === tab ? "page" : null },
+      sentence(each),
+    );
   fill(
     document.getElementById("bar"),
-    h("a.brand", { href: links.home }, h("img", { src: "console/logo.svg", alt: "" }), h("span", "partwise")),
-    name && h(".place", h("span.muted", section === "models" ? "Model" : "Dataset"), h("strong.clip", name)),
+    h(
+      "a.brand",
+      { href: links.home },
+      h("img", { src: "console/logo.svg", alt: "" }),
+      h("span", "partwise"),
+    ),
+    name &&
+      h(
+        ".place",
+        h("span.muted", section === "models" ? "Model" : "Dataset"),
+        h("strong.clip", name),
+      ),
     name && h("nav.tabs", { "aria-label": "Pages" }, TABS[section].map(tabLink)),
     h(".grow"),
     h("a.button.quiet", { href: "docs", target: "_blank" }, "API"),

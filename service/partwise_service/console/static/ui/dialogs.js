@@ -7,7 +7,11 @@ import { button, notice } from "./parts.js";
  * Opens a form in a dialog. Resolves to what `submit` returns, or to undefined if it is cancelled.
  * If `submit` throws, the dialog shows why and stays open.
  */
-export function ask(title, content, { action, look = "primary", cancel = "Cancel", submit = () => true }) {
+export function ask(
+  title,
+  content,
+  { action, look = "primary", cancel = "Cancel", submit = () => true },
+) {
   return new Promise((resolve) => {
     const [problem, answer] = [h("div"), { value: undefined }];
     const go = action && button(action, null, { type: "submit", look });
@@ -46,7 +50,14 @@ export const confirmDeletion = (title, text, submit) =>
 
 export const tell = (title, ...content) => ask(title, content, { cancel: "Close" });
 
-export const tellList = (title, lines) => tell(title, h("ul.lines", lines.map((line) => h("li", line))));
+export const tellList = (title, lines) =>
+  tell(
+    title,
+    h(
+      "ul.lines",
+      lines.map((line) => h("li", line)),
+    ),
+  );
 
 export function toast(text, tone) {
   const node = h(".toast", { class: tone, onclick: () => node.remove() }, text);

@@ -5,15 +5,21 @@ import { classColour, partColour } from "../lib/format.js";
 import { thumbnail } from "../lib/images.js";
 import { boxMark, haloMark, partMark, screenBox } from "./marks.js";
 
-const [WIDTH, HEIGHT] = [280, 190];
+const [WIDTH, HEIGHT] = [280, 170];
 
 /** `ringed` names a part to point out. With no labels, the whole photo shows. */
 export function excerpt(dataset, photo, labels, classes, ringed) {
   const boxes = labels.length ? labels.map((label) => label.box) : [{ ...photo, x: 0, y: 0 }];
-  const span = (start, length) => [Math.min(...boxes.map((b) => b[start])), Math.max(...boxes.map((b) => b[start] + b[length]))];
+  const span = (start, length) => [
+    Math.min(...boxes.map((b) => b[start])),
+    Math.max(...boxes.map((b) => b[start] + b[length])),
+  ];
   const [[left, right], [top, bottom]] = [span("x", "width"), span("y", "height")];
   const scale = 0.88 * Math.min(WIDTH / (right - left), HEIGHT / (bottom - top));
-  const shift = { x: offset(WIDTH, scale * photo.width, (scale * (left + right)) / 2), y: offset(HEIGHT, scale * photo.height, (scale * (top + bottom)) / 2) };
+  const shift = {
+    x: offset(WIDTH, scale * photo.width, (scale * (left + right)) / 2),
+    y: offset(HEIGHT, scale * photo.height, (scale * (top + bottom)) / 2),
+  };
   const toScreen = ({ x, y }) => ({ x: shift.x + scale * x, y: shift.y + scale * y });
 
   const whole = screenBox({ x: 0, y: 0, width: photo.width, height: photo.height }, toScreen);
@@ -36,7 +42,11 @@ export function excerpt(dataset, photo, labels, classes, ringed) {
       ]),
     ];
   });
-  return h(".excerpt", image, s("svg.marks", { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, "aria-hidden": true }, marks));
+  return h(
+    ".excerpt",
+    image,
+    s("svg.marks", { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, "aria-hidden": true }, marks),
+  );
 }
 
 /** Where a picture starts in a window, so as to centre `middle` but leave no needless gap. */

@@ -35,5 +35,9 @@ const PATHS = {
 };
 
 export function icon(name) {
-  return s("svg.icon", { viewBox: "0 0 24 24", "aria-hidden": true }, s("path", { d: PATHS[name] }));
+  return s(
+    "svg.icon",
+    { viewBox: "0 0 24 24", "aria-hidden": true },
+    s("path", { d: PATHS[name] }),
+  );
 }

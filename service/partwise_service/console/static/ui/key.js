@@ -6,7 +6,13 @@ import { icon } from "./icons.js";
 import { button, field, notice } from "./parts.js";
 
 export function keyPage(refusal, retry) {
-  const input = h("input", { type: "password", required: true, autofocus: true, pattern: "[ -~]+", autocomplete: "current-password" });
+  const input = h("input", {
+    type: "password",
+    required: true,
+    autofocus: true,
+    pattern: "[ -~]+",
+    autocomplete: "current-password",
+  });
   const remember = h("input", { type: "checkbox" });
   const tried = key.get() !== null || refusal.status === 403;
   key.forget();

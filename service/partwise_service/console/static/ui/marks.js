@@ -10,7 +10,8 @@ export function screenBox(box, toScreen) {
   return { ...near, width: far.x - near.x, height: far.y - near.y };
 }
 
-export const boxMark = (box, colour, classes) => s("rect.outline", { ...box, rx: 3, stroke: colour, class: classes });
+export const boxMark = (box, colour, classes) =>
+  s("rect.outline", { ...box, rx: 3, stroke: colour, class: classes });
 
 /** A disc, or a ring for a part that can't be seen. */
 export function partMark({ x, y }, colour, { hollow, radius = 5, classes } = {}) {
@@ -22,12 +23,17 @@ export function partMark({ x, y }, colour, { hollow, radius = 5, classes } = {})
   );
 }
 
-export const haloMark = ({ x, y }, classes) => s("circle.halo", { cx: x, cy: y, r: 12, class: classes });
+export const haloMark = ({ x, y }, classes) =>
+  s("circle.halo", { cx: x, cy: y, r: 12, class: classes });
 
 /** A part's name, on the side away from the middle of its object's `box`, where there is room. */
 export function nameMark({ x, y }, text, box) {
   const left = box && x < box.x + box.width / 2;
-  return s("text", { x: x + (left ? -15 : 15), y: y + 4, "text-anchor": left ? "end" : "start" }, text);
+  return s(
+    "text",
+    { x: x + (left ? -15 : 15), y: y + 4, "text-anchor": left ? "end" : "start" },
+    text,
+  );
 }
 
 /** A tab on top of a box. */

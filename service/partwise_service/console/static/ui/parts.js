@@ -17,7 +17,11 @@ export function button(text, onclick, { look, icon: name, shortcut, ...attribute
 
 export function iconButton(name, label, onclick, attributes) {
   const named = { title: label, "aria-label": label, "data-key": label };
-  return h("button.button.quiet.square", { type: "button", onclick, ...named, ...attributes }, icon(name));
+  return h(
+    "button.button.quiet.square",
+    { type: "button", onclick, ...named, ...attributes },
+    icon(name),
+  );
 }
 
 export const linkButton = (href, text, look) => h("a.button", { href, class: look }, text);
@@ -30,7 +34,12 @@ export function segments(label, choices, chosen, choose) {
     choices.map(([value, ...content]) =>
       h(
         "button",
-        { type: "button", "aria-pressed": value === chosen, "data-key": `${label} ${value}`, onclick: () => choose(value) },
+        {
+          type: "button",
+          "aria-pressed": value === chosen,
+          "data-key": `${label} ${value}`,
+          onclick: () => choose(value),
+        },
         content,
       ),
     ),
@@ -52,7 +61,8 @@ export function menu(label, actions) {
   return [opener, list];
 }
 
-export const field = (label, control, hint) => h("label.field", h("span", label), control, hint && h("small", hint));
+export const field = (label, control, hint) =>
+  h("label.field", h("span", label), control, hint && h("small", hint));
 
 export const badge = (text, tone) => h("span.badge", { class: tone }, text);
 
@@ -62,7 +72,12 @@ export const card = (title, ...content) => h("section.card", title && h("h2", ti
 
 export function notice(tone, ...content) {
   const role = tone === "bad" ? "alert" : null;
-  return h(".notice", { class: tone, role }, icon(tone === "good" ? "check" : "alert"), h("div", content));
+  return h(
+    ".notice",
+    { class: tone, role },
+    icon(tone === "good" ? "check" : "alert"),
+    h("div", content),
+  );
 }
 
 export function progressBar(label, share) {
@@ -70,22 +85,56 @@ export function progressBar(label, share) {
 }
 
 export function table(headings, rows) {
-  const head = h("tr", headings.map((text) => h("th", { scope: "col" }, text)));
-  return h(".table", h("table", h("thead", head), h("tbody", rows.map((row) => h("tr", row.map((cell) => h("td", [cell])))))));
+  const head = h(
+    "tr",
+    headings.map((text) => h("th", { scope: "col" }, text)),
+  );
+  return h(
+    ".table",
+    h(
+      "table",
+      h("thead", head),
+      h(
+        "tbody",
+        rows.map((row) =>
+          h(
+            "tr",
+            row.map((cell) => h("td", [cell])),
+          ),
+        ),
+      ),
+    ),
+  );
 }
 
 export function heading(title, subtitle, ...actions) {
-  return h(".heading", h("div", h("h1", title), subtitle && h("p.muted", subtitle)), h(".row", actions));
+  return h(
+    ".heading",
+    h("div", h("h1", title), subtitle && h("p.muted", subtitle)),
+    h(".row", actions),
+  );
 }
 
 export function emptyState(name, title, text, ...actions) {
-  return h(".empty", h(".emblem", icon(name)), h("h2", title), text && h("p", text), h(".row", actions));
+  return h(
+    ".empty",
+    h(".emblem", icon(name)),
+    h("h2", title),
+    text && h("p", text),
+    h(".row", actions),
+  );
 }
 
 export function errorState(error, retry) {
   if (error.name !== "ApiError") console.error(error);
   const home = linkButton(links.home, "Go to the start");
   // The API's second sentence names a route, which is no help here.
-  if (error.status === 404) return emptyState("search", "Not found", error.message.split(" GET /")[0], home);
-  return emptyState("alert", "This can't be shown", error.message, button("Try again", retry, { look: "primary" }));
+  if (error.status === 404)
+    return emptyState("search", "Not found", error.message.split(" GET /")[0], home);
+  return emptyState(
+    "alert",
+    "This can't be shown",
+    error.message,
+    button("Try again", retry, { look: "primary" }),
+  );
 }

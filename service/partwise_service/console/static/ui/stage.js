@@ -24,7 +24,12 @@ export class Stage {
     this.svg = s("svg.marks", { "aria-hidden": true });
     this.surface = h(
       ".surface",
-      { tabindex: 0, role: "application", "aria-label": label, onpointerdown: (event) => this.#press(event) },
+      {
+        tabindex: 0,
+        role: "application",
+        "aria-label": label,
+        onpointerdown: (event) => this.#press(event),
+      },
       this.picture,
       this.svg,
     );
@@ -54,7 +59,10 @@ export class Stage {
     if (this.size) {
       const { clientWidth, clientHeight } = this.surface;
       const { width, height } = this.size;
-      this.scale = Math.max(1e-3, Math.min((clientWidth - 2 * MARGIN_PX) / width, (clientHeight - 2 * MARGIN_PX) / height));
+      this.scale = Math.max(
+        1e-3,
+        Math.min((clientWidth - 2 * MARGIN_PX) / width, (clientHeight - 2 * MARGIN_PX) / height),
+      );
       this.#x = (clientWidth - this.scale * width) / 2;
       this.#y = (clientHeight - this.scale * height) / 2;
     }
@@ -64,7 +72,10 @@ export class Stage {
   /** Zooms about a point of the photo, which is the middle of the view unless given. */
   zoom(factor, about = this.middle) {
     if (!this.size) return;
-    const scale = Math.min(Math.max(this.scale * factor, 100 / Math.max(this.size.width, this.size.height)), MOST_SCALE);
+    const scale = Math.min(
+      Math.max(this.scale * factor, 100 / Math.max(this.size.width, this.size.height)),
+      MOST_SCALE,
+    );
     const change = this.scale - scale;
     this.scale = scale;
     this.pan(about.x * change, about.y * change);
@@ -115,12 +126,20 @@ export class Stage {
     const [done, size] = [new AbortController(), this.size];
     let last = null;
     const listen = (type, handle) =>
-      this.surface.addEventListener(type, (event) => event.isPrimary && this.size === size && handle(event), done);
+      this.surface.addEventListener(
+        type,
+        (event) => event.isPrimary && this.size === size && handle(event),
+        done,
+      );
 
     this.surface.setPointerCapture(down.pointerId);
     this.surface.addEventListener("lostpointercapture", () => done.abort(), done);
     listen("pointermove", (event) => {
-      if (!last && Math.hypot(event.clientX - down.clientX, event.clientY - down.clientY) < CLICK_PX) return;
+      if (
+        !last &&
+        Math.hypot(event.clientX - down.clientX, event.clientY - down.clientY) < CLICK_PX
+      )
+        return;
       last ??= down;
       if (gesture.drag) gesture.drag(this.#at(event));
       else this.pan(event.clientX - last.clientX, event.clientY - last.clientY);
