@@ -4,6 +4,7 @@ import io
 import os
 import re
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -136,6 +137,13 @@ class Process:
     def new_client(self) -> httpx.Client:
         headers = {"Authorization": f"Bearer {self._key}"} if self._key else {}
         return httpx.Client(base_url=self.url, headers=headers, timeout=300, trust_env=False)
+
+    def begin_request(self, line: str, length: int) -> tuple[socket.socket, int]:
+        """Send only a request's headers. The status is 100 if the server now waits for the body."""
+        connection = socket.create_connection(("127.0.0.1", self.client.base_url.port), 300)
+        headers = f"Host: localhost\r\nContent-Length: {length}\r\nExpect: 100-continue\r\n"
+        connection.sendall(f"{line} HTTP/1.1\r\n{headers}\r\n".encode())
+        return connection, int(connection.recv(4096).split()[1])
 
     def children(self) -> list[int]:
         """The ids of its own child processes."""

@@ -13,7 +13,6 @@ from contextlib import suppress
 from typing import Any
 
 import httpx
-
 from benchmarks.servers import QUICK, Process, quick_dataset, wait_for, wait_for_job, zipped
 
 _UNFINISHED = ("queued", "running")

@@ -26,9 +26,10 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
-import partwise
 from benchmarks.servers import Process, fresh_database, launcher, wait_for, wait_for_job, zipped
 from benchmarks.service_faults import kill_at_random
+
+import partwise
 from partwise.data import export_dataset
 from partwise.data.demo import demo_dataset, demo_scene
 
@@ -195,7 +196,7 @@ def training(bench: Bench) -> Figures:
 
 def soak(bench: Bench, requests: int = 20_000, models: int = 20) -> Figures:
     """Many requests over many models, with photos of several sizes."""
-    server, model = bench.launch("serve"), partwise.load_model(bench.bundle)
+    server, model = bench.launch("serve", threads=1), partwise.load_model(bench.bundle)
     for n in range(models):  # equal bundles would share one place in the cache
         distinct = replace(model, report=replace(model.report, warnings=(str(n),)))
         server.client.post(f"/v1/models/m{n}/versions", files={"file": distinct.to_bytes()})

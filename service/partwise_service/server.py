@@ -1,5 +1,6 @@
 """Runs the API, a worker or both, until SIGTERM or Ctrl-C, and then drains."""
 
+import gc
 import logging
 import signal
 import socket
@@ -12,6 +13,7 @@ from partwise_service.access import is_loopback
 from partwise_service.jobs.queue import JobQueue
 from partwise_service.logs import configure_logging
 from partwise_service.migrate import open_database
+from partwise_service.repeat import Repeat
 from partwise_service.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -24,6 +26,7 @@ def serve(settings: Settings, host: str, port: int, *, worker: bool, demo: bool)
             "PARTWISE_API_KEY to a long random text, or leave --host out."
         )
     configure_logging(settings)
+    gc.disable()  # until the app stands: collecting what imports make would only slow the start
     listener = _listen(host, port)
     open_database(settings).close()  # fails with a message, where the app would with a traceback
 
@@ -42,6 +45,8 @@ def serve(settings: Settings, host: str, port: int, *, worker: bool, demo: bool)
         timeout_keep_alive=75,  # longer than proxies commonly keep a connection
         timeout_graceful_shutdown=round(settings.drain_s),
     )
+    gc.freeze()  # and no later collection, which pauses every request, need look at any of it
+    gc.enable()
     stopped, url = _catch_stop_signals(), _url(listener)
     print(f"partwise is at {url}", flush=True)
     if demo:
@@ -61,7 +66,11 @@ def serve(settings: Settings, host: str, port: int, *, worker: bool, demo: bool)
 def work(settings: Settings) -> None:
     configure_logging(settings)
     with closing(open_database(settings)) as database:
-        _work_until(_catch_stop_signals(), settings, JobQueue(database, settings.max_queued_jobs))
+        queue = JobQueue(database, settings.max_queued_jobs)
+        # No API here to wake the worker, and none that a frequent look would slow.
+        waking = Repeat("wake-up", 0.1, lambda: queue.wake())
+        _work_until(_catch_stop_signals(), settings, queue)
+        waking.stop()
 
 
 def _work_until(stopped: threading.Event, settings: Settings, queue: JobQueue) -> None:

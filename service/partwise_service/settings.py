@@ -23,7 +23,7 @@ class Settings(BaseSettings):
     database_url: SecretStr | None = None
     api_key: SecretStr | None = None
     detect_key: SecretStr | None = None
-    model_cache_mb: PositiveInt = 1024
+    model_cache_mb: PositiveInt = 2048
     max_upload_mb: PositiveInt = 8192
     max_requests: PositiveInt = 64
     max_queued_jobs: PositiveInt = 100

@@ -1,4 +1,4 @@
-"""The container files, with no Docker engine: their commands and settings run as plain processes."""
+"""With no Docker engine, the container files' commands and settings run as plain processes."""
 
 import json
 import re
@@ -9,7 +9,6 @@ from pathlib import Path
 import pytest
 import sqlalchemy as sa
 import yaml
-
 from benchmarks.servers import environment, wait_for_job
 
 ROOT = Path(__file__).parents[2]

@@ -80,19 +80,22 @@ def test_a_kill_during_an_upload_leaves_no_dataset(api, launch, count_rows):
 
 def test_sigterm_finishes_the_request_and_the_job_in_hand(api, launch, quick_bundles):
     api.post("/v1/models/other/versions", files={"file": quick_bundles[0]})
-    server, photo = launch("serve"), quick_dataset().photos[0].read()
+    server, photo = launch("serve", drain_s=300), quick_dataset().photos[0].read()
 
-    def slow_body():
-        yield photo[:100]
-        assert server.client.get("/health").is_success  # so the request has been taken
-        server.popen.send_signal(signal.SIGTERM)
-        yield photo[100:]
+    def refuses_connections():
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", server.client.base_url.port)) != 0
 
-    with server.child_frozen(), server.new_client() as slow:
+    with server.child_frozen():
         job = api.post("/v1/models", json=TRAIN).json()
         wait_until_running(api, job)
         waiting = api.post("/v1/models", json=TRAIN).json()
-        assert slow.post("/v1/models/other/classify", content=slow_body()).is_success
+        connection, _ = server.begin_request("POST /v1/models/other/classify", len(photo))
+        server.popen.send_signal(signal.SIGTERM)
+        wait_for(refuses_connections)
+        with connection:
+            connection.sendall(photo)
+            assert connection.recv(4096).startswith(b"HTTP/1.1 200")
         server.wait_for_output("draining")
     assert server.popen.wait(120) == 0
     statuses = [api.get(f"/v1/jobs/{each['id']}").json()["status"] for each in (job, waiting)]
@@ -124,7 +127,8 @@ def test_postgres_going_away_and_coming_back(
         wait_until_running(client, job)
         postgres_admin(
             f"ALTER DATABASE {url.database} ALLOW_CONNECTIONS false",
-            f"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname='{url.database}'",
+            "SELECT pg_terminate_backend(pid) FROM pg_stat_activity "
+            f"WHERE datname = '{url.database}'",
         )
     wait_for(lambda: client.get("/ready").status_code == 503)
     server.wait_for_output('"attempt": 1')

@@ -1,5 +1,4 @@
 import io
-import socket
 import struct
 import zipfile
 import zlib
@@ -13,17 +12,10 @@ from partwise_service.gate import MAX_JSON_BYTES
 JSON = {"content-type": "application/json"}
 
 
-def start_request(server, line, length):
-    """A connection that has sent a request's headers, and none of its body."""
-    connection = socket.create_connection(("127.0.0.1", server.client.base_url.port), timeout=120)
-    headers = f"Host: localhost\r\nContent-Length: {length}\r\n"
-    connection.sendall(f"{line} HTTP/1.1\r\n{headers}\r\n".encode())
-    return connection
-
-
 def test_a_large_body_is_refused_unread_or_as_it_streams(live, refused):
-    with start_request(live, "POST /v1/models/valves/detect", 2**40) as connection:
-        assert connection.recv(12) == b"HTTP/1.1 413"
+    connection, status = live.begin_request("POST /v1/models/valves/detect", 2**40)
+    connection.close()
+    assert status == 413
     chunked = (b" " * MIB for _ in range(MAX_JSON_BYTES // MIB + 1))
     refused(
         live.client.post("/v1/models", content=chunked, headers=JSON), 413, "too_large", "8 MiB"
@@ -58,10 +50,8 @@ def test_overload_is_refused_at_once_and_passes(launch, refused):
     server = launch("serve", "--no-worker", max_requests=2)
     path = "/v1/models/none/detect"
     with ExitStack() as waiting:
-        assert server.client.get("/health").is_success
         for _ in range(2):
-            waiting.enter_context(start_request(server, f"POST {path}", 100))
-        wait_for(lambda: server.client.post(path).status_code == 503)
+            waiting.enter_context(server.begin_request(f"POST {path}", 100)[0])
         refused(reply := server.client.post(path), 503, "overloaded")
         assert reply.headers["Retry-After"] == "1"
         assert server.client.get("/health").is_success

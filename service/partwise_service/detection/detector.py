@@ -1,4 +1,4 @@
-"""Runs models off the event loop, on a bounded number of threads."""
+"""Runs models off the event loop, in the order of arrival."""
 
 import asyncio
 from collections.abc import Callable
@@ -11,14 +11,12 @@ from partwise_service.models.catalogue import Catalogue, Served
 
 T = TypeVar("T")
 
-# One detection uses every core. A second fills the gaps in which the first runs Python or decodes.
-_CONCURRENT_DETECTIONS = 2
-
 
 class Detector:
     def __init__(self, catalogue: Catalogue, cache: ModelCache) -> None:
         self._catalogue, self._cache = catalogue, cache
-        self._detectors = ThreadPoolExecutor(_CONCURRENT_DETECTIONS, "detect")
+        # One detection uses every core. Two at once fight over them, and are slower in all.
+        self._detectors = ThreadPoolExecutor(1, "detect")
         # With one loader, no model is read twice, and loads never hold up a loaded model.
         self._loader = ThreadPoolExecutor(1, "load")
 

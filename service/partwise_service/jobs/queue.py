@@ -24,7 +24,7 @@ APPLICATION = "partwise"
 APPLICATION_VERSION = "1"  # of the workflow's arguments; DBOS would change it with every edit
 QUEUE = "tasks"
 WORKFLOW = "task"
-_POLL_S = 0.1
+_POLL_S = 1.0  # a poll takes 2 ms from detection, so workers are woken instead
 _CHUNKS, _CHUNK_PHOTOS = 16, (8, 64)  # a small batch is shared too, and a crash loses little
 
 

@@ -60,7 +60,8 @@ class Worker:
             with self._busy:
                 self._run_task(job_id, start, stop)
             # Once DBOS has recorded the end, so that the next chunk needn't wait for a poll.
-            threading.Timer(0.01, self._wake).start()
+            for delay_s in (0.01, 0.05, 0.2):
+                threading.Timer(delay_s, self._wake).start()
 
         DBOS(
             config={

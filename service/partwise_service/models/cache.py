@@ -9,8 +9,8 @@ from partwise_service.database import Database
 from partwise_service.memory import release_memory
 from partwise_service.metrics import Metrics
 
-# A loaded model holds its arrays, and ONNX Runtime's own copies of them and its buffers.
-_MEMORY_PER_ARRAY_BYTE = 4
+# Measured with the default recogniser: the arrays, and ONNX Runtime's copies of them and buffers.
+_MEMORY_PER_ARRAY_BYTE = 6
 
 
 class ModelCache:
