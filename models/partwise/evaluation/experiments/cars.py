@@ -19,7 +19,6 @@ from partwise.training import train
 
 DETECTORS: dict[str, dict[str, Any]] = {
     "sliding_window": {"kind": "sliding_window"},
-    "sliding_window, gradients": {"kind": "sliding_window", "basis": "gradients"},
     "sliding_window, gradients, intersection": {
         "kind": "sliding_window",
         "basis": "gradients",
@@ -32,7 +31,6 @@ DETECTORS: dict[str, dict[str, Any]] = {
         "window_kernel": "rbf",
     },
     "hough_forest": {"kind": "hough_forest"},
-    "hough_forest, gradients": {"kind": "hough_forest", "basis": "gradients"},
     "parts": {"kind": "parts"},
 }
 # Each test's file, and the widths of its cars.
@@ -40,7 +38,8 @@ _TESTS = {
     "single-scale": ("test_single.json", (100, 100)),
     "multi-scale": ("test_multi.json", (85, 215)),
 }
-_QUICK_DETECTORS, _QUICK_SHARE = ("hough_forest, gradients",), 20
+_QUICK_DETECTORS = {"sliding_window, haar": DETECTORS["sliding_window, haar"]}
+_QUICK_SHARE = 20  # one photo in this many
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,9 +61,9 @@ def run(figure: Figure, *, data: Path | None, seed: int, quick: bool) -> Table:
     tests = {test: read_scenes(data / file)[::every] for test, (file, _) in _TESTS.items()}
     plots = dict(zip(_TESTS, figure.subplots(1, len(_TESTS), sharey=True), strict=True))
     rows = []
-    for name in _QUICK_DETECTORS if quick else DETECTORS:
+    for name, options in (_QUICK_DETECTORS if quick else DETECTORS).items():
         start = time.perf_counter()
-        model = train(dataset, seed=seed, **DETECTORS[name])
+        model = train(dataset, seed=seed, **options)
         row: list[Cell] = [name, f"{time.perf_counter() - start:.0f}"]
         for test, (_, widths) in _TESTS.items():
             scenes, fixed = tests[test], widths[0] == widths[1]
@@ -82,7 +81,7 @@ def run(figure: Figure, *, data: Path | None, seed: int, quick: bool) -> Table:
         axes.set(
             title=test, xlabel="1 − precision", ylabel="recall", xlim=(0, 0.25), ylim=(0.75, 1)
         )
-    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=4)
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=3)
     columns = [
         title for test in _TESTS for title in (test, "a photo, ms", f"{test}, sizes unknown")
     ]

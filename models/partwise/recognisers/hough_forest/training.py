@@ -26,7 +26,7 @@ from partwise.recognisers.hough_forest.patches import (
     typical_counts,
 )
 from partwise.recognisers.hough_forest.recogniser import HoughForest
-from partwise.recognisers.scanning.lesson import SHARE_OF_WORK, Lesson, prepare
+from partwise.recognisers.scanning.lesson import SHARE_OF_WORK, prepare
 from partwise.recognisers.scanning.scanner import Search
 from partwise.threads import core_count
 
@@ -53,33 +53,25 @@ def train(
     progress: Progress,
 ) -> Trained:
     rng = np.random.default_rng(options.seed)
-    return learn(prepare(photos, classes, options, progress, rng), options, progress, rng)
-
-
-def learn(lesson: Lesson, options: TrainOptions, progress: Progress, rng: Generator) -> Trained:
+    lesson = prepare(photos, classes, options, progress, rng)
     filters, patches = filtered_patches(lesson, rng)
-    voters = typical_counts(lesson)
+    voters, a_round = typical_counts(lesson), _TREES[options.preset]
     grown: list[list[_Tree]] = [[] for _ in range(FOLDS)]
+    mistaken = np.zeros((FOLDS, len(patches.labels)))  # as objects, summed over the rounds
     with ThreadPoolExecutor(core_count()) as pool:
-        for done, fold in enumerate(list(range(FOLDS)) * _ROUNDS):
+        for done, (rounds, fold) in enumerate(np.ndindex(_ROUNDS, FOLDS)):
             progress("growing trees", SHARE_OF_WORK + 0.45 * done / (FOLDS * _ROUNDS))
-            chances = (patches.folds != fold) * _difficulty(patches, grown[fold])
-            grown[fold] += pool.map(
-                partial(_grow, patches, chances, fold), rng.spawn(_TREES[options.preset])
-            )
+            seen, clutter = patches.folds != fold, patches.labels == CLUTTER
+            if rounds:
+                latest = _scorer(grown[fold][-a_round:], patches.values.shape[1])
+                mistaken[fold, seen & clutter] += latest(patches.values[seen & clutter])[:, 0]
+            chances = seen * np.where(clutter, _EASY_CHANCE + mistaken[fold] / max(rounds, 1), 1)
+            grown[fold] += pool.map(partial(_grow, patches, chances, fold), rng.spawn(a_round))
     every = [tree for trees in grown for tree in trees]
     final, *without = (
         _forest(lesson.search, filters, trees, patches, voters) for trees in [every, *grown]
     )
     return lesson.conclude(final, without, trees=len(every), leaves=len(final.votes))
-
-
-def _difficulty(patches: Patches, trees: Sequence[_Tree]) -> Floats:
-    """How likely each patch is to be drawn: clutter more so, the more it looks like an object."""
-    if not trees:
-        return np.ones(len(patches.labels))
-    shares = _scorer(trees, patches.values.shape[1])(patches.values)[:, 0]
-    return np.where(patches.labels != CLUTTER, 1, _EASY_CHANCE + shares)
 
 
 def _grow(patches: Patches, chances: Floats, fold: int, rng: Generator) -> _Tree:

@@ -37,9 +37,7 @@ class CellFeatures:
     def __call__(self, image: Pixels) -> Floats:
         """(H, W, 3), with sides that 16 divides, to (H / 8, W / 8, channels)."""
         if self.grey:
-            image = np.asarray(
-                cv2.cvtColor(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
-            )
+            image = np.dstack([cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)] * 3)
         maps = zip(self.basis.maps(image[None]), self.basis.taps, strict=True)
         return self._session(*(each for each, tap in maps if tap.stride <= COARSEST_STRIDE))[0][0]
 
@@ -65,8 +63,8 @@ class CellFeatures:
         return graph.compile(graph.node("Transpose", graph.node("Sum", *terms), perm=[0, 2, 3, 1]))
 
 
-def fit_features(basis: Basis, grey: bool, crops: Sequence[Pixels], channels: int) -> CellFeatures:
-    """The principal components of the cells of `crops`, with a mean variance of 1."""
+def fit_features(basis: Basis, grey: bool, crops: Pixels, channels: int) -> CellFeatures:
+    """The principal components of the cells of (N, H, W, 3) `crops`, with a mean variance of 1."""
     sizes = _numbers(_taps(basis))
     # The numbers of a fine map are many and alike, and would crowd out the others.
     weights = np.repeat([1 / _side(tap) for tap in _taps(basis)], sizes)

@@ -7,7 +7,13 @@ from numpy.lib.stride_tricks import as_strided
 
 from partwise.arrays import Floats, Ints, check_shapes
 from partwise.classifiers import Scorer
-from partwise.recognisers.scanning.candidates import Candidates, peaks, room_for, strongest_patches
+from partwise.recognisers.scanning.candidates import (
+    PATCHES,
+    Candidates,
+    peaks,
+    room_for,
+    strongest_patches,
+)
 from partwise.recognisers.scanning.scanner import Scanner
 from partwise.recognisers.scanning.window import CELL_PX, Window, boxes_at
 
@@ -34,11 +40,8 @@ class SlidingWindow(Scanner):
         sizes = check_shapes(
             self, templates="K D", biases="K", box_weights="K D 4", box_biases="K 4"
         )
-        wanted = (
-            len(self.search.class_names),
-            self.search.window.cells * self.search.features.channels,
-        )
-        second = self.second_opinion
+        search, second = self.search, self.second_opinion
+        wanted = len(search.class_names), search.window.cells * search.features.channels
         if (sizes["K"], sizes["D"]) != wanted or (
             second and (second.n_classes - 1, second.n_features) != wanted
         ):
@@ -50,23 +53,17 @@ class SlidingWindow(Scanner):
         maps += _rise_between_cells(maps)
         floor = _FLOOR if self.second_opinion else max(_FLOOR, min_score)
         classes, rows, columns = peaks(maps, floor, room_for(cells, window))
-        described, scores = (
-            describe_windows(cells, window, rows, columns),
-            maps[classes, rows, columns],
-        )
-        if self.second_opinion and len(classes):
-            scores = self.second_opinion(described.astype(np.float64))[
-                np.arange(len(classes)), classes + 1
-            ]
-        codes = (
-            np.einsum("nd,ndb->nb", described, self.box_weights[classes]) + self.box_biases[classes]
-        )
+        described = describe_windows(cells, window, rows, columns)
+        scores, count = maps[classes, rows, columns], len(classes)
+        if self.second_opinion and count:
+            opinions = self.second_opinion(described.astype(np.float64))
+            scores = opinions[np.arange(count), classes + 1]
+        codes = (described[:, None] @ self.box_weights[classes])[:, 0] + self.box_biases[classes]
         boxes = decode_boxes(codes, window_centres(window, rows, columns), window)
-        terms = (described * self.templates[classes]).reshape(
-            len(classes), window.cells, cells.shape[2]
-        )
+        # The evidence is the cells that add most to the linear score.
+        terms = (described * self.templates[classes]).reshape(count, window.cells, cells.shape[2])
         places = CELL_PX * np.stack(_window_cells(window, rows, columns)[::-1], axis=-1)
-        shares = np.tanh(terms.sum(axis=2) * window.cells / 8)
+        shares = np.tanh(terms.sum(axis=2) * window.cells / PATCHES)
         return Candidates(classes, scores, boxes, *strongest_patches(places, shares))
 
     def dense_evidence(self, cells: Floats) -> Floats:
@@ -82,13 +79,13 @@ def score_windows(cells: Floats, window: Window, templates: Floats, biases: Floa
     for template, scores in zip(templates, maps, strict=True):
         # Each of the template's cells against each of the view's; then sum along the diagonals.
         terms = template.reshape(-1, channels) @ padded.reshape(-1, channels).T
-        row, column, down, across = terms.reshape(
-            window.rows, window.columns, height, width
-        ).strides
-        shape = window.rows, window.columns, *scores.shape
-        scores[:] = as_strided(terms, shape, (row + down, column + across, down, across)).sum(
-            (0, 1)
+        terms = terms.reshape(window.rows, window.columns, height, width)
+        row, column, down, across = terms.strides
+        shape, strides = (
+            (*terms.shape[:2], *scores.shape),
+            (row + down, column + across, down, across),
         )
+        as_strided(terms, shape, strides).sum(axis=(0, 1), out=scores)
     return maps + biases[:, None, None].astype(np.float32)
 
 
@@ -101,9 +98,8 @@ def describe_windows(cells: Floats, window: Window, rows: Ints, columns: Ints) -
 
 def window_centres(window: Window, rows: Ints, columns: Ints) -> Floats:
     """(N, 2) pixels. A side with an even count of cells has its middle half a cell earlier."""
-    return CELL_PX * (
-        np.stack([columns, rows], axis=1) - [~window.columns % 2 / 2, ~window.rows % 2 / 2]
-    )
+    early = (np.array([window.columns, window.rows]) % 2 == 0) / 2
+    return CELL_PX * (np.stack([columns, rows], axis=1) - early)
 
 
 def encode_boxes(boxes_xywh: Floats, centres_xy: Floats, window: Window) -> Floats:
@@ -113,13 +109,14 @@ def encode_boxes(boxes_xywh: Floats, centres_xy: Floats, window: Window) -> Floa
 
 
 def decode_boxes(codes: Floats, centres_xy: Floats, window: Window) -> Floats:
+    """Only the place and the shape are read: the best scale tells the size more exactly."""
     offsets = window.length * codes[:, :2].clip(-_MOST_SHIFT, _MOST_SHIFT)
     shapes = np.exp(codes[:, 2:] - codes[:, 2:].max(axis=1, keepdims=True)).clip(_THINNEST)
     return boxes_at(centres_xy + offsets, window.length * shapes)
 
 
 def _rise_between_cells(maps: Floats) -> Floats:
-    """How much higher a peak is than its cell, by a parabola through the neighbours on each axis."""
+    """How much higher a peak is than its cell, by a parabola through its neighbours."""
     padded, rise = np.pad(maps, ((0, 0), (1, 1), (1, 1)), mode="reflect"), np.zeros_like(maps)
     for before, after in (
         (padded[:, :-2, 1:-1], padded[:, 2:, 1:-1]),

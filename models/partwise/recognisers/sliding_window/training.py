@@ -40,7 +40,7 @@ _EASY = -1.02  # clutter that scores less is beyond the margin, and has no say
 _CLUTTER_OVERLAP = 0.45  # a window is clutter if it overlaps no object's own window more
 _COST = 4.0  # of a margin violation, for descriptions of length 1
 _BOX_RIDGE = 0.3  # likewise
-_BOX_TOLERANCE = 1.25
+_BOX_MISFIT = 1.25
 _CENTRES, _TABLE_STEPS = 768, 12
 
 
@@ -59,19 +59,17 @@ def train(
     progress: Progress,
 ) -> Trained:
     rng = np.random.default_rng(options.seed)
-    return learn(prepare(photos, classes, options, progress, rng), options, progress, rng)
-
-
-def learn(lesson: Lesson, options: TrainOptions, progress: Progress, rng: Generator) -> Trained:
+    lesson = prepare(photos, classes, options, progress, rng)
     search, window = lesson.search, lesson.search.window
     shares = iter(np.linspace(SHARE_OF_WORK, 0.95, _ROUNDS + FOLDS + 1).tolist())
     filled = [page for page in lesson.pages if (page.classes >= 0).any()]
     positives = join([_examples(page, window, FITTING, 0, rng) for page in filled])
-    # The box is also read from windows of another size, and from those that miss by a cell.
-    placed = join([_examples(page, window, _BOX_TOLERANCE, CELL_PX, rng) for page in filled])
+    # The box is also read from windows that miss a little in size, or by a cell in place.
+    placed = join([_examples(page, window, _BOX_MISFIT, CELL_PX, rng) for page in filled])
 
     clear = [_clear_of_objects(page, window) for page in lesson.pages]
     negatives = _hardest(lesson, clear, (rng.random(each.shape, np.float32) for each in clear))
+    ordinary = negatives[np.arange(0, len(negatives.folds), 15)]  # so that every fold has some
     for _ in range(_ROUNDS):
         progress("mining clutter", next(shares))
         templates, biases = _fit_linear(join([positives, negatives]), len(search.class_names))
@@ -80,22 +78,21 @@ def learn(lesson: Lesson, options: TrainOptions, progress: Progress, rng: Genera
         maps = (score_windows(p.cells, window, templates, biases).max(axis=0) for p in lesson.pages)
         negatives = join([negatives[np.argsort(-scores)[:count]], _hardest(lesson, clear, maps)])
 
-    windows, fits = join([positives, negatives]), []
+    windows, fits = join([positives, ordinary, negatives]), []
     for fold in range(FOLDS + 1):  # the last leaves nothing out
         progress("fitting", next(shares))
-        fits.append(
-            _fit(search, windows[windows.folds != fold], placed[placed.folds != fold], options)
-        )
+        seen, seen_placed = windows[windows.folds != fold], placed[placed.folds != fold]
+        fits.append(_fit(search, seen, seen_placed, options))
     return lesson.conclude(
         fits[-1], fits[:-1], examples=len(positives.folds), clutter_windows=len(negatives.folds)
     )
 
 
 def _examples(
-    page: Page, window: Window, tolerance: float, jitter_px: float, rng: Generator
+    page: Page, window: Window, most_misfit: float, jitter_px: float, rng: Generator
 ) -> _Windows:
     """The windows that are nearest to the page's examples, give or take `jitter_px`."""
-    boxes, classes = page.examples(window, tolerance)
+    boxes, classes = page.examples(window, most_misfit)
     shift = rng.uniform(-jitter_px, jitter_px, (len(boxes), 2))
     first = window_centres(window, np.zeros(1, int), np.zeros(1, int))
     columns, rows = np.rint((centres_of(boxes) + shift - first) / CELL_PX).astype(int).T
@@ -119,9 +116,8 @@ def _hardest(lesson: Lesson, clear: Sequence[Bools], maps: Iterable[Floats]) -> 
     """The clutter windows at the highest peaks of the pages' (h, w) maps. None is given twice."""
     found = []
     for index, (allowed, scores) in enumerate(zip(clear, maps, strict=True)):
-        _, rows, columns = peaks(
-            np.where(allowed, scores, -np.inf)[None], -np.inf, _NEW_NEGATIVES // 20
-        )
+        masked = np.where(allowed, scores, -np.inf)
+        _, rows, columns = peaks(masked[None], -np.inf, _NEW_NEGATIVES // 20)
         found.append([np.full(len(rows), index), rows, columns, scores[rows, columns]])
     pages, rows, columns, scores = (np.concatenate(each) for each in zip(*found, strict=True))
     count = np.clip(np.count_nonzero(scores > _EASY), _NEW_NEGATIVES // 10, _NEW_NEGATIVES)
