@@ -7,7 +7,7 @@ import unicodedata
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
@@ -20,6 +20,7 @@ from partwise.limits import GIB, MAX_ARCHIVE_ENTRIES, MAX_NESTING, MAX_UNPACKED_
 PHOTO_FOLDER = re.compile(r"images?|imgs?|jpegimages|photos|frames", re.IGNORECASE)
 
 _CLUTTER = frozenset({"__macosx", "thumbs.db", "desktop.ini"})
+_ZIP_ENTRY_BYTES = 256  # more than a zip's directory takes for a file, on average
 _ZIP_ENCRYPTED, _ZIP_UTF8 = 0x1, 0x800
 _READ_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, ValueError, NotImplementedError)
 
@@ -107,6 +108,7 @@ def list_around(label_file: Path) -> tuple[Files, str]:
 def list_zip(source: Path | BinaryIO) -> Files:
     """The files of a zip, less the folder that wraps them all. `source` must stay open."""
     try:
+        _check_directory(source)
         archive = zipfile.ZipFile(source)
     except _READ_ERRORS as error:
         raise ArchiveError(
@@ -189,6 +191,15 @@ def _check_member(name: str, info: zipfile.ZipInfo) -> None:
     # Python can't bound the memory that the other methods take to unpack.
     if info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
         raise ArchiveError(f"'{name}' is packed by an unusual method. Zip it with Deflate.")
+
+
+def _check_directory(source: Path | BinaryIO) -> None:
+    """Refuse by the zip's last record: ZipFile would hold every entry before they were counted."""
+    with source.open("rb") if isinstance(source, Path) else nullcontext(source) as file:
+        record = zipfile._EndRecData(file)  # type: ignore[attr-defined]
+    if record:
+        count, size = record[4:6]
+        _check_count(max(count, size // _ZIP_ENTRY_BYTES))  # the count may be a lie
 
 
 def _check_count(count: int) -> None:
