@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.linalg
 from scipy.sparse import csr_array
+from threadpoolctl import threadpool_limits
 
 from partwise.arrays import Floats, Ints
 
@@ -51,8 +52,9 @@ def fisher_projection(moments: Moments, outputs: int, regularisation: float) -> 
     spread, covariance, between = moments.standardised()
     # (B, W + B) has the eigenvectors of (B, W), with eigenvalues J / (1 + J).
     covariance[np.diag_indices_from(covariance)] += regularisation
-    factor = scipy.linalg.cho_factor(covariance.T, overwrite_a=True, check_finite=False)
-    directions = scipy.linalg.cho_solve(factor, between.T, check_finite=False)
+    with threadpool_limits(1):  # SciPy's BLAS threads would fight NumPy's, which still spin
+        factor = scipy.linalg.cho_factor(covariance.T, overwrite_a=True, check_finite=False)
+        directions = scipy.linalg.cho_solve(factor, between.T, check_finite=False)
     shares, mixtures = np.linalg.eigh(between @ directions)
     shares = np.clip(shares[::-1][:outputs], 1e-9, 0.999)
     count = max(1, int((shares > 1e-5).sum()))

@@ -72,7 +72,7 @@ def render(crops: Crops, example: int, canvas: Canvas) -> None:
         crops.images[index] = canvas.cut(crops.origins[index], crops.steps[index], side, side)
 
 
-def vary(crops: Crops, recipe: StageRecipe, backdrops: Pixels, rng: Generator) -> None:
+def vary(crops: Crops, recipe: StageRecipe, backdrops: list[Pixels], rng: Generator) -> None:
     """Change the crops' backgrounds, covers and colours, in place.
 
     Users' photos often share one table and one lamp, which must not become part of the object.
@@ -84,13 +84,15 @@ def vary(crops: Crops, recipe: StageRecipe, backdrops: Pixels, rng: Generator) -
             cv2.fillConvexPoly(mask, hull, 1)
             cv2.polylines(mask, [hull], True, 1, round(size * rng.uniform(0.3, 0.6)))
             soft = cv2.blur(mask, (7, 7))
-            image[:] = cv2.blendLinear(image, rng.choice(backdrops), soft, 1 - soft)
+            image[:] = cv2.blendLinear(
+                image, backdrops[rng.integers(len(backdrops))], soft, 1 - soft
+            )
         if rng.random() < recipe.covered:
             cover = np.zeros(image.shape[:2], np.uint8)
             centre = rng.choice(corners) + rng.normal(0, 0.15 * size, 2)
             shape = centre.tolist(), (size * rng.uniform(0.2, 0.7, 2)).tolist(), rng.uniform(0, 180)
             cv2.ellipse(cover, shape, 1, -1)
-            cv2.copyTo(rng.choice(backdrops), cover, image)
+            cv2.copyTo(backdrops[rng.integers(len(backdrops))], cover, image)
             crops.covers[index] = cover
         image[:] = cv2.transform(image, _lighting(rng))
     under = is_covered(crops, crops.landmarks) & (crops.visibility == Visibility.VISIBLE)

@@ -1,6 +1,7 @@
 """One class's recogniser: from the search's candidates to scored objects."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from partwise.recognisers.sizes import Sizes
 # An object's score is at most these multiples of its search score and of its first look's score.
 # So a candidate that can't reach the score asked for is dropped early, and the answer is the same.
 _SEARCH_CAP, _FIRST_LOOK_CAP = 2.0, 1.4
-_SEARCH_SHARE = 0.25  # of an object's score
+_OWN_PART_WEIGHT = 0.3  # against a labelled part's, which clutter imitates less easily
 _ALWAYS_LOOKED_AT = (
     3  # the best candidates; the rest only if they have this share of the best score
 )
@@ -97,8 +98,9 @@ class Finder:
         def once(searched: Objects, centres: Points, axes: Points) -> Objects:
             seen = look(basis, canvas, centres, axes)
             labelled = slice(self.layout.labelled)
-            scores = (1 - _SEARCH_SHARE) * np.sqrt(seen.peaks.mean(axis=1) * seen.body)
-            scores += _SEARCH_SHARE * searched.scores
+            # A geometric mean: the parts count for half, the body and the search for the rest.
+            peaks = seen.peaks @ self._landmark_weights
+            scores = np.sqrt(peaks * np.sqrt(seen.body * searched.scores))
             return Objects(
                 searched.sources,
                 np.minimum(scores, _SEARCH_CAP * searched.scores),
@@ -129,6 +131,13 @@ class Finder:
         )
         scores = np.minimum(scores[:, 0], _FIRST_LOOK_CAP * first.scores)
         return Objects(first.sources, scores, *parts)
+
+    @cached_property
+    def _landmark_weights(self) -> Floats:
+        weights = np.where(
+            np.arange(len(self.layout.mean)) < self.layout.labelled, 1, _OWN_PART_WEIGHT
+        )
+        return weights / weights.sum()
 
     def _frames(self, landmarks: Points, searched: Points) -> tuple[Points, Points]:
         """The landmarks' frames, kept from collapsing or running away from the search's size."""

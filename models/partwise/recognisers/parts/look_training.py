@@ -1,6 +1,8 @@
 """Trains one class's second look, on aligned crops and on the search's false candidates."""
 
+from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.random import Generator
@@ -11,7 +13,7 @@ from partwise.options import TrainOptions
 from partwise.recognisers.parts.canvas import middle
 from partwise.recognisers.parts.crops import Crops
 from partwise.recognisers.parts.recipe import StageRecipe
-from partwise.recognisers.parts.samples import Samples, describe_crops
+from partwise.recognisers.parts.samples import Samples, choose_points, describe_crops
 from partwise.recognisers.parts.scenes import Scene, on_labels
 from partwise.recognisers.parts.search import Search
 from partwise.recognisers.parts.second_look import SecondLook
@@ -19,14 +21,14 @@ from partwise.recognisers.parts.stage_training import StageTrainer
 from partwise.recognisers.parts.subject import Subject
 
 _FALSE_CROPS = 0.25  # as a share of the true ones
+_CROPS_A_MISTAKE = 4  # of another class, for each false candidate on one of its objects
 _VOTE_DOUBT = 0.3  # the votes' error covariance, as a share of the training shapes' covariance
 _LEAST_MOTION = 0.008  # of any part by itself, as a share of the object's size
-_OWN_MOTION = 1.0
 _SHAPE_FOLDS = 5
 
 
 def train_second_look(
-    subject: Subject,
+    subjects: Sequence[Subject],
     kind: int,
     crops: Crops,
     scenes: Sequence[Scene],
@@ -37,13 +39,18 @@ def train_second_look(
     rng: Generator,
 ) -> list[SecondLook]:
     """The second look without each fold in turn, then with all."""
+    subject = subjects[kind]
     folds = subject.folds[crops.examples]
     locations = subject.locate(crops, np.arange(crops.landmarks.shape[1]), recipe, rng)
     samples = locations.described(basis, crops.images, folds)
     trainer = StageTrainer(samples, basis.taps, recipe, options, rng)
-    false = _false_candidates(subject, kind, scenes, searches, rng)
-    if false := false[: round(_FALSE_CROPS * len(folds))]:
-        trainer.add(_clutter(subject, samples, false, basis, recipe, rng))
+    false = _false_candidates(subject, kind, scenes, searches)
+    false = false[: round(_FALSE_CROPS * recipe.crops)]
+    clutter = [_clutter(subject, samples, false, basis, recipe, rng)] if false else []
+    rivals = _rivals(subjects, subject, false)
+    clutter += [_rival_clutter(subject, samples, *pair, basis, recipe, rng) for pair in rivals]
+    if clutter:
+        trainer.add(Samples.join(clutter))
 
     shapes = (crops.landmarks - middle(recipe.side)) / recipe.object_px
     shapes = np.hstack([shapes.real, shapes.imag])
@@ -68,12 +75,12 @@ def _doubt(shapes: Floats, examples: Ints) -> Floats:
             precision = np.linalg.inv(np.cov(shapes[~left_out].T) + steady)
             offsets = shapes[left_out] - shapes[~left_out].mean(axis=0)
             strays.append(offsets @ precision / np.diag(precision))
-    motion = np.diag(_OWN_MOTION * (np.vstack(strays) ** 2).mean(axis=0))
+    motion = np.diag((np.vstack(strays) ** 2).mean(axis=0))
     return (_VOTE_DOUBT * np.cov(shapes.T) + motion + steady).astype(np.float32)
 
 
 def _false_candidates(
-    subject: Subject, kind: int, scenes: Sequence[Scene], searches: Sequence[Search], rng: Generator
+    subject: Subject, kind: int, scenes: Sequence[Scene], searches: Sequence[Search]
 ) -> list[tuple[Scene, Points]]:
     """The landmarks of candidates that lie on no object of the class, the most misleading first."""
     false = []
@@ -86,6 +93,40 @@ def _false_candidates(
             false += [(score, scene, landmarks) for score, landmarks in pairs]
     false.sort(key=lambda row: -row[0])
     return [row[1:] for row in false]
+
+
+def _rivals(
+    subjects: Sequence[Subject], subject: Subject, false: list[tuple[Scene, Points]]
+) -> list[tuple[Subject, int]]:
+    """The other classes that the false candidates lie on, and how many lie on each."""
+    mistaken = Counter(
+        label.class_name
+        for scene, landmarks in false[: len(false) // 2]
+        for label in scene.photo.labels
+        if on_labels([label], landmarks).mean() > 0.7
+    )
+    counts = [(other, mistaken[other.kind.name]) for other in subjects if other is not subject]
+    return [(other, count) for other, count in counts if count > 2]
+
+
+def _rival_clutter(
+    subject: Subject,
+    like: Samples,
+    rival: Subject,
+    mistakes: int,
+    basis: Basis,
+    recipe: StageRecipe,
+    rng: Generator,
+) -> Samples:
+    """Samples on another class's objects, varied as much as the class's own are."""
+    few = replace(recipe, crops=_CROPS_A_MISTAKE * mistakes, pasted=0, covered=0)
+    [crops] = rival.cut([few], rng)
+    points = choose_points(
+        crops, np.arange(len(rival.layout.mean)), rival.layout.labelled, few, rng
+    )
+    index, column = np.nonzero(~rival.on_others(crops, points, subject.kind))
+    described = describe_crops(basis, crops.images, index, points[index, column])
+    return like.clutter_like(described, rival.folds[crops.examples][index])
 
 
 def _clutter(

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import cv2
@@ -23,7 +23,8 @@ from partwise.results import Detections
 LEVEL_RATIO = 2.3  # of the largest to the smallest object that one level of the search finds
 _SHARED_RATIO = 1.35  # classes whose zooms are closer than this share a level
 _LOOK_DETAIL = 1.1  # the second look wants this much more detail than the search's finest level
-_SAME_OBJECT_IOU = 0.75  # between classes
+_SAME_OBJECT_IOU = 0.7  # between classes
+_RUNNER_UP = 0.3  # of its score, for an object that another class claims more strongly
 _HEAT_MAP_CELLS = 256  # along the longer side, at most
 
 Plan = dict[float, list[int]]  # the classes to search at each zoom
@@ -109,7 +110,7 @@ class PartsRecogniser(Recogniser):
             boxes = np.hstack([corners[:, 0], corners[:, 1] - corners[:, 0]])
             inside = boxes[:, 2:].min(axis=1) > 0
             findings.append(Findings(finder, each, objects[inside], boxes[inside]))
-        return _one_class_an_object(findings)
+        return _demote_rivals(findings)
 
     def heat_maps(self, picture: Picture) -> dict[tuple[str, str], Floats]:
         readings = [finder.sizes.readings(picture.width, picture.height) for finder in self.finders]
@@ -142,17 +143,18 @@ class PartsRecogniser(Recogniser):
         return plan_levels(ranges, [finder.search.object_px for finder in self.finders])
 
 
-def _one_class_an_object(findings: list[Findings]) -> list[Findings]:
-    """Where findings claim one box, keep the best."""
+def _demote_rivals(findings: list[Findings]) -> list[Findings]:
+    """Where findings claim one box, the best stands and the others fall far below any threshold."""
     if sum(len(each.boxes) > 0 for each in findings) < 2:
         return findings
     boxes = np.concatenate([each.boxes for each in findings])
     scores = np.concatenate([each.objects.scores for each in findings])
     owners = np.repeat(np.arange(len(findings)), [len(each.boxes) for each in findings])
     clashes = (overlap(boxes, boxes) > _SAME_OBJECT_IOU) & (owners[:, None] != owners)
-    kept = np.isin(np.arange(len(boxes)), suppress(clashes, scores, len(boxes)))
+    demoted = scores * _RUNNER_UP
+    standing = suppress(clashes, scores, len(boxes))
+    demoted[standing] = scores[standing]
     return [
-        Findings(each.finder, each.evidence, each.objects[mask], each.boxes[mask])
+        replace(each, objects=replace(each.objects, scores=demoted[owners == index]))
         for index, each in enumerate(findings)
-        for mask in [kept[owners == index]]
     ]

@@ -18,9 +18,9 @@ from partwise.recognisers.parts.stage import Stage
 
 # Lengths are shares of the object's size.
 BLOB = 0.04  # the spread of a part's peak
-_VOTERS = 48
+_VOTERS = 96
 _PEAK_ERROR = 0.005  # of a peak of height 1; its variance grows as height⁻³
-_WINDOWS = 4.0, 1.6, 0.6  # in which each round seeks peaks, as multiples of the votes' variance
+_WINDOWS = 8.0, 30.0, 30.0  # in which each round seeks a peak, as multiples of its place's variance
 _BATCH = 8
 
 
@@ -112,23 +112,28 @@ class SecondLook:
         return (agreed[:, None] @ votes / agreed.sum(axis=1)[:, None, None]).reshape(count, 2, -1)
 
     def _correct(self, voted: Floats, heat: Floats) -> tuple[Floats, Floats]:
-        """Kalman updates of (N, 2, L) places by their peaks. Also each peak's (N, L) variance."""
+        """Kalman updates of (N, 2, L) places by their peaks. Also each peak's (N, L) variance.
+
+        After the first round, a part's peak is sought where the other parts alone would put it.
+        """
         count, landmarks, side = heat.shape[:3]
-        prior, places, sharp = self.doubt, voted, heat**2 + 1e-12
-        doubt = np.diag(prior).reshape(2, -1).sum(axis=0)[:, None]
-        each = np.arange(count)[:, None], np.arange(landmarks)
-        for window in _WINDOWS:
-            across, down = self._bells(places, window * doubt + 2 * BLOB**2)
+        expected, leeway = voted, np.diag(self.doubt).reshape(2, -1)
+        each, sharp = (np.arange(count)[:, None], np.arange(landmarks)), heat**2 + 1e-12
+        for turn, window in enumerate(_WINDOWS, start=1):
+            across, down = self._bells(expected, window * leeway[..., None] + 2 * BLOB**2)
             best = (heat * down[..., None] * across[:, :, None]).reshape(count, landmarks, -1)
             rows, columns = np.divmod(best.argmax(axis=2), side)
-            heights = heat[*each, rows, columns].clip(1e-2, 1)
+            variances = _PEAK_ERROR**2 / heat[*each, rows, columns].clip(1e-2, 1) ** 3
             peaks = np.stack([self._cells[columns], self._cells[rows]], axis=1)
-            for _ in range(2 if window == _WINDOWS[-1] else 1):
+            for _ in range(3 if turn == len(_WINDOWS) else 1):
                 peaks = self._centre_of_mass(sharp, peaks)
-            variances = _PEAK_ERROR**2 / heights**3
-            noise = np.tile(variances, 2)[..., None] * np.eye(2 * landmarks, dtype=np.float32)
-            pull = np.linalg.solve(prior + noise, (peaks - voted).reshape(count, -1, 1))
-            places = voted + (prior @ pull).reshape(voted.shape).astype(np.float32)
+            noise = np.tile(variances, 2)
+            precision = np.linalg.inv(self.doubt + noise[..., None] * self._identity)
+            pull = (precision @ (peaks - voted).reshape(count, -1, 1))[..., 0]
+            alone = 1 / precision.diagonal(axis1=1, axis2=2)
+            expected = peaks - (pull * alone).reshape(voted.shape)
+            leeway = np.maximum(alone - noise, 0).reshape(voted.shape)
+        places = voted + (pull @ self.doubt).reshape(voted.shape)
         return places, np.minimum(variances, 0.1**2) + (BLOB / 2) ** 2
 
     def _centre_of_mass(self, mass: Floats, near: Floats) -> Floats:
@@ -149,6 +154,10 @@ class SecondLook:
         """The cells' centres along either side of a crop, in the object's frame."""
         pixels = np.arange(0, self.side, self.stage.stride) - middle(self.side).real
         return (pixels / self.object_px).astype(np.float32)
+
+    @cached_property
+    def _identity(self) -> Floats:
+        return np.eye(len(self.doubt), dtype=np.float32)
 
     @cached_property
     def _central(self) -> Floats:

@@ -1,12 +1,12 @@
 """One class's training material: its layout, its examples, and crops of them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.random import Generator
 
-from partwise.arrays import Ints, Pixels
+from partwise.arrays import Bools, Ints, Pixels, Points
 from partwise.data.clutter import clutter_scene
 from partwise.data.dataset import Label, ObjectClass, Photo
 from partwise.data.images import open_picture
@@ -65,19 +65,24 @@ class Subject:
                 for crops in planned:
                     render(crops, example, canvas)
         for crops, recipe in zip(planned, recipes, strict=True):
-            vary(crops, recipe, _backdrops(recipe.side, rng), rng)
+            vary(crops, recipe, _backdrops(recipe, rng), rng)
         return planned
 
     def locate(self, crops: Crops, parts: Ints, recipe: StageRecipe, rng: Generator) -> Locations:
         """Choose and label the locations that teach a stage the landmarks `parts`."""
         points = choose_points(crops, parts, self.layout.labelled, recipe, rng)
+        foreign = self.on_others(crops, points, self.kind)
+        return label_points(crops, points, foreign, parts, self.layout.labelled, recipe, rng)
+
+    def on_others(self, crops: Crops, points: Points, kind: ObjectClass) -> Bools:
+        """Which of the crops' (N, n) points may show an object of `kind` that is not the crop's own."""
         in_photo, foreign = crops.to_photo(points), np.zeros(points.shape, bool)
         for example in np.unique(crops.examples):
             photo, own = self.sources[example]
-            others = [a for a in photo.labels if a.class_name == self.kind.name and a is not own]
+            others = [a for a in photo.labels if a.class_name == kind.name and a is not own]
             rows = crops.examples == example
             foreign[rows] = on_labels(others, in_photo[rows])
-        return label_points(crops, points, foreign, parts, self.layout.labelled, recipe, rng)
+        return foreign
 
 
 def study(kind: ObjectClass, photos: Sequence[Photo], folds: Ints, rng: Generator) -> Subject:
@@ -100,5 +105,20 @@ def study(kind: ObjectClass, photos: Sequence[Photo], folds: Ints, rng: Generato
     return Subject(kind, layout, sizes, examples, sources, own_folds)
 
 
-def _backdrops(side: int, rng: Generator) -> Pixels:
-    return np.stack([clutter_scene(rng, side, side) for _ in range(_BACKDROPS)])
+def agree_on_turning(subjects: list[Subject]) -> list[Subject]:
+    """If a third of the classes that have no angle lie every way, the rest are taken to as well.
+
+    Twenty boxes may fail to show it, and classes that are photographed together lie alike.
+    """
+    blind = [subject for subject in subjects if subject.layout.labelled < 2]
+    if 3 * sum(subject.layout.quarter_turns for subject in blind) < len(blind):
+        return subjects
+    return [
+        replace(s, layout=replace(s.layout, quarter_turns=True)) if s in blind else s
+        for s in subjects
+    ]
+
+
+def _backdrops(recipe: StageRecipe, rng: Generator) -> list[Pixels]:
+    count = _BACKDROPS if recipe.pasted or recipe.covered else 0
+    return [clutter_scene(rng, recipe.side, recipe.side) for _ in range(count)]

@@ -21,12 +21,12 @@ from partwise.recognisers.parts.replies import Findings, landmark_name, reply
 from partwise.recognisers.parts.scenes import Scene, drawn_scenes, photo_scenes
 from partwise.recognisers.parts.search_training import train_search
 from partwise.recognisers.parts.second_look import SecondLook
-from partwise.recognisers.parts.subject import study
+from partwise.recognisers.parts.subject import agree_on_turning, study
 from partwise.results import Detections
 
 _DRAWN_TO_LEARN, _DRAWN_TO_CALIBRATE = 48, 24
 _LEAST_SCORE = 0.12  # held-out candidates under this are far from any threshold
-_LOOK_ALIKES, _LOOK_ALIKE_SHARES = 16, (0.25, 0.55)  # of a true object's usual score
+_LOOK_ALIKES, _LOOK_ALIKE_SHARES = 16, (0.3, 0.6)  # of a true object's usual score
 _PLACED = 0.1  # of an object's size: a part this near its label is rightly placed
 _ENOUGH_HIDDEN = 10  # held-out hidden parts, to learn from them when a part counts as seen
 
@@ -43,7 +43,7 @@ def train(
         fold_of(photos),
     )
     progress("reading photos", 0.0)
-    subjects = [study(kind, photos, folds, rng) for kind in classes]
+    subjects = agree_on_turning([study(kind, photos, folds, rng) for kind in classes])
     details: dict[str, Any] = {"folds": FOLDS}
     if options.basis == ("auto",):
         progress("choosing a basis", 0.02)
@@ -66,7 +66,7 @@ def train(
         if options.second_look:
             both = look_basis(basis, further)
             looks = train_second_look(
-                subject, index, look_crops, scenes, searches, both, look, options, rng
+                subjects, index, look_crops, scenes, searches, both, look, options, rng
             )
         known = subject.kind, subject.layout, subject.sizes
         by_class.append(
@@ -125,13 +125,14 @@ def _calibrate_parts(
     for scene, found in zip(scenes, findings, strict=True):
         own = [each for each in found if each.finder.kind is finder.kind]
         objects = reply(own, scene.photo.width, scene.photo.height, None).objects
+        ranked = [each.objects[np.argsort(-each.objects.scores, kind="stable")] for each in own]
         for rank, index in enumerate(
             match(scene.photo.labels, objects) if finder.kind.parts else []
         ):
             if index >= 0:
                 label, placed = scene.photo.labels[index], [(p.x, p.y) for p in objects[rank].parts]
                 errors = np.linalg.norm(placed - label.parts_xy, axis=1) / max(label.box_xywh[2:])
-                rows.append(np.stack([own[0].objects.part_scores[rank], label.visibility, errors]))
+                rows.append(np.stack([ranked[0].part_scores[rank], label.visibility, errors]))
     scores, visibility, errors = np.hstack(rows)
     visible, hidden = (scores[visibility == v] for v in (Visibility.VISIBLE, Visibility.HIDDEN))
     usual = float(np.median(visible)) if len(visible) else 0.8
