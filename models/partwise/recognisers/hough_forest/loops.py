@@ -36,7 +36,7 @@ def grow_tree(
     while waiting:
         start, end, depth, parent, side = waiting.pop()
         members, feature, threshold = order[start:end], -1, 0.0
-        objects = np.count_nonzero(labels[members])
+        objects = int(np.count_nonzero(labels[members]))
         if depth < MAX_DEPTH and objects and len(members) >= 2 * _MIN_LEAF:
             by_offset = objects >= 2 * _MIN_LEAF and rng.random() < 0.5
             if objects > _PURE * len(members) and _one_class(labels[members]):

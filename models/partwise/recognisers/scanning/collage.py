@@ -87,7 +87,7 @@ def backdrop(scraps: Sequence[Pixels], rng: Generator) -> Pixels:
     sheet, left = clutter_scene(rng, SHEET_PX, SHEET_PX), 1.2 * SHEET_PX**2
     whole = np.array([0, 0, SHEET_PX, SHEET_PX])
     while scraps and left > 0:
-        scrap = scraps[rng.integers(len(scraps))]
+        scrap = scraps[int(rng.integers(len(scraps)))]
         extent, zoom = np.array(scrap.shape[1::-1]), np.exp(rng.uniform(-0.3, 0.5))
         linear = _distortion(zoom, 0, rng)
         shift = rng.uniform(0, SHEET_PX, 2) - linear @ extent / 2
@@ -98,7 +98,8 @@ def backdrop(scraps: Sequence[Pixels], rng: Generator) -> Pixels:
 
 def scatter(sheet: Pixels, waiting: list[Copy], window: Window, rng: Generator) -> Collage:
     """Paste copies on `sheet` until no more fit, and take them off the end of `waiting`."""
-    bare, slots, boxes, classes, skipped = sheet.copy(), np.zeros((0, 4)), [], [], []
+    bare, slots, boxes, classes = sheet.copy(), np.zeros((0, 4)), [], []
+    skipped: list[Copy] = []
     while waiting and len(skipped) < 4:
         copy = waiting.pop()
         sides = np.roll(copy.cutting.boxes_xywh[0, 2:], copy.quarter_turns)

@@ -108,16 +108,15 @@ class Scanner(Recogniser):
             return Detections(width, height)
         every, size = join(found), np.array([width, height])
         centres = centres_of(every.boxes_xywh)
-        every = every[((centres > 0) & (centres < size)).all(axis=1)]
+        every = every[np.minimum(centres, size - centres).min(axis=1) > 0]
         best = best_of(every, self.agreement, sure_score, most_unsure)
 
         objects, patches = [], []
         for number, (kind, box) in enumerate(zip(best.classes, best.boxes_xywh, strict=True)):
-            name, scale = (
-                self.search.class_names[kind],
-                box[2:].max() / self.search.class_lengths[kind],
-            )
-            pose = Pose(*(box[:2] + box[2:] / 2).tolist(), angle_deg=0.0, scale=float(scale))
+            name = self.search.class_names[kind]
+            scale = box[2:].max() / self.search.class_lengths[kind]
+            x, y = (box[:2] + box[2:] / 2).tolist()
+            pose = Pose(x, y, angle_deg=0.0, scale=float(scale))
             # Boxes in scenes end at the photo's edge. A crop's box is a window, which may not.
             if not self.search.sizes[kind].cropped:
                 near, far = box.reshape(2, 2).cumsum(axis=0).clip(0, size)
