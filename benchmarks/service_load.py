@@ -195,18 +195,20 @@ def training(bench: Bench) -> Figures:
 
 
 def soak(bench: Bench, requests: int = 20_000, models: int = 20) -> Figures:
-    """Many requests over many models, with photos of several sizes."""
+    """Many requests over many models, on small photos of several sizes, most of them empty."""
     server, model = bench.launch("serve", threads=1), partwise.load_model(bench.bundle)
     for n in range(models):  # equal bundles would share one place in the cache
         distinct = replace(model, report=replace(model.report, warnings=(str(n),)))
         server.client.post(f"/v1/models/m{n}/versions", files={"file": distinct.to_bytes()})
-    sizes = [(224 + 8 * n, 224) for n in range(7)]
-    photos = [demo_scene(1, size=size, objects=1, classes=["valve"]).read() for size in sizes]
+    photos = [
+        demo_scene(n, size=(128 + 8 * n, 128), objects=0, clutter=0).read() for n in range(10)
+    ]
+    photos.append(demo_scene(1, size=(224, 224), objects=1, classes=["valve"]).read())
 
     def send(numbers: range) -> Counter[int]:
         with closing(Caller(server)) as call:
             path = "/v1/models/m{}/detect?object_size=120,200"
-            return Counter(call(path.format(n % models), photos[n % 7]) for n in numbers)
+            return Counter(call(path.format(n % models), photos[n % 11]) for n in numbers)
 
     statuses, memory = Counter[int](), []
     for part in (range(requests // 10), range(requests // 10, requests)):
@@ -287,13 +289,29 @@ def takeover(bench: Bench) -> Figures:
     return {"seconds": time.perf_counter() - started}
 
 
+def replicas(bench: Bench) -> Figures:
+    """From a pin on one replica until another serves that version."""
+    first, second = bench.serve("--no-worker").client, bench.serve("--no-worker").client
+    seconds = []
+    for version in (1, 2) * 4:
+        first.put("/v1/models/valves/pin", json={"version": version}).raise_for_status()
+        started = time.perf_counter()
+        while second.post(DETECT, content=bench.photos[0]).json()["model"]["version"] != version:
+            assert time.perf_counter() < started + 60
+        seconds.append(time.perf_counter() - started)
+    return {"slowest_s": max(seconds)}
+
+
 def faults(bench: Bench) -> Figures:
     return kill_at_random(bench.launch)
 
 
 MEASUREMENTS: dict[str, Callable[[Bench], Figures]] = {
     each.__name__: each
-    for each in (start, overhead, throughput, training, batch, dataset, takeover, soak, faults)
+    for each in (
+        *(start, overhead, throughput, training, batch, dataset),
+        *(replicas, takeover, soak, faults),
+    )
 }
 
 

@@ -68,7 +68,7 @@ def work(settings: Settings) -> None:
     with closing(open_database(settings)) as database:
         queue = JobQueue(database, settings.max_queued_jobs)
         # No API here to wake the worker, and none that a frequent look would slow.
-        waking = Repeat("wake-up", 0.1, lambda: queue.wake())
+        waking = Repeat("wake-up", 0.1, queue.wake_if_needed)
         _work_until(_catch_stop_signals(), settings, queue)
         waking.stop()
 

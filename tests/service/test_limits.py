@@ -40,6 +40,11 @@ def test_small_inputs_that_stand_for_huge_ones_are_refused(live, name, refused):
         reply = live.client.post(path, data={"name": name}, files={"file": archive.getvalue()})
         refused(reply, 413, "too_large", "folders deep")
 
+    # Only a zip's last record, which promises a directory of a gigabyte.
+    ending = struct.pack("<4s4H2LH", b"PK\5\6", 0, 0, 1, 1, 2**30, 0, 0)
+    reply = live.client.post("/v1/datasets", data={"name": name}, files={"file": ending})
+    refused(reply, 413, "too_large", "250,000 files")
+
     refused(live.client.post("/v1/models", content=b"[" * 10**6, headers=JSON), 400, "bad_request")
     classes = [{"name": str(n)} for n in range(MAX_CLASSES + 1)]
     reply = live.client.put("/v1/datasets/valves/classes", json={"classes": classes, "revision": 1})

@@ -15,6 +15,7 @@ import sqlalchemy as sa
 
 from partwise_service.database import Database, Row
 from partwise_service.errors import OverloadedError
+from partwise_service.jobs.store import UNFINISHED
 from partwise_service.jobs.tables import jobs
 
 if TYPE_CHECKING:
@@ -63,6 +64,13 @@ class JobQueue:
             self.check_room(connection)
             yield connection
         self.wake()
+
+    def wake_if_needed(self) -> None:
+        """Wake this process's worker if some job, perhaps queued by another, is unfinished."""
+        with self.database.read() as connection:
+            needed = connection.scalar(sa.select(jobs.c.id).where(UNFINISHED).limit(1))
+        if needed:
+            self.wake()
 
     def check_room(self, connection: sa.Connection) -> None:
         queued = sa.select(sa.func.count()).where(jobs.c.status == "queued")

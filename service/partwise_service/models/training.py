@@ -61,14 +61,14 @@ def run_training(database: Database, job: Row) -> None:
 
 
 def _recorder(database: Database, job_id: str) -> Progress:
-    due = 0.0
+    due, last_stage = 0.0, ""
 
     def record(stage: str, share: float) -> None:
-        nonlocal due
-        if time.monotonic() >= due:
+        nonlocal due, last_stage
+        if stage != last_stage or time.monotonic() >= due:
             # Progress is not worth a training: carry on while the database is away.
             with suppress(SQLAlchemyError), database.write() as connection:
                 jobs.update_job(connection, job_id, stage=stage, progress=min(float(share), 0.99))
-            due = time.monotonic() + _PROGRESS_S
+            due, last_stage = time.monotonic() + _PROGRESS_S, stage
 
     return record
