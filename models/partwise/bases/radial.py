@@ -37,7 +37,7 @@ class Centres:
         pool = (samples * gain).astype(np.float32)
         squares = np.einsum("sd,sd->s", pool, pool)
         # Seeding as in k-means++ spreads the centres, where most samples are the same background.
-        chosen = [rng.integers(len(pool))]
+        chosen = [int(rng.integers(len(pool)))]
         gaps = np.full(len(pool), np.inf)
         while len(chosen) < count:
             last = chosen[-1]

@@ -51,7 +51,7 @@ class PairScatter:
 
     def separation(self, alpha: Floats) -> float:
         """J of a mixture."""
-        return float(alpha @ self.between @ alpha / max(alpha @ self.within @ alpha, 1e-30))
+        return float(alpha @ self.between @ alpha / (alpha @ self.within @ alpha + 1e-30))
 
     def best_mixture(self, ridge: float = RIDGE) -> Floats:
         """The (n,) α of unit length that maximises J, once `ridge` × its diagonal is added to W.

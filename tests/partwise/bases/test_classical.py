@@ -15,6 +15,7 @@ from partwise.bases import Combined, make_basis, with_radial_functions
 from partwise.bases.bank import FilterBank
 from partwise.bases.gabor import FREQUENCIES, WIDTHS
 from partwise.bases.radial import Centres, RadialFunctions
+from partwise.bundle import pack, unpack
 from partwise.errors import OptionError
 from partwise.options import BasisName
 
@@ -190,6 +191,14 @@ def test_radial_functions_peak_on_their_training_patches(bases):
     for cells in maps[len(bases["combined"].taps) :]:
         np.testing.assert_allclose(cells.max(axis=(0, 2, 3)), 1, atol=1e-3)
         assert 0.01 < np.median(cells) < 0.6
+
+
+def test_every_basis_survives_a_bundle(bases):
+    mixed = [bases[name].mixed(np.ones(bases[name].settings)) for name in BANKS]
+    whole = Combined((*bases.values(), *mixed))
+    loaded = unpack(pack(whole), Combined, lambda manifest: None)
+    for before, after in zip(whole.maps(CROPS[:1]), loaded.maps(CROPS[:1]), strict=True):
+        np.testing.assert_array_equal(before, after)
 
 
 def test_broken_bases_are_refused(bases):
