@@ -33,7 +33,7 @@ from partwise.recognisers.sizes import Sizes, learn_sizes
 
 MOST_CLASSES = 50
 SHARE_OF_WORK = 0.5  # of a training's progress
-_WINDOW_AREA_PX = {"fast": 72**2, "accurate": 104**2}
+_WINDOW_AREA_PX = {"fast": 72**2, "accurate": 96**2}
 _STEP = {"fast": 2 ** (1 / 4), "accurate": 2 ** (1 / 6)}
 _CHANNELS = 64
 _CHECKED_PHOTOS, _CHECKED_PIXELS = 300, 20e6
@@ -135,6 +135,7 @@ def prepare(
     for done, (fold, sheet) in enumerate(sheets):
         progress("describing examples", SHARE_OF_WORK * (0.2 + 0.4 * done / len(sheets)))
         pages.append(Page(features(sheet.pixels), fold, sheet.boxes_xywh, sheet.classes))
+    del sheets, examples, scraps  # several hundred megabytes
     blanks = [page for page in pages if not len(page.classes)]
     chosen = _photos_to_check(photos, folds, objects, search, rng)
     for done, (index, tiles, whole) in enumerate(chosen):
