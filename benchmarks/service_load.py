@@ -8,11 +8,13 @@ Postgres needs PARTWISE_TEST_POSTGRES_URL, which .ci/postgres prints.
 """
 
 import argparse
-import http.client
 import itertools
 import json
 import os
+import signal
+import socket
 import statistics
+import sys
 import tempfile
 import time
 import zipfile
@@ -66,22 +68,30 @@ class Caller:
     """A light client, since the clients share their cores with the server."""
 
     def __init__(self, server: Process) -> None:
-        self._connection = http.client.HTTPConnection(server.url.removeprefix("http://"))
+        self._socket = socket.create_connection(("127.0.0.1", int(server.url.rpartition(":")[2])))
+        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self._replies = self._socket.makefile("rb")
 
-    def __call__(self, path: str, body: bytes | None = None, **headers: str) -> int:
-        self._connection.request("POST" if body else "GET", path, body, headers)
-        reply = self._connection.getresponse()
-        reply.read()
-        return reply.status
+    def __call__(self, path: str, body: bytes = b"", kind: str = "image/jpeg") -> int:
+        head = f"{'POST' if body else 'GET'} {path} HTTP/1.1\r\nHost: localhost\r\n"
+        head += f"Content-Type: {kind}\r\nContent-Length: {len(body)}\r\n\r\n"
+        self._socket.sendall(head.encode() + body)
+        status, length = int(self._replies.readline().split()[1]), 0
+        while line := self._replies.readline().strip():
+            if line.startswith(b"content-length:"):
+                length = int(line.split()[1])
+        self._replies.read(length)
+        return status
 
-    def ms(self, path: str, body: bytes | None = None, **headers: str) -> float:
+    def ms(self, path: str, body: bytes = b"", kind: str = "image/jpeg") -> float:
         started = time.perf_counter()
-        status = self(path, body, **headers)
+        status = self(path, body, kind)
         assert status == 200, f"{path} gave {status}"
         return 1000 * (time.perf_counter() - started)
 
     def close(self) -> None:
-        self._connection.close()
+        self._replies.close()
+        self._socket.close()
 
 
 def wait_until_idle(process: Process) -> None:
@@ -104,37 +114,37 @@ def start(bench: Bench) -> Figures:
     """From starting the command to the first reply of a stored model."""
     bench.serve("--no-worker").stop()
     seconds = []
-    for _ in range(3):
+    for again in (True, True, False):
         started = time.perf_counter()
         server = bench.launch("serve")
         with closing(Caller(server)) as call:
             call.ms(DETECT, bench.photos[0])
-            seconds.append(time.perf_counter() - started)
-            wait_until_idle(server)
-            for photo in bench.photos:
-                call.ms(DETECT, photo)
-        memory = {"memory_mb": server.memory_mb(), "peak_mb": server.memory_mb("VmHWM")}
-        server.stop()
-    return {"first_detection_s": statistics.median(seconds), **memory}
+        seconds.append(time.perf_counter() - started)
+        if again:
+            server.stop()
+    server.wait_for_output("The worker is ready")
+    for photo in bench.photos:
+        server.client.post(DETECT, content=photo).raise_for_status()
+    return {"first_detection_s": statistics.median(seconds), "peak_mb": server.memory_mb("VmHWM")}
 
 
 def overhead(bench: Bench) -> Figures:
     """What HTTP adds to the library's call: the median difference, photo by photo."""
     model, library, raw, form = partwise.load_model(bench.bundle), [], [], []
     head = b'--x\r\nContent-Disposition: form-data; name="image"; filename="a.jpg"\r\n\r\n'
-    as_form = {"Content-Type": "multipart/form-data; boundary=x"}
+    as_form = "multipart/form-data; boundary=x"
     with closing(Caller(bench.serve())) as call:
-        for photo in bench.photos * 4:
+        for photo in bench.photos * 2:
             # Thrice in a row each, so that neither side's caches are colder.
             library.append(min(_ms(partial(model.detect, photo)) for _ in range(3)))
             raw.append(min(call.ms(DETECT, photo) for _ in range(3)) - library[-1])
             body = head + photo + b"\r\n--x--\r\n"
-            form.append(min(call.ms(DETECT, body, **as_form) for _ in range(3)) - library[-1])
+            form.append(min(call.ms(DETECT, body, as_form) for _ in range(3)) - library[-1])
     medians = map(statistics.median, (library, raw, form))
     return dict(zip(("library_ms", "raw_adds_ms", "multipart_adds_ms"), medians, strict=True))
 
 
-def throughput(bench: Bench, seconds: float = 4) -> Figures:
+def throughput(bench: Bench, seconds: float = 1.5, rounds: int = 4) -> Figures:
     """Eight clients, against the better of one and two threads that call the library."""
     server, model = bench.serve(), partwise.load_model(bench.bundle)
 
@@ -154,8 +164,11 @@ def throughput(bench: Bench, seconds: float = 4) -> Figures:
             times = [ms for run in pool.map(lambda _: work(), range(threads)) for ms in run]
         return len(times) / (time.perf_counter() - started), times
 
-    one, two = (rate(threads, partial(times_ms, model.detect))[0] for threads in (1, 2))
-    served, times = rate(CLIENTS, over_http)
+    library = partial(times_ms, model.detect)
+    # In turns, so that a drift in the machine's speed touches all three alike.
+    runs = [(rate(1, library), rate(2, library), rate(CLIENTS, over_http)) for _ in range(rounds)]
+    one, two, served = (statistics.mean(run[n][0] for run in runs) for n in range(3))
+    times = [ms for run in runs for ms in run[2][1]]
     return {
         "library_per_s": {"one_thread": one, "two_threads": two},
         "service_per_s": served,
@@ -218,7 +231,7 @@ def soak(bench: Bench, requests: int = 20_000, models: int = 20) -> Figures:
     return {"statuses": statuses, "memory_mb": memory, "growth": memory[1] / memory[0] - 1}
 
 
-def batch(bench: Bench, photos: int = 640) -> Figures:
+def batch(bench: Bench, photos: int = 1536) -> Figures:
     """One job, with one worker on one core, and then with a second on another."""
     client, archive = bench.serve("--no-worker").client, bench.folder / "photos.zip"
     with zipfile.ZipFile(archive, "w") as file:
@@ -334,6 +347,7 @@ def main() -> None:
     parser.add_argument("--database", choices=["sqlite", "postgres"], default="sqlite")
     parser.add_argument("--bundle", type=Path, help="where to keep the model between runs")
     arguments = parser.parse_args()
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # so that its servers end with it
     if unknown := set(arguments.names) - MEASUREMENTS.keys():
         parser.error(f"there is no measurement {unknown.pop()!r}")
     if arguments.bundle and arguments.bundle.exists():
