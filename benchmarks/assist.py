@@ -1,7 +1,7 @@
 """Measures the console: its proposals, its label review, and moving between photos.
 
     python -m benchmarks.assist proposals LABELS.json [--retrain-at 5 8 12 16]
-    python -m benchmarks.assist review LABELS.json [--trials 3]
+    python -m benchmarks.assist review LABELS.json [--trials 2]
     python -m benchmarks.assist browsing LABELS.json
 
 Each runs a real server on SQLite, and takes the first 20 photos of the labelled set.
@@ -24,7 +24,7 @@ from partwise.data import Dataset
 
 PHOTOS = 20
 NEAR = 0.03  # of the longer side of the true box
-BROWSED_PHOTOS, MOVES = 2000, 40
+BROWSED_PHOTOS, MOVES = 2000, 30
 
 # From the key's press to the end of the first frame that shows the next photo, in milliseconds.
 _TIME_A_MOVE = """async (key) => {
@@ -151,7 +151,7 @@ def main() -> None:
     parser.add_argument("what", choices=["proposals", "review", "browsing"])
     parser.add_argument("labels", type=Path)
     parser.add_argument("--retrain-at", type=int, nargs="+", default=[5, 8, 12, 16])
-    parser.add_argument("--trials", type=int, default=3)
+    parser.add_argument("--trials", type=int, default=2)
     given = parser.parse_args()
     dataset = partwise.load_dataset(given.labels)
     dataset = replace(dataset, photos=dataset.training_photos[:PHOTOS])

@@ -91,7 +91,7 @@ class Tab:
 
     def wait_for_assistant(self, dataset):
         address = f"/v1/datasets/{dataset}/assist"
-        wait_for(lambda: self.server.client.get(address).json()["up_to_date"], 600)
+        wait_for(lambda: self.server.client.get(address).json()["up_to_date"], 600, every_s=0.25)
 
 
 @pytest.fixture
@@ -126,11 +126,9 @@ def tab(new_tab):
 
 @pytest.fixture(scope="package")
 def scenes():
-    """Photos of one valve each, in plain view."""
-    return [
-        replace(demo_scene(n, objects=1, classes=["valve"], cover=0), name=f"valve{n}.jpg")
-        for n in range(6, 12)
-    ]
+    """Photos of one valve each, in plain view and so alike that three teach it."""
+    easy = {"objects": 1, "classes": ["valve"], "cover": 0, "max_turn_deg": 15}
+    return [replace(demo_scene(n, **easy), name=f"valve{n}.jpg") for n in range(6, 13)]
 
 
 @pytest.fixture

@@ -13,7 +13,8 @@ def places(label):
     return [(part["x"], part["y"]) for part in label["parts"]]
 
 
-def test_from_photos_to_an_endpoint(new_tab, server, scenes, valve_photo, tmp_path):
+def test_from_photos_to_an_endpoint(new_tab, server, scenes, tmp_path):
+    *scenes, valve_photo = scenes
     tab, key = new_tab(key=None).visit(), server.client.headers["Authorization"].split()[1]
     page = tab.page
     for attempt in ("wrong", key):

@@ -144,7 +144,7 @@ def test_swapped_parts_are_offered_for_review(tab, server, name, valve_dataset):
     tab.visit("datasets", name, "label").wait_for_assistant(name)
     tab.sees("Review", ".rows")
     tab.page.get_by_role("button", name=re.compile("^Review")).click()
-    tab.sees(first.name, ".toolbar")
+    tab.page.get_by_title(first.name).click()
     tab.sees("Look for swapped parts", ".guide")
     tab.on_screen(0, 0)
     tab.button("These are right").click()

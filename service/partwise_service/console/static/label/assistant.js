@@ -9,7 +9,7 @@ const KEPT_PROPOSALS = 50;
 
 export class Assistant {
   state = { model: null, job: null };
-  /** Why there is no scratch model yet, in the service's words. */
+  /** The service's refusal, while that keeps proposals from coming. */
   obstacle = null;
   /** Photo id: its place among the unlabelled photos, the least sure first. */
   ranks = new Map();
@@ -47,12 +47,18 @@ export class Assistant {
 
   /** Resolves to null if there is none to be had: labelling goes on without. */
   async proposal(photo) {
-    if (!this.state.model) return null;
+    if (!this.state.model || this.obstacle) return null;
     const id = `${this.state.model.sha256}/${photo.id}`;
     if (this.#proposals.size > KEPT_PROPOSALS) this.#proposals.clear();
     if (!this.#proposals.has(id))
       this.#proposals.set(id, api.get(`${this.address}/proposals/${photo.id}`));
-    return this.#proposals.get(id).catch(() => this.#proposals.delete(id) && null);
+    return this.#proposals.get(id).catch((error) => {
+      this.#proposals.delete(id);
+      if (error.isPassing) return null;
+      this.obstacle = error;
+      this.onChange();
+      return null;
+    });
   }
 
   /** The doubt about a photo, as long as its labels are the ones that were doubted. */

@@ -2,14 +2,22 @@
 
 import { s } from "../lib/dom.js";
 import { classColour, partColour, percent } from "../lib/format.js";
-import { boxMark, haloMark, nameMark, partMark, screenBox, titleMark } from "../ui/marks.js";
+import {
+  boxMark,
+  haloMark,
+  nameMark,
+  partMark,
+  partsOnTop,
+  screenBox,
+  titleMark,
+} from "../ui/marks.js";
 import { boxBetween, boxOf, clamp, corners } from "./boxes.js";
 
 const GRAB_PX = 11;
 const MOST_NAMED = 8; // with more parts, numbers stand in for the names
 
 export function labelMarks(editor, toScreen) {
-  return editor.labels?.map((label, index) => {
+  const marks = (editor.labels ?? []).map((label, index) => {
     const [kind, chosen] = [editor.kindOf(label), index === editor.selected];
     const colour = classColour(editor.classes.indexOf(kind));
     const box = screenBox(boxOf(label, editor.photo), toScreen);
@@ -36,14 +44,14 @@ export function labelMarks(editor, toScreen) {
       ];
     }
 
-    return s(
-      "g",
+    const frame = [
       boxMark(box, colour, [editor.proposed && "dashed", !chosen && "faint"]),
       titleMark(box, label.class + remark, colour),
       chosen && editor.placing === null && corners(box).map(handle),
-      label.parts.map(part),
-    );
+    ];
+    return { frame, parts: label.parts.map(part) };
   });
+  return partsOnTop(marks);
 }
 
 /** What a press at `point` of the photo will do, as the stage's `press` returns it. */

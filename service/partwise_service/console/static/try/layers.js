@@ -2,7 +2,7 @@
 
 import { h, s } from "../lib/dom.js";
 import { classColour, partColour, percent } from "../lib/format.js";
-import { boxMark, nameMark, partMark, screenBox, titleMark } from "../ui/marks.js";
+import { boxMark, nameMark, partMark, partsOnTop, screenBox, titleMark } from "../ui/marks.js";
 
 const LOOSE = "#bec3cd";
 const MOST_NAMED = 14; // more names would hide the photo
@@ -66,7 +66,9 @@ export function layerMarks(layer, { parts, groups }, objects, colours, toScreen)
   }
   if (layer !== "objects") return [];
   const named = objects.flatMap((object) => object.parts).length <= MOST_NAMED;
-  return objects.toReversed().map((object) => objectMark(object, colours, toScreen, named));
+  return partsOnTop(
+    objects.toReversed().map((object) => objectMark(object, colours, toScreen, named)),
+  );
 }
 
 function objectMark(object, colours, toScreen, named) {
@@ -80,20 +82,20 @@ function objectMark(object, colours, toScreen, named) {
     d: `M-5 0h10M0 5V${-length}m-5 7 5-7 5 7`,
     transform: `translate(${x} ${y}) rotate(${object.pose.angle_deg})`,
   };
-  return s(
-    "g.found",
+  const frame = [
     boxMark(box, colour),
     s("path.arrow.shade", arrow),
     s("path.arrow", { ...arrow, stroke: colour }),
-    object.parts.map((part) => [
-      partMark(toScreen(part), colours.ofPart(object.class, part.name), {
-        hollow: !part.seen,
-        radius: 4,
-      }),
-      named && nameMark(toScreen(part), part.name, box),
-    ]),
     titleMark(box, `${object.class} ${percent(object.confidence)}`, colour),
-  );
+  ];
+  const parts = object.parts.map((part) => [
+    partMark(toScreen(part), colours.ofPart(object.class, part.name), {
+      hollow: !part.seen,
+      radius: 4,
+    }),
+    named && nameMark(toScreen(part), part.name, box),
+  ]);
+  return { frame, parts: s("g.found", parts) };
 }
 
 /** Each grey map as a canvas in its part's colour. They are laid over the photo as light. */

@@ -45,3 +45,9 @@ export function titleMark(box, text, colour) {
     s("text", { x: 6, y: 13 }, text),
   );
 }
+
+/** Orders objects' `{ frame, parts }`, so that one's title never hides another's part. */
+export const partsOnTop = (objects) => [
+  objects.map(({ frame }) => frame),
+  objects.map(({ parts }) => parts),
+];
