@@ -8,7 +8,7 @@ import json
 import math
 from abc import ABC
 from collections.abc import Callable
-from dataclasses import fields, is_dataclass
+from dataclasses import Field, fields, is_dataclass
 from types import UnionType
 from typing import Any, Literal, TypeVar, Union, get_args, get_origin
 
@@ -73,13 +73,17 @@ def _encode(value: Any, path: str, arrays: dict[str, Any]) -> Any:
         return path
     if is_dataclass(value):
         encoded = {
-            f.name: _encode(getattr(value, f.name), f"{path}.{f.name}", arrays)
-            for f in fields(value)
+            f.name: _encode(_field(value, f), f"{path}.{f.name}", arrays) for f in fields(value)
         }
         return {"$type": type(value).__name__, **encoded}
     if isinstance(value, tuple | list):
         return [_encode(item, f"{path}.{index}", arrays) for index, item in enumerate(value)]
     return value.item() if isinstance(value, np.generic) else value
+
+
+def _field(owner: Any, field: Field[Any]) -> Any:
+    value = getattr(owner, field.name)
+    return float(value) if field.type is float else value  # so that 1 and 1.0 are stored alike
 
 
 def _decode(value: Any, wanted: Any, arrays: dict[str, Any]) -> Any:

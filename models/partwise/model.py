@@ -64,7 +64,7 @@ class Model:
         if not 0 <= least <= 1:
             raise OptionError(f"min_confidence is {least}; give a number from 0 to 1.")
         picture = open_picture(image)
-        own_camera = self.camera and self.camera.matrix_for(picture.width, picture.height)
+        own_camera = self.camera.matrix_for(picture.width, picture.height) if self.camera else None
         query = Query(
             min_score=self.calibration.score(least),
             sure_score=self.calibration.score(self.threshold),

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from partwise.arrays import Floats, Ints
+from partwise.arrays import Bools, Floats, Ints
 from partwise.data.dataset import Label, ObjectClass, Photo, Visibility
 from partwise.geometry.boxes import overlap
 from partwise.results import Detections, FoundObject
@@ -85,7 +85,7 @@ def match(labels: Sequence[Label], objects: Sequence[FoundObject]) -> Ints:
     ignored = np.array([label.ignored for label in labels], bool)
     closeness = np.where(ignored, overlap(found, wanted, of_first=True), overlap(found, wanted))
     alike = [[label.class_name == item.class_name for label in labels] for item in objects]
-    return _assign(closeness * np.reshape(alike, closeness.shape), ignored, MATCH_IOU)
+    return _assign(closeness * np.reshape(alike, closeness.shape), ignored, ignored, MATCH_IOU)
 
 
 def evaluate(
@@ -146,10 +146,11 @@ class _Tally:
         worst: tuple[str | None, float] = None, 0.0
         if parts and objects:
             distances = _distances(labels, objects)
-            blank = np.array([a.ignored or not a.visibility.any() for a in labels], bool)
+            crowds = np.array([label.ignored for label in labels], bool)
+            blank = crowds | np.array([not label.visibility.any() for label in labels], bool)
             similarity = _similarity(labels, distances)
             for rows, level in zip(self.shapes, _OKS_LEVELS, strict=True):
-                rows += zip(confidences, _assign(similarity, blank, level), strict=True)
+                rows += zip(confidences, _assign(similarity, blank, crowds, level), strict=True)
             for index in np.flatnonzero(matches >= 0):
                 label = labels[matches[index]]
                 pixels = np.where(label.visibility > 0, distances[index, matches[index]], np.nan)
@@ -189,15 +190,15 @@ class _Tally:
         )
 
 
-def _assign(closeness: Floats, ignored: np.ndarray, least: float) -> Ints:
-    """Give each row in turn its closest free column. An ignored column absorbs any number."""
-    matches, free = np.full(len(closeness), FALSE), ~ignored
+def _assign(closeness: Floats, ignored: Bools, crowds: Bools, least: float) -> Ints:
+    """Give each row in turn its closest free column, or else an ignored one. Crowds stay free."""
+    matches, free = np.full(len(closeness), FALSE), np.ones(len(ignored), bool)
     for row in np.flatnonzero((closeness >= least).any(axis=1)):
-        if (offers := closeness[row] * free).max() >= least:
-            matches[row] = offers.argmax()
-            free[matches[row]] = False
-        elif (closeness[row] * ignored).max() >= least:
-            matches[row] = IGNORED
+        offers = closeness[row] * free
+        if offers.max() >= least:
+            ranks = (offers >= least) * (offers + ~ignored)
+            column = np.argsort(ranks, kind="stable")[-1]  # of equals the last, as in COCO
+            matches[row], free[column] = IGNORED if ignored[column] else column, crowds[column]
     return matches
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from partwise.arrays import Floats
+from partwise.arrays import Bools, Floats
 
 
 def overlap(first_xywh: Floats, second_xywh: Floats, *, of_first: bool = False) -> Floats:
@@ -15,9 +15,10 @@ def overlap(first_xywh: Floats, second_xywh: Floats, *, of_first: bool = False) 
     return shared / np.maximum(whole, 1e-9)
 
 
-def suppress(clashes: np.ndarray, scores: Floats, limit: int) -> list[int]:
+def suppress(clashes: Bools, scores: Floats, limit: int) -> list[int]:
     """The best `limit` items, best first, skipping any that (N, N) `clashes` with a better one."""
-    alive, kept = np.array(scores, np.float64), []
+    alive = np.array(scores, np.float64)
+    kept: list[int] = []
     while len(kept) < min(limit, len(alive)) and alive[best := int(alive.argmax())] > -np.inf:
         kept.append(best)
         alive[clashes[best]] = alive[best] = -np.inf

@@ -9,7 +9,7 @@ from partwise.arrays import Floats
 from partwise.results import Pose3D
 
 _FEWEST_PARTS = 4  # three leave up to four poses
-_STEPS = 6
+_STEPS = 5
 _OUTLIER = 2.5  # in standard deviations: where Cauchy's weight halves
 
 
@@ -65,4 +65,4 @@ def solve_pose(
             pose = pose + np.linalg.solve(curvature, weighted @ errors.ravel())
     rotation = tuple(cv2.Rodrigues(pose[:3])[0].ravel().tolist())
     error_px = float(np.sqrt(np.average((errors**2).sum(axis=1), weights=1 / spread_px**2)))
-    return Pose3D(rotation, tuple(pose[3:].tolist()), error_px), placed[:, 0]
+    return Pose3D(rotation, tuple(pose[3:].tolist()), error_px), parts_xy - errors

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from partwise.arrays import Floats, Ints, Points, check_shapes, to_points, to_xy
+from partwise.arrays import Bools, Floats, Ints, Points, check_shapes, to_points, to_xy
 from partwise.data.dataset import Label, Visibility
 
 # The model's own parts on an object that stays upright, as shares of its box about the centre.
@@ -23,7 +23,7 @@ _MOST_COMPARED = 200  # shapes, wherever all pairs are compared
 def fit_similarity(
     model: Points,
     seen: Points,
-    weights: Floats | None = None,
+    weights: Floats | Bools | None = None,
     hold: Callable[[Points], Points] | None = None,
 ) -> tuple[Points, Points]:
     """The centre and axis that bring centre + axis × `model` closest to `seen`.
@@ -99,8 +99,8 @@ class Layout:
         warped = to_points(to_xy(landmarks) @ matrices.transpose(0, 2, 1))
         if not self.turns:
             sides = to_xy(self._upright_boxes(landmarks)[1])
-            # The box of the ellipse that the old box held.
-            sides = np.linalg.norm(matrices * sides[:, None], axis=2)
+            # A small turn may grow a box or shrink it, so the high norm leaves it nearly as it was.
+            sides = np.linalg.norm(matrices * sides[:, None], ord=6, axis=2)
             centres = warped[:, self.labelled, None]
             warped[:, self.labelled :] = centres + to_points(to_xy(self._own) * sides[:, None])
         return warped
@@ -175,7 +175,7 @@ def spread_out(distances: Floats, count: int, least: float = 0.0) -> Ints:
     return np.array(chosen)
 
 
-def _fill(shapes: Points, known: np.ndarray) -> Points:
+def _fill(shapes: Points, known: Bools) -> Points:
     """Guess each unlabelled part from the three most alike shapes that have it."""
     filled = np.where(known, shapes, 0)
     for part in np.flatnonzero(~known.all(axis=0) & known.any(axis=0)):
@@ -187,7 +187,7 @@ def _fill(shapes: Points, known: np.ndarray) -> Points:
     return filled
 
 
-def _mean_shape(shapes: Points, known: np.ndarray) -> Points:
+def _mean_shape(shapes: Points, known: Bools) -> Points:
     """Generalised Procrustes analysis. The mean ends up at the shapes' mean angle."""
     mean = shapes[known.sum(axis=1).argmax()]
     for _ in range(5):
@@ -198,7 +198,7 @@ def _mean_shape(shapes: Points, known: np.ndarray) -> Points:
     return mean * np.exp(1j * np.angle(np.exp(1j * np.angle(axes)).sum()))
 
 
-def _turning(mean: Points, shapes: Points, known: np.ndarray) -> tuple[bool, float]:
+def _turning(mean: Points, shapes: Points, known: Bools) -> tuple[bool, float]:
     """Whether objects turn freely and, for those that don't, how far they lean."""
     centres, axes = fit_similarity(mean, shapes, known)
 
@@ -214,7 +214,7 @@ def _turning(mean: Points, shapes: Points, known: np.ndarray) -> tuple[bool, flo
 
 
 def _framed_by_parts(
-    mean: Points, parts: Points, known: np.ndarray, boxes: Floats
+    mean: Points, parts: Points, known: Bools, boxes: Floats
 ) -> tuple[Points, Points, Points]:
     """Shift and scale the mean so that frames have the centres and sizes of the boxes."""
     centres, axes = fit_similarity(mean, parts, known)

@@ -61,7 +61,7 @@ def learn_sizes(examples: Sequence[tuple[Photo, Label]], sizes_px: Sequence[floa
 
 def steps(low: float, high: float, ratio: float) -> list[float]:
     """The middles of the fewest equal steps from `low` to `high`, each about `ratio` at most."""
-    count = max(1, math.ceil(math.log(high / low, ratio) - 0.15))
+    count = max(1, math.ceil(math.log(high / low, ratio) - 0.1))
     return [low * (high / low) ** ((index + 0.5) / count) for index in range(count)]
 
 

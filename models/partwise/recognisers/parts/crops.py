@@ -14,6 +14,9 @@ from partwise.recognisers.parts.recipe import StageRecipe
 
 _STRETCH = 0.05  # the spread of uneven scaling and shear, which stand for small changes of view
 _ALIGNED_DEG = 10  # the spread of angles once an object has been turned upright
+_SURROUNDED = 0.85  # the rest stay as an object at a photo's edge will look
+_SEAM = -0.04, 0.15  # how far outside the photo it lies, as a share of its longer side
+_UNIT_SQUARE = np.array([[0, 0], [1, 0], [1, 1], [0, 1]])
 _BRIGHTNESS, _TINT, _SATURATION = 0.15, 0.03, 0.1  # spreads
 
 
@@ -70,6 +73,31 @@ def render(crops: Crops, example: int, canvas: Canvas) -> None:
     side = crops.images.shape[1]
     for index in np.flatnonzero(crops.examples == example):
         crops.images[index] = canvas.cut(crops.origins[index], crops.steps[index], side, side)
+
+
+def surround(crops: Crops, sizes_wh: Floats, backdrops: list[Pixels], rng: Generator) -> None:
+    """Put a scene where most crops reach past their photos, of (N, 2) sizes, in place.
+
+    If the photos are themselves crops, their smeared edges would be learned as the object's outline.
+    """
+    for index in np.flatnonzero(rng.random(len(sizes_wh)) < _SURROUNDED):
+        image, inside = crops.images[index], np.zeros(crops.images.shape[1:3], np.float32)
+        # The seam wanders, or it would mark the outline just as well.
+        outwards = (2 * _UNIT_SQUARE - 1) * rng.uniform(*_SEAM, (4, 2)) * sizes_wh[index].max()
+        corners = _UNIT_SQUARE * sizes_wh[index] + outwards - to_xy(crops.origins[index])
+        corners = np.linalg.solve(crops.steps[index], corners.T).T
+        cv2.fillConvexPoly(inside, corners.round().astype(np.int32), 1)
+        soft, backdrop = cv2.blur(inside, (9, 9)), backdrops[rng.integers(len(backdrops))]
+        image[:] = cv2.blendLinear(image, _coloured_like(backdrop, image), soft, 1 - soft)
+
+
+def _coloured_like(pixels: Pixels, model: Pixels) -> Pixels:
+    """With the mean and covariance of the model's colours: grey, if the model is."""
+    colours = [image[::4, ::4].reshape(-1, 3) for image in (pixels, model)]
+    own, wanted = (np.linalg.cholesky(np.cov(each.T) + 0.01 * np.eye(3)) for each in colours)
+    mixing = wanted @ np.linalg.inv(own)
+    shift = colours[1].mean(axis=0) - mixing @ colours[0].mean(axis=0)
+    return np.asarray(cv2.transform(pixels, np.column_stack([mixing, shift])), np.uint8)
 
 
 def vary(crops: Crops, recipe: StageRecipe, backdrops: list[Pixels], rng: Generator) -> None:

@@ -6,7 +6,7 @@ from partwise.geometry.shapes import Layout
 from partwise.options import Preset
 
 _MANY_PARTS = 10
-_LARGE_SIDE, _LARGE_OBJECT_PX = 192, 144
+_LARGE_SIDE, _LARGE_OBJECT_PX, _LARGE_CROPS = 192, 144, 800
 
 
 @dataclass(frozen=True)
@@ -45,14 +45,15 @@ class Recipe:
         """Many parts need a larger crop, if the photos have the detail to fill it."""
         if layout.labelled < _MANY_PARTS or layout.size_px < _LARGE_OBJECT_PX:
             return self.look
-        return replace(self.look, side=_LARGE_SIDE, object_px=_LARGE_OBJECT_PX)
+        crops = max(self.look.crops, _LARGE_CROPS)
+        return replace(self.look, side=_LARGE_SIDE, object_px=_LARGE_OBJECT_PX, crops=crops)
 
 
 _FAST = Recipe(
     search=StageRecipe(
         stride=8,
         side=128,
-        object_px=56,
+        object_px=54,
         blob=0.09,
         crops=360,
         samples=36,
@@ -61,8 +62,8 @@ _FAST = Recipe(
         any_angle=True,
         pasted=0.25,
         covered=0.2,
-        outputs=64,
-        centres=448,
+        outputs=48,
+        centres=384,
         regularisation=0.15,
     ),
     look=StageRecipe(

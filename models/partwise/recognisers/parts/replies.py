@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from partwise.arrays import Floats, to_xy
+from partwise.arrays import Bools, Floats, to_xy
 from partwise.geometry.pose import solve_pose
 from partwise.recognisers.parts.finder import Finder, Objects
 from partwise.recognisers.parts.search import Evidence
@@ -89,7 +89,7 @@ def _object(
 ) -> FoundObject:
     finder, objects = findings.finder, findings.objects
     pose = Pose(*finder.layout.poses(objects.landmarks[index, None])[0].tolist())
-    parts_xy = to_xy(objects.landmarks[index, : finder.layout.labelled]).astype(np.float64)
+    parts_xy: Floats = to_xy(objects.landmarks[index, : finder.layout.labelled]).astype(np.float64)
     scores, pose_3d = objects.part_scores[index], None
     if camera and finder.kind.parts_xyz_mm:
         size_px = pose.scale * finder.layout.size_px
@@ -122,7 +122,7 @@ def _listed_groups(
     listed: list[tuple[int, list[int], float, int | None]] = []
     free = [np.ones(len(each.groups), bool) for each in findings.evidence]
 
-    def take(tile: int, chosen: np.ndarray, most: int, owner: int | None) -> None:
+    def take(tile: int, chosen: Bools, most: int, owner: int | None) -> None:
         evidence, rows = findings.evidence[tile], np.flatnonzero(chosen & free[tile])
         free[tile][rows] = False
         rows = rows[np.argsort(-evidence.confidences[rows])[:most]]

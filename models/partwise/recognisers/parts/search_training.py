@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.random import Generator
@@ -116,8 +117,7 @@ class _Trial:
     """The hypotheses in one tile, judged by its labels."""
 
     found: Hypotheses
-    right: Bools  # (P,)
-    wrong: Bools  # (P,) neither, on an object that isn't an example
+    wrong: Bools  # (P,) neither near its part, nor on an object that isn't an example
     best: Floats  # (objects, M) the best right hypothesis of each visible part; NaN if not visible
 
 
@@ -140,7 +140,7 @@ def _try(
     in_range = abs(np.log(abs(examples.axes[here]) * tile.zoom / object_px)) < 0.45
     known = [subject.sources[index][1] for index in here]
     unknown = on_labels([label for label in labels if label not in known], points)
-    return _Trial(found, near.any(axis=0), ~near.any(axis=0) & ~unknown, best[in_range])
+    return _Trial(found, ~near.any(axis=0) & ~unknown, best[in_range])
 
 
 def _train_groups(
@@ -181,20 +181,20 @@ def _train_groups(
         others = shapes[rng.integers(len(shapes), size=(count, 1)), members]
         others = others[(members != parts).any(axis=1)]
         true, false = drawn(shapes[:, parts], _GROUP_EXAMPLES), np.vstack([clutter, others])
-        features = (group_features(x, options.group_features, turns=turns) for x in (true, false))
-        return fit_group_classifier(*features, options)
+        features = partial(group_features, kind=options.group_features, turns=turns)
+        return fit_group_classifier(features(true), features(false), options)
 
     if options.grouping == "discriminant":
         groups = choose_groups(triples, ratings, distances, fit, recipe.groups)
     else:  # as many groups, taken blindly
         chosen = [triples[index] for index in rng.permutation(len(triples))[: recipe.groups]]
-        groups = [Group(parts, *reversed(fit(parts))) for parts in chosen]
+        groups = [Group(parts, rating, made) for parts in chosen for made, rating in [fit(parts)]]
     return GroupModel(tuple(groups), reach.astype(np.float32), options.group_features, turns)
 
 
 def _merged(trials: Sequence[_Trial], partners: Sequence[Ints]) -> tuple[Hypotheses, Ints, Bools]:
     """All tiles' hypotheses as one list, in which partners still come from one tile."""
-    starts = np.cumsum([0, *(len(trial.right) for trial in trials)])
+    starts = np.cumsum([0, *(len(trial.wrong) for trial in trials)])
     table = [
         np.where(own < 0, own, own + start) for own, start in zip(partners, starts, strict=False)
     ]

@@ -65,7 +65,8 @@ class SecondLook:
                 canvas.crop(centre, axis / self.object_px, self.side)
                 for centre, axis in zip(*frames, strict=True)
             ]
-            batches.append(self._read(*self.stage(basis.maps(np.stack(crops))), *frames))
+            scores, votes = self.stage(basis.maps(np.stack(crops)))
+            batches.append(self._read(scores, votes, *frames))
         return batches[0] if len(batches) == 1 else Sightings.join(batches)
 
     def _read(self, scores: Floats, votes: Floats, centres: Points, axes: Points) -> Sightings:

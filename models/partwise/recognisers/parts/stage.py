@@ -6,7 +6,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from partwise.arrays import Floats, check_shapes
+from partwise.arrays import Bools, Floats, check_shapes
 from partwise.bases import Tap
 from partwise.classifiers.radial import lift_centres
 from partwise.classifiers.scorers import RadialScorer, Scorer
@@ -64,7 +64,7 @@ class Stage:
         if self.classifier is None and share == 1:
             return self._whole(*maps)
         responses = self.responses(maps)
-        rows, columns = np.indices(responses.shape[1:3])
+        rows, columns = np.arange(responses.shape[1])[:, None], np.arange(responses.shape[2])
         scored = (columns * _EVEN_STEPS[0] + rows * _EVEN_STEPS[1]) % 1 < share
         scores = np.zeros((*responses.shape[:3], self.ridge.n_classes), np.float32)
         chosen = self.score(responses[:, scored].reshape(-1, responses.shape[3]))
@@ -148,7 +148,7 @@ class Stage:
         return total
 
 
-def _fill_gaps(outputs: Floats, scored: np.ndarray) -> Floats:
+def _fill_gaps(outputs: Floats, scored: Bools) -> Floats:
     """Give each window that was not scored the mean of the scored ones near it."""
     spread = 0.5 / np.sqrt(scored.mean())
     weight = cv2.GaussianBlur(scored.astype(np.float32), (0, 0), spread)[..., None] + 1e-6

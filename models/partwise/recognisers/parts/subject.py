@@ -12,7 +12,7 @@ from partwise.data.dataset import Label, ObjectClass, Photo
 from partwise.data.images import open_picture
 from partwise.geometry.shapes import Examples, Layout, learn_layout, spread_out
 from partwise.recognisers.parts.canvas import Canvas
-from partwise.recognisers.parts.crops import Crops, plan_crops, render, vary
+from partwise.recognisers.parts.crops import Crops, plan_crops, render, surround, vary
 from partwise.recognisers.parts.recipe import StageRecipe
 from partwise.recognisers.parts.samples import Locations, choose_points, label_points
 from partwise.recognisers.parts.scenes import on_labels
@@ -32,6 +32,7 @@ class Subject:
     examples: Examples
     sources: list[tuple[Photo, Label]]  # of each example
     folds: Ints  # (N,) of each example
+    empty: list[Photo]  # the photos that hold no object
 
     def searched_landmarks(self) -> Ints:
         """The landmarks that the search looks for: the best labelled, well apart from each other."""
@@ -65,7 +66,11 @@ class Subject:
                 for crops in planned:
                     render(crops, example, canvas)
         for crops, recipe in zip(planned, recipes, strict=True):
-            vary(crops, recipe, _backdrops(recipe, rng), rng)
+            backdrops = self._backdrops(recipe, rng) if recipe.pasted or recipe.covered else []
+            if self.sizes.cropped and backdrops:
+                sizes_wh = np.array([(photo.width, photo.height) for photo, _ in self.sources])
+                surround(crops, sizes_wh[crops.examples], backdrops, rng)
+            vary(crops, recipe, backdrops, rng)
         return planned
 
     def locate(self, crops: Crops, parts: Ints, recipe: StageRecipe, rng: Generator) -> Locations:
@@ -83,6 +88,20 @@ class Subject:
             rows = crops.examples == example
             foreign[rows] = on_labels(others, in_photo[rows])
         return foreign
+
+    def _backdrops(self, recipe: StageRecipe, rng: Generator) -> list[Pixels]:
+        """Pieces of the photos that hold no object, repeated to fill a crop, and drawn clutter."""
+        pieces, zoom = [], recipe.object_px / self.layout.size_px
+        for index in rng.permutation(len(self.empty))[:_BACKDROPS]:
+            picture = open_picture(self.empty[index].read(), name=self.empty[index].name)
+            whole = np.array([picture.width, picture.height])
+            extent = (whole * zoom).clip(1, recipe.side).astype(int)
+            origin = complex(*rng.random(2) * (whole - extent / zoom))
+            piece = Canvas(picture, zoom).cut(origin, np.eye(2) / zoom, *extent)
+            right, down = recipe.side - extent
+            pieces.append(np.pad(piece, [(0, down), (0, right), (0, 0)], "symmetric"))
+        drawn = range(_BACKDROPS - len(pieces))
+        return pieces + [clutter_scene(rng, recipe.side, recipe.side) for _ in drawn]
 
 
 def study(kind: ObjectClass, photos: Sequence[Photo], folds: Ints, rng: Generator) -> Subject:
@@ -102,7 +121,9 @@ def study(kind: ObjectClass, photos: Sequence[Photo], folds: Ints, rng: Generato
     sources = [found[index][:2] for index in examples.index]
     sizes = learn_sizes(sources, abs(examples.axes).tolist())
     own_folds = np.array([found[index][2] for index in examples.index])
-    return Subject(kind, layout, sizes, examples, sources, own_folds)
+    return Subject(
+        kind, layout, sizes, examples, sources, own_folds, [p for p in photos if not p.labels]
+    )
 
 
 def agree_on_turning(subjects: list[Subject]) -> list[Subject]:
@@ -117,8 +138,3 @@ def agree_on_turning(subjects: list[Subject]) -> list[Subject]:
         replace(s, layout=replace(s.layout, quarter_turns=True)) if s in blind else s
         for s in subjects
     ]
-
-
-def _backdrops(recipe: StageRecipe, rng: Generator) -> list[Pixels]:
-    count = _BACKDROPS if recipe.pasted or recipe.covered else 0
-    return [clutter_scene(rng, recipe.side, recipe.side) for _ in range(count)]

@@ -1,0 +1,23 @@
+from dataclasses import replace
+
+import pytest
+
+from partwise.data.demo import demo_dataset
+from partwise.recognisers.parts import training
+from partwise.recognisers.parts.recipe import RECIPES
+
+
+@pytest.fixture
+def small_recipes(monkeypatch):
+    """The real training at a fifth of its size, for tests that need many models."""
+    for name, recipe in RECIPES.items():
+        search = replace(recipe.search, crops=70, centres=160)
+        look = replace(recipe.look, crops=80, centres=200)
+        monkeypatch.setitem(RECIPES, name, replace(recipe, search=search, look=look, looks=1))
+    monkeypatch.setattr(training, "_DRAWN_TO_LEARN", 6)
+    monkeypatch.setattr(training, "_DRAWN_TO_CALIBRATE", 3)
+
+
+@pytest.fixture(scope="session")
+def valves():
+    return demo_dataset(9, classes=["valve"])

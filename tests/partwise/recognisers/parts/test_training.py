@@ -1,0 +1,156 @@
+"""Every option and every kind of label trains, detects, and survives saving and loading."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import partwise
+from partwise.data import Dataset, Label, ObjectClass
+from partwise.data.demo import Plant, demo_scene
+from partwise.errors import TooFewExamplesError
+from partwise.geometry.boxes import overlap
+
+pytestmark = pytest.mark.usefixtures("small_recipes")
+SCENE = demo_scene(1, objects=[Plant("valve", 330, 250, 12)], clutter=0.3)
+
+
+def best_object(model, scene=SCENE):
+    """The best object in the scene, which must lie on its label, also after a round trip."""
+    found = model.detect(scene.read(), min_confidence=0)
+    assert partwise.load_model(model.to_bytes()).detect(scene.read(), min_confidence=0) == found
+    assert overlap(found.objects[0].box.xywh, scene.labels[0].box_xywh) > 0.5
+    assert any(group.object == 0 for group in found.groups)
+    return found.objects[0]
+
+
+def with_parts(photos, mixing):
+    """The photos with new parts, each a (K,) row of `mixing` over the old ones."""
+
+    def relabel(label):
+        visibility = np.full(len(mixing), 2)
+        return replace(label, parts_xy=mixing @ label.parts_xy, visibility=visibility)
+
+    kind = ObjectClass("valve", tuple(f"part {n}" for n in range(len(mixing))))
+    return Dataset((kind,), tuple(replace(p, labels=tuple(map(relabel, p.labels))) for p in photos))
+
+
+@pytest.fixture(scope="module")
+def upright():
+    return [demo_scene(100 + n, objects=1, classes=["valve"], max_turn_deg=15) for n in range(9)]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"preset": "accurate"},
+        {"part_classifier": "neighbours", "group_classifier": "gaussian", "filter": "pca"},
+        {"part_classifier": "gaussian", "group_classifier": "neighbours", "second_look": False},
+        {"part_classifier": "mvc", "group_classifier": "svm", "group_features": "normalised"},
+        {"part_classifier": "svm", "group_classifier": "forest", "group_rating": "extremes"},
+        {"part_classifier": "forest", "group_classifier": "kernel_ridge", "search_share": 0.5},
+        {"basis": ["eigen", "colour"], "group_classifier": "none", "grouping": "neighbours"},
+        {"basis": ["gabor", "invariants", "colour"], "filter": "shared"},
+        {"basis": ["gradients", "colour"], "radial": True, "group_rejection": "both"},
+        {"basis": ["sinusoids", "backbone"]},
+    ],
+    ids=str,
+)
+def test_options(valves, upright, options):
+    model = partwise.train(replace(valves, photos=tuple(upright)), **options)
+    found = np.array([(part.x, part.y) for part in best_object(model).parts])
+    assert np.median(np.linalg.norm(found - SCENE.labels[0].parts_xy, axis=1)) < 16
+
+
+@pytest.mark.parametrize("count", [0, 1, 2, 100])
+def test_any_number_of_parts(upright, count):
+    old = len(SCENE.labels[0].parts_xy)
+    mixing = np.random.default_rng(0).dirichlet([0.3] * old, count) if count > 2 else np.eye(old)
+    found = best_object(partwise.train(with_parts(upright, mixing[:count])))
+    placed = np.reshape([(part.x, part.y) for part in found.parts], (-1, 2))
+    np.testing.assert_allclose(placed, mixing[:count] @ SCENE.labels[0].parts_xy, atol=12)
+
+
+def test_unlabelled_parts_teach_nothing_whatever_their_coordinates(valves):
+    def blanked(nonsense):
+        def blank(n, label):
+            unknown = np.arange(len(label.visibility)) == n % 3
+            parts_xy = np.where(unknown[:, None], nonsense, label.parts_xy)
+            return replace(label, parts_xy=parts_xy, visibility=label.visibility * ~unknown)
+
+        photos = (
+            replace(photo, labels=tuple(blank(n, label) for label in photo.labels))
+            for n, photo in enumerate(valves.photos)
+        )
+        return partwise.train(replace(valves, photos=tuple(photos)))
+
+    model = blanked(0.0)
+    found = np.array([(part.x, part.y) for part in best_object(model).parts])
+    np.testing.assert_allclose(found, SCENE.labels[0].parts_xy, atol=12)
+    assert model.to_bytes() == blanked(500.0).to_bytes()
+
+
+def test_the_seed_decides_and_test_photos_are_never_read(valves):
+    def refuse():
+        raise AssertionError("a photo that must not be trained on was read")
+
+    first = valves.photos[0]
+    others = replace(first, read=refuse, split="test"), replace(first, read=refuse, labelled=False)
+    stages = []
+    model = partwise.train(valves, seed=4, progress=lambda *told: stages.append(told))
+    padded = replace(valves, photos=valves.photos + others)
+    assert partwise.train(padded, seed=4).to_bytes() == model.to_bytes()
+    assert partwise.train(valves, seed=5).calibration != model.calibration
+    shares = [share for _, share in stages]
+    assert shares == sorted(shares)
+    assert len({stage for stage, _ in stages}) > 3
+
+
+def test_three_photos_are_enough(valves, upright):
+    model = partwise.train(replace(valves, photos=tuple(upright[:3])))
+    best_object(model)
+    assert any("is visible in" in warning for warning in model.report.warnings)
+
+
+def test_tiny_objects_in_large_photos(valves):
+    def scene(seed):
+        size, scale = (3200, 2400), (0.25, 0.3)
+        settings = {"classes": ["valve"], "cover": 0, "clutter": 0.02, "max_turn_deg": 10}
+        return demo_scene(seed, size=size, objects=2, scale_range=scale, **settings)
+
+    model = partwise.train(replace(valves, photos=tuple(map(scene, range(3)))))
+    photo = scene(9)
+    boxes = [found.box.xywh for found in model.detect(photo.read()).objects[:2]]
+    assert (overlap([label.box_xywh for label in photo.labels], boxes).max(axis=1) > 0.5).all()
+
+
+def test_pose_in_three_dimensions(valves, upright):
+    """The flat valve lies at right angles to the camera, a metre away."""
+    camera = (1000.0, 0, 320, 0, 1000.0, 240, 0, 0, 1)
+    flat = Plant("valve", 0, 0).parts
+    kind = replace(valves.classes[0], parts_xyz_mm=tuple((p.real, p.imag, 0.0) for p in flat))
+    model = partwise.train(Dataset((kind,), tuple(upright), camera))
+    pose = best_object(model).pose_3d
+    np.testing.assert_allclose(pose.translation_mm, [10, 10, 1000], rtol=0.05, atol=4)
+    assert np.degrees(np.arctan2(pose.rotation[3], pose.rotation[0])) == pytest.approx(12, abs=4)
+    longer = (2000.0, 0, 320, 0, 2000.0, 240, 0, 0, 1)
+    other = model.detect(SCENE.read(), camera_matrix=longer).objects[0].pose_3d
+    assert other.translation_mm[2] == pytest.approx(2000, rel=0.06)
+
+
+def test_too_few_examples_lists_every_problem(valves):
+    stray = Label("nut", (5, 5, 40, 40), np.zeros((0, 2)), np.zeros(0, int))
+    parts = len(valves.classes[0].parts)
+
+    def spoil(photo):
+        labels = (replace(a, visibility=2 * (np.arange(parts) > 0)) for a in photo.labels)
+        return replace(
+            photo, labels=(*labels, stray) if photo is valves.photos[0] else tuple(labels)
+        )
+
+    dataset = Dataset((*valves.classes, ObjectClass("nut")), tuple(map(spoil, valves.photos)))
+    wanted = f"'nut' is labelled in 1 .* '{valves.classes[0].parts[0]}' of class 'valve'"
+    with pytest.raises(TooFewExamplesError, match=wanted):
+        partwise.train(dataset)
+    with pytest.raises(TooFewExamplesError, match="None of the dataset's 0 photos"):
+        partwise.train(Dataset((), ()))
