@@ -18,6 +18,7 @@ EXPERIMENTS = (
     "groups",
     "mvc",
     "system",
+    "sampling",
     "categoriser",
     "intersection",
     "two_modes",
