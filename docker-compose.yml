@@ -39,6 +39,8 @@ services:
       <<: *database
       PARTWISE_API_KEY: ${PARTWISE_API_KEY:?set PARTWISE_API_KEY to a long random text}
       PARTWISE_DETECT_KEY: ${PARTWISE_DETECT_KEY:-}
+      PARTWISE_LABEL_STUDIO_URL: ${PARTWISE_LABEL_STUDIO_URL:-}
+      PARTWISE_LABEL_STUDIO_TOKEN: ${PARTWISE_LABEL_STUDIO_TOKEN:-}
     ports:
       # Keys travel in the clear, so put a TLS proxy in front before opening this to a network.
       - ${PUBLISH_ADDRESS:-127.0.0.1}:8000:8000

@@ -1,6 +1,7 @@
 """Names for array types, and a check of their shapes."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +22,18 @@ def to_points(xy: Floats) -> Points:
 def to_xy(points: Points) -> Floats:
     """(...) complex points to (..., 2) x and y."""
     return np.stack([points.real, points.imag], axis=-1)
+
+
+class Rows:
+    """For a dataclass whose fields are all arrays with one row an item."""
+
+    def __getitem__(self, chosen: Bools | Ints | list[int] | slice) -> Self:
+        return type(self)(*(values[chosen] for values in vars(self).values()))
+
+    @classmethod
+    def join(cls, batches: Sequence[Self]) -> Self:
+        columns = zip(*(vars(batch).values() for batch in batches), strict=True)
+        return cls(*map(np.concatenate, columns))
 
 
 def check_shapes(owner: object, **shapes: str) -> dict[str, int]:

@@ -1,4 +1,4 @@
-"""Errors that a user can act on. Each has a stable code; its message names the thing and the fix."""
+"""Errors that a user can act on. Each has a stable code, and names the thing and the fix."""
 
 
 class PartwiseError(Exception):

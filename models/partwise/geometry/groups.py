@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from partwise.arrays import Floats, Ints, Points, check_shapes
+from partwise.arrays import Floats, Ints, Points, Rows, check_shapes
 from partwise.classifiers.scorers import Scorer
 
 LARGEST_GROUP = 4
@@ -71,7 +71,7 @@ class Group:
 
 
 @dataclass(frozen=True, eq=False)
-class Hypotheses:
+class Hypotheses(Rows):
     """Where parts may be, sorted by part and then best first."""
 
     parts: Ints  # (P,)
@@ -138,7 +138,7 @@ def find_partners(found: Hypotheses, reach: Floats) -> Ints:
 
 
 def arrangements(found: Hypotheses, partners: Ints, groups: Ints) -> tuple[Ints, Ints]:
-    """Every way to fill (G, n) groups: the (A,) group of each, ascending, and its (A, n) hypotheses."""
+    """Every way to fill (G, n) groups: (A,) groups, ascending, and their (A, n) hypotheses."""
     owners, firsts = np.nonzero(groups[:, :1] == found.parts)
     others = groups.shape[1] - 1
     offered = partners[firsts[:, None], groups[owners, 1:]]

@@ -95,7 +95,7 @@ class Layout:
         return np.column_stack([to_xy(centres), angles, abs(axes) / self.size_px])
 
     def warp(self, landmarks: Points, matrices: Floats) -> Points:
-        """(N, L) landmarks under (N, 2, 2) linear maps. Parts that follow a box follow the new box."""
+        """(N, L) landmarks under (N, 2, 2) linear maps. Parts on a box follow the new box."""
         warped = to_points(to_xy(landmarks) @ matrices.transpose(0, 2, 1))
         if not self.turns:
             sides = to_xy(self._upright_boxes(landmarks)[1])
@@ -225,7 +225,7 @@ def _framed_by_parts(
 
 
 def _along_body(mean: Points, sides: Floats) -> Points:
-    """The model's own parts on an object that turns: along its length, and across if it is broad."""
+    """The model's own parts on an object that turns: along it, and across if it is broad."""
     length = np.exp(0.5j * np.angle(((mean - mean.mean()) ** 2).sum()))
     breadth = np.quantile(sides.min(axis=1), 0.1)
     across = [1j * breadth, -1j * breadth] if breadth > 0.55 else []

@@ -52,7 +52,7 @@ def _with_shared_filter(
     recipe: StageRecipe,
     rng: Generator,
 ) -> Basis:
-    """One mixture of settings for all classes: their parts against each other and the background."""
+    """One mixture of settings for all classes: their parts against each other and clutter."""
     rows = []
     first_crop, first_part = 0, 1
     for subject, own in zip(subjects, crops, strict=True):

@@ -78,7 +78,7 @@ def render(crops: Crops, example: int, canvas: Canvas) -> None:
 def surround(crops: Crops, sizes_wh: Floats, backdrops: list[Pixels], rng: Generator) -> None:
     """Put a scene where most crops reach past their photos, of (N, 2) sizes, in place.
 
-    If the photos are themselves crops, their smeared edges would be learned as the object's outline.
+    If the photos are themselves crops, their smeared edges would be learned as an outline.
     """
     for index in np.flatnonzero(rng.random(len(sizes_wh)) < _SURROUNDED):
         image, inside = crops.images[index], np.zeros(crops.images.shape[1:3], np.float32)

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from partwise.arrays import Bools, Floats, Ints, Points, check_shapes
+from partwise.arrays import Floats, Ints, Points, Rows, check_shapes
 from partwise.bases import Basis
 from partwise.data.dataset import ObjectClass
 from partwise.evaluation.calibration import Calibration
@@ -13,7 +13,7 @@ from partwise.geometry.boxes import overlap, suppress
 from partwise.geometry.shapes import Layout
 from partwise.recognisers.parts.canvas import Canvas
 from partwise.recognisers.parts.search import MOST_CANDIDATES, Evidence, Search
-from partwise.recognisers.parts.second_look import SecondLook
+from partwise.recognisers.parts.second_look import SecondLook, Sightings
 from partwise.recognisers.sizes import Sizes
 
 # An object's score is at most these multiples of its search score and of its first look's score.
@@ -24,12 +24,15 @@ _ALWAYS_LOOKED_AT = (
     3  # the best candidates; the rest only if they have this share of the best score
 )
 _RIVAL_SHARE = 0.35
+_SETTLED = (
+    0.22  # a first look that moves, scales and turns the frame by more is followed by another
+)
 # Further looks turn and scale the crop a little, so that their errors differ.
 _NUDGES = 1, 1.1 * np.exp(0.15j), 0.92 * np.exp(-0.15j), 1.1 * np.exp(-0.15j), 0.92 * np.exp(0.15j)
 
 
 @dataclass(frozen=True, eq=False)
-class Objects:
+class Objects(Rows):
     """N objects of one class."""
 
     sources: Ints  # (N, 2) the evidence that each came from, and which of its candidates it was
@@ -37,9 +40,6 @@ class Objects:
     landmarks: Points  # (N, L)
     part_scores: Floats  # (N, K) how plainly each labelled part shows
     spreads: Floats  # (N, K) standard errors of their places, in pixels
-
-    def __getitem__(self, chosen: Ints | Bools | list[int]) -> "Objects":
-        return Objects(*(values[chosen] for values in vars(self).values()))
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +49,7 @@ class Finder:
     sizes: Sizes
     search: Search
     second_look: SecondLook | None
-    looks: int  # at each candidate
+    looks: int  # at each candidate, at least
     # From a part's score to the chance that it is seen where it was placed.
     part_calibration: Calibration = field(default=Calibration(1.0, 0.0))
     seen_score: float = 0.0  # a part counts as seen from this score up
@@ -96,41 +96,34 @@ class Finder:
         self, look: SecondLook, basis: Basis, canvas: Canvas, found: Objects, min_score: float
     ) -> Objects:
         def once(searched: Objects, centres: Points, axes: Points) -> Objects:
-            seen = look(basis, canvas, centres, axes)
-            labelled = slice(self.layout.labelled)
-            # A geometric mean: the parts count for half, the body and the search for the rest.
-            peaks = seen.peaks @ self._landmark_weights
-            scores = np.sqrt(peaks * np.sqrt(seen.body * searched.scores))
-            return Objects(
-                searched.sources,
-                np.minimum(scores, _SEARCH_CAP * searched.scores),
-                seen.landmarks,
-                (seen.peaks[:, labelled] + seen.shown) / 2,
-                seen.spreads[:, labelled],
-            )
+            return self._scored(searched, look(basis, canvas, centres, axes))
 
-        first = once(found, *self._frames(found.landmarks, found.landmarks))
-        hopeful = _FIRST_LOOK_CAP * first.scores >= min_score
-        if self.looks == 1 or not hopeful.any():
+        searched_centres, searched_axes = self.layout.frames(found.landmarks)
+        first = once(found, searched_centres, searched_axes)
+        centres, axes = self.layout.frames(first.landmarks)
+        change = np.log(axes / searched_axes + 1e-9)  # of size, and of angle
+        moved = abs(change) + abs((centres - searched_centres) / searched_axes) > _SETTLED
+        again = (moved | (self.looks > 1)) & (_FIRST_LOOK_CAP * first.scores >= min_score)
+        if not again.any():
             return first
-        found, first, repeats = found[hopeful], first[hopeful], self.looks - 1
-        centres, axes = self._frames(first.landmarks, found.landmarks)
-        again = np.repeat(np.arange(len(axes)), repeats)
-        more = once(found[again], centres[again], np.outer(axes, _NUDGES[:repeats]).ravel())
+        axes = searched_axes * np.exp(change.real.clip(-0.5, 0.5) + 1j * change.imag)
+        looks = [
+            once(found[again], centres[again], axes[again] * nudge)
+            for nudge in _NUDGES[: max(self.looks - 1, 1)]
+        ]
+        return Objects.join([first[~again], _averaged([first[again], *looks])])
 
-        # A look counts by its score, so a first one from a poor frame counts for little.
-        def stacked(name: str) -> np.ndarray:
-            later = getattr(more, name).reshape(len(axes), repeats, -1)
-            return np.concatenate([getattr(first, name).reshape(len(axes), 1, -1), later], axis=1)
-
-        weights = stacked("scores") ** 4 + 1e-12
-        weights /= weights.sum(axis=1, keepdims=True)
-        scores, *parts = (
-            (weights * stacked(name)).sum(axis=1)
-            for name in ("scores", "landmarks", "part_scores", "spreads")
+    def _scored(self, searched: Objects, seen: Sightings) -> Objects:
+        labelled = slice(self.layout.labelled)
+        # A geometric mean: the parts count for half, the body and the search for the rest.
+        scores = np.sqrt(seen.peaks @ self._landmark_weights * np.sqrt(seen.body * searched.scores))
+        return Objects(
+            searched.sources,
+            np.minimum(scores, _SEARCH_CAP * searched.scores),
+            seen.landmarks,
+            (seen.peaks[:, labelled] + seen.shown) / 2,
+            seen.spreads[:, labelled],
         )
-        scores = np.minimum(scores[:, 0], _FIRST_LOOK_CAP * first.scores)
-        return Objects(first.sources, scores, *parts)
 
     @cached_property
     def _landmark_weights(self) -> Floats:
@@ -139,14 +132,8 @@ class Finder:
         )
         return weights / weights.sum()
 
-    def _frames(self, landmarks: Points, searched: Points) -> tuple[Points, Points]:
-        """The landmarks' frames, kept from collapsing or running away from the search's size."""
-        centres, axes = self.layout.frames(landmarks)
-        size = abs(self.layout.frames(searched)[1]) if searched is not landmarks else abs(axes)
-        return centres, abs(axes).clip(size / 1.6, size * 1.6) * np.exp(1j * np.angle(axes))
-
     def _distinct(self, found: Objects, *, settled: bool) -> Objects:
-        """Best first, without second readings of one object. Until `settled`, they may differ more."""
+        """Best first, without second readings of one object. Until `settled`, more may stay."""
         if len(found.scores) < 2:
             return found
         centres, axes = self.layout.frames(found.landmarks)
@@ -166,3 +153,14 @@ class Finder:
                 inside = overlap(boxes, boxes, of_first=True) > 0.8
                 clashes |= inside | inside.T
         return found[suppress(clashes, found.scores, MOST_CANDIDATES)]
+
+
+def _averaged(looks: list[Objects]) -> Objects:
+    """Each look counts by its score, so a first one from a poor frame counts for little."""
+    weights = np.array([look.scores for look in looks]) ** 4 + 1e-12
+    weights /= weights.sum(axis=0)
+    scores, *parts = (
+        np.einsum("kn,kn...->n...", weights, [getattr(look, name) for look in looks])
+        for name in ("scores", "landmarks", "part_scores", "spreads")
+    )
+    return Objects(looks[0].sources, np.minimum(scores, _FIRST_LOOK_CAP * looks[0].scores), *parts)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from partwise.geometry.shapes import Layout
 from partwise.options import Preset
 
+FOLDS = 5  # with fewer, a fold's fit has so few views that the report is far too low
 _MANY_PARTS = 10
 _LARGE_SIDE, _LARGE_OBJECT_PX, _LARGE_CROPS = 192, 144, 800
 
@@ -41,6 +42,12 @@ class Recipe:
     views: int
     transformer: bool  # whether the second look adds its features
 
+    def for_classes(self, count: int) -> "Recipe":
+        """Every class's search runs on every photo, so with several each gets a lighter one."""
+        outputs, centres = self.search.outputs * 3 // 4, self.search.centres * 3 // 4
+        lighter = replace(self.search, outputs=outputs, centres=centres)
+        return self if count == 1 else replace(self, search=lighter)
+
     def look_for(self, layout: Layout) -> StageRecipe:
         """Many parts need a larger crop, if the photos have the detail to fill it."""
         if layout.labelled < _MANY_PARTS or layout.size_px < _LARGE_OBJECT_PX:
@@ -53,7 +60,7 @@ _FAST = Recipe(
     search=StageRecipe(
         stride=8,
         side=128,
-        object_px=54,
+        object_px=56,
         blob=0.09,
         crops=360,
         samples=36,
@@ -62,8 +69,8 @@ _FAST = Recipe(
         any_angle=True,
         pasted=0.25,
         covered=0.2,
-        outputs=48,
-        centres=384,
+        outputs=64,
+        centres=448,
         regularisation=0.15,
     ),
     look=StageRecipe(

@@ -1,12 +1,11 @@
 """Chooses the locations that a stage learns from, and says what each should give."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.random import Generator
 
-from partwise.arrays import Bools, Floats, Ints, Pixels, Points, to_points, to_xy
+from partwise.arrays import Bools, Floats, Ints, Pixels, Points, Rows, to_points, to_xy
 from partwise.bases import Basis
 from partwise.bases.sampling import describe
 from partwise.classifiers.radial import squared_distances
@@ -24,7 +23,7 @@ _BATCH_PIXELS = 6 * 128**2  # few enough to stay in the cache
 
 
 @dataclass(frozen=True, eq=False)
-class Samples:
+class Samples(Rows):
     """S locations."""
 
     descriptions: Floats  # (S, F)
@@ -47,14 +46,6 @@ class Samples:
             np.zeros(count, bool),
             np.zeros((count, self.votes.shape[1]), np.float32),
         )
-
-    def __getitem__(self, chosen: Bools | Ints | slice) -> "Samples":
-        return Samples(*(values[chosen] for values in vars(self).values()))
-
-    @staticmethod
-    def join(batches: Sequence["Samples"]) -> "Samples":
-        names = [field.name for field in fields(Samples)]
-        return Samples(*(np.concatenate([getattr(b, name) for b in batches]) for name in names))
 
 
 @dataclass(frozen=True, eq=False)

@@ -198,9 +198,8 @@ def _merged(trials: Sequence[_Trial], partners: Sequence[Ints]) -> tuple[Hypothe
     table = [
         np.where(own < 0, own, own + start) for own, start in zip(partners, starts, strict=False)
     ]
-    columns = zip(*(vars(trial.found).values() for trial in trials), strict=True)
     wrong = np.concatenate([trial.wrong for trial in trials])
-    return Hypotheses(*map(np.concatenate, columns)), np.concatenate(table), wrong
+    return Hypotheses.join([trial.found for trial in trials]), np.concatenate(table), wrong
 
 
 def _rate_parts(

@@ -5,13 +5,12 @@ Each part's own peak then corrects the votes, as far as its strength warrants, a
 covariance of the training shapes it corrects the other parts too.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from partwise.arrays import Floats, Points, check_shapes
+from partwise.arrays import Floats, Points, Rows, check_shapes
 from partwise.bases import Basis
 from partwise.recognisers.parts.canvas import Canvas, middle
 from partwise.recognisers.parts.stage import Stage
@@ -25,7 +24,7 @@ _BATCH = 8
 
 
 @dataclass(frozen=True, eq=False)
-class Sightings:
+class Sightings(Rows):
     """What one look saw of N candidates."""
 
     landmarks: Points  # (N, L) in the photo
@@ -34,15 +33,10 @@ class Sightings:
     spreads: Floats  # (N, L) the standard error of each place, in the photo's pixels
     body: Floats  # (N,) how far the area about the landmarks looks like the object
 
-    @staticmethod
-    def join(batches: Sequence["Sightings"]) -> "Sightings":
-        names = [field.name for field in fields(Sightings)]
-        return Sightings(*(np.concatenate([getattr(b, name) for b in batches]) for name in names))
-
 
 @dataclass(frozen=True, eq=False)
 class SecondLook:
-    """The stage scores L landmarks and the body. Its votes: L offsets in x, L in y, K parts shown."""
+    """The stage scores L landmarks and the body, and votes L offsets in x, L in y, K shown."""
 
     stage: Stage
     side: int  # of the crop

@@ -60,7 +60,7 @@ class Stage:
             raise ValueError("a stage's filter doesn't fit its basis or its classifier")
 
     def __call__(self, maps: list[Floats], share: float = 1.0) -> list[Floats]:
-        """(N, h, w, scores) and, if any, (N, h/2, w/2, V) votes. Scores a `share` of the windows."""
+        """(N, h, w, scores) and, if any, (N, h/2, w/2, V) votes. Scores a `share` of windows."""
         if self.classifier is None and share == 1:
             return self._whole(*maps)
         responses = self.responses(maps)

@@ -1,22 +1,22 @@
 """Fits a stage in closed form: once on all samples, and once more without each fold."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from operator import add
 
 import numpy as np
 from numpy.random import Generator
 
-from partwise.arrays import Floats
+from partwise.arrays import Floats, Ints
 from partwise.bases import Tap
 from partwise.classifiers import make_classifier
 from partwise.classifiers.radial import balanced_sample, radial_design, solve_ridge
 from partwise.classifiers.scorers import RadialScorer
-from partwise.evaluation.calibration import FOLDS, fit_calibration
+from partwise.evaluation.calibration import fit_calibration
 from partwise.filters.fisher import Moments, fisher_projection, principal_projection
 from partwise.options import TrainOptions
-from partwise.recognisers.parts.recipe import StageRecipe
+from partwise.recognisers.parts.recipe import FOLDS, StageRecipe
 from partwise.recognisers.parts.samples import Samples
 from partwise.recognisers.parts.stage import PartClassifier, Stage, margins
 
@@ -92,7 +92,7 @@ class StageTrainer:
         )
 
     def _fit_ridge(self, samples: Samples, centre_count: int) -> tuple[RadialScorer, Floats]:
-        """Radial functions and linear terms, fitted to the scores everywhere and votes on the body."""
+        """Radial and linear terms, fitted to the scores everywhere and the votes on the body."""
         responses, recipe = samples.descriptions, self._recipe
         odds = samples.heat.max(axis=1).astype(np.float64) + 0.3 * samples.on_body + 0.15
         count = min(centre_count, len(responses))
@@ -101,7 +101,7 @@ class StageTrainer:
         targets = np.hstack([samples.heat, samples.on_body[:, None], samples.votes])
         scores = samples.heat.shape[1] + 1
 
-        def normal_equations(rows: np.ndarray) -> tuple[Floats, Floats]:
+        def normal_equations(rows: Ints) -> tuple[Floats, Floats]:
             size = count + responses.shape[1] + 1
             gram, moments = np.zeros((size, size)), np.zeros((size, targets.shape[1]))
             for block in _blocks(rows):
@@ -142,8 +142,8 @@ class StageTrainer:
 
 
 def _projected(samples: Samples, projection: Floats) -> Samples:
-    return Samples(samples.descriptions @ projection, *list(vars(samples).values())[1:])
+    return replace(samples, descriptions=samples.descriptions @ projection)
 
 
-def _blocks(rows: np.ndarray) -> Iterator[np.ndarray]:
+def _blocks(rows: Ints) -> Iterator[Ints]:
     return (rows[start : start + _BLOCK] for start in range(0, len(rows), _BLOCK))

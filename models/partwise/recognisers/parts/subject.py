@@ -35,7 +35,7 @@ class Subject:
     empty: list[Photo]  # the photos that hold no object
 
     def searched_landmarks(self) -> Ints:
-        """The landmarks that the search looks for: the best labelled, well apart from each other."""
+        """The landmarks that the search looks for: often visible, and well apart."""
         shapes, visible = self.examples.shapes, self.examples.visibility == 2
         distances = np.median(abs(shapes[:200, :, None] - shapes[:200, None]), axis=0)
         own = np.arange(self.layout.labelled, shapes.shape[1])
@@ -80,7 +80,7 @@ class Subject:
         return label_points(crops, points, foreign, parts, self.layout.labelled, recipe, rng)
 
     def on_others(self, crops: Crops, points: Points, kind: ObjectClass) -> Bools:
-        """Which of the crops' (N, n) points may show an object of `kind` that is not the crop's own."""
+        """Which of the crops' (N, n) points may show a `kind` of object, not the crop's own."""
         in_photo, foreign = crops.to_photo(points), np.zeros(points.shape, bool)
         for example in np.unique(crops.examples):
             photo, own = self.sources[example]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from partwise.data.dataset import ObjectClass, Photo, Visibility
-from partwise.evaluation.calibration import FOLDS, fit_calibration, fold_of
+from partwise.evaluation.calibration import fit_calibration, fold_of
 from partwise.evaluation.metrics import match
 from partwise.options import TrainOptions
 from partwise.recognisers.auto_basis import choose_basis
@@ -15,7 +15,7 @@ from partwise.recognisers.base import Progress, Trained
 from partwise.recognisers.parts.basis_training import train_bases
 from partwise.recognisers.parts.finder import Finder
 from partwise.recognisers.parts.look_training import train_second_look
-from partwise.recognisers.parts.recipe import RECIPES
+from partwise.recognisers.parts.recipe import FOLDS, RECIPES
 from partwise.recognisers.parts.recogniser import PartsRecogniser, look_basis
 from partwise.recognisers.parts.replies import Findings, landmark_name, reply
 from partwise.recognisers.parts.scenes import Scene, drawn_scenes, photo_scenes
@@ -37,11 +37,11 @@ def train(
     options: TrainOptions,
     progress: Progress,
 ) -> Trained:
-    rng, recipe, folds = (
+    rng, recipe = (
         np.random.default_rng(options.seed),
-        RECIPES[options.preset],
-        fold_of(photos),
+        RECIPES[options.preset].for_classes(len(classes)),
     )
+    folds = fold_of(photos, FOLDS)
     progress("reading photos", 0.0)
     subjects = agree_on_turning([study(kind, photos, folds, rng) for kind in classes])
     details: dict[str, Any] = {"folds": FOLDS}
