@@ -1,6 +1,8 @@
 from dataclasses import replace
 
+import pytest
 from benchmarks.servers import QUICK, quick_dataset, wait_for_job, zipped
+from PIL import Image
 from playwright.sync_api import expect
 
 from partwise.data import Dataset
@@ -93,3 +95,28 @@ def test_a_wrong_address_or_a_silent_service_is_explained(tab):
     tab.page.context.set_offline(False)
     tab.button("Try again").click()
     tab.sees("Choose files")
+
+
+def test_a_dropped_folder_of_large_tiffs_is_labelled_by_boxes(tab, name, tmp_path):
+    (folder := tmp_path / name / "inner").mkdir(parents=True)
+    (folder / ".DS_Store").write_bytes(b"x")
+    Image.new("RGB", (3000, 2000), "teal").save(folder / "large.tif", compression="tiff_lzw")
+    page = tab.visit().page
+    tab.sees("Choose files")
+    browser = page.context.new_cdp_session(page)
+    dragged = {"items": [], "files": [str(folder.parent)], "dragOperationsMask": 1}
+    for step in ("dragEnter", "dragOver", "drop"):
+        browser.send("Input.dispatchDragEvent", {"type": step, "x": 400, "y": 300, "data": dragged})
+    expect(page.get_by_label("Name")).to_have_value(name)
+    tab.button("Create").click()
+    tab.button("Name classes and parts").click()
+    page.keyboard.type("crate")
+    tab.press("Enter", "Enter")
+    tab.sees("Drag a box around the crate", ".guide")
+
+    # It shows reduced until it is zoomed, and labels are in the photo's own pixels either way.
+    tab.drag((512, 256), (1024, 512))
+    [label] = tab.stored(name)
+    assert list(label["box"].values()) == pytest.approx([750, 375, 750, 375], abs=8)
+    tab.press(*"++++")
+    expect(page.locator(".picture img")).to_have_js_property("naturalWidth", 3000)
