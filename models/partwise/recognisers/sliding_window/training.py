@@ -79,13 +79,15 @@ def train(
         negatives = join([negatives[np.argsort(-scores)[:count]], _hardest(lesson, clear, maps)])
 
     windows, fits = join([positives, ordinary, negatives]), []
+    counts = {"examples": len(positives.folds), "clutter_windows": len(negatives.folds)}
+    # The fits need this memory.
+    lesson.pages.clear()
+    del filled, positives, negatives
     for fold in range(FOLDS + 1):  # the last leaves nothing out
         progress("fitting", next(shares))
         seen, seen_placed = windows[windows.folds != fold], placed[placed.folds != fold]
         fits.append(_fit(search, seen, seen_placed, options))
-    return lesson.conclude(
-        fits[-1], fits[:-1], examples=len(positives.folds), clutter_windows=len(negatives.folds)
-    )
+    return lesson.conclude(fits[-1], fits[:-1], **counts)
 
 
 def _examples(
