@@ -9,7 +9,7 @@ from numpy.random import Generator
 from partwise.arrays import Bools, Floats, Ints, Pixels, Points, to_points, to_xy
 from partwise.data.dataset import Visibility
 from partwise.geometry.shapes import Examples, Layout
-from partwise.recognisers.parts.canvas import Canvas, as_matrix, middle
+from partwise.recognisers.canvas import Canvas, as_matrix, middle
 from partwise.recognisers.parts.recipe import StageRecipe
 
 _STRETCH = 0.05  # the spread of uneven scaling and shear, which stand for small changes of view

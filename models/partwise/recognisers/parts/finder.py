@@ -11,7 +11,7 @@ from partwise.data.dataset import ObjectClass
 from partwise.evaluation.calibration import Calibration
 from partwise.geometry.boxes import overlap, suppress
 from partwise.geometry.shapes import Layout
-from partwise.recognisers.parts.canvas import Canvas
+from partwise.recognisers.canvas import Canvas
 from partwise.recognisers.parts.search import MOST_CANDIDATES, Evidence, Search
 from partwise.recognisers.parts.second_look import SecondLook, Sightings
 from partwise.recognisers.sizes import Sizes

@@ -10,7 +10,7 @@ from numpy.random import Generator
 from partwise.arrays import Floats, Ints, Points, to_points
 from partwise.bases import Basis
 from partwise.options import TrainOptions
-from partwise.recognisers.parts.canvas import middle
+from partwise.recognisers.canvas import middle
 from partwise.recognisers.parts.crops import Crops
 from partwise.recognisers.parts.recipe import StageRecipe
 from partwise.recognisers.parts.samples import Samples, choose_points, describe_crops

@@ -13,7 +13,7 @@ from partwise.bases import Basis, Combined
 from partwise.data.images import Picture
 from partwise.geometry.boxes import overlap, suppress
 from partwise.recognisers.base import Query, Recogniser
-from partwise.recognisers.parts.canvas import Canvas, Tile
+from partwise.recognisers.canvas import Canvas, Tile
 from partwise.recognisers.parts.finder import Finder
 from partwise.recognisers.parts.replies import Findings, landmark_name, reply
 from partwise.recognisers.parts.search import Evidence

@@ -15,7 +15,7 @@ from partwise.data.clutter import clutter_scene
 from partwise.data.dataset import Label, Photo
 from partwise.data.images import Picture, open_picture
 from partwise.geometry.boxes import overlap
-from partwise.recognisers.parts.canvas import Canvas, Tile
+from partwise.recognisers.canvas import Canvas, Tile
 from partwise.recognisers.parts.recipe import FOLDS
 from partwise.recognisers.parts.recogniser import Plan, open_canvas, plan_levels
 from partwise.recognisers.sizes import Sizes

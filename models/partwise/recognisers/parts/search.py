@@ -11,7 +11,7 @@ from partwise.arrays import Bools, Floats, Ints, Points, check_shapes
 from partwise.geometry.boxes import suppress
 from partwise.geometry.groups import GroupModel, Hypotheses
 from partwise.geometry.shapes import Layout, fit_similarity
-from partwise.recognisers.parts.canvas import Tile
+from partwise.recognisers.canvas import Tile
 from partwise.recognisers.parts.stage import Stage
 
 MOST_CANDIDATES = 100  # of a class, in a photo

@@ -28,7 +28,7 @@ from partwise.geometry.groups import (
 )
 from partwise.geometry.shapes import spread_out
 from partwise.options import TrainOptions
-from partwise.recognisers.parts.canvas import Tile
+from partwise.recognisers.canvas import Tile
 from partwise.recognisers.parts.crops import Crops
 from partwise.recognisers.parts.recipe import Recipe
 from partwise.recognisers.parts.samples import Samples

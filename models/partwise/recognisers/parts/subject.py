@@ -11,7 +11,7 @@ from partwise.data.clutter import clutter_scene
 from partwise.data.dataset import Label, ObjectClass, Photo
 from partwise.data.images import open_picture
 from partwise.geometry.shapes import Examples, Layout, learn_layout, spread_out
-from partwise.recognisers.parts.canvas import Canvas
+from partwise.recognisers.canvas import Canvas
 from partwise.recognisers.parts.crops import Crops, plan_crops, render, surround, vary
 from partwise.recognisers.parts.recipe import StageRecipe
 from partwise.recognisers.parts.samples import Locations, choose_points, label_points

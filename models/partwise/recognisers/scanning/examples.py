@@ -13,7 +13,7 @@ from partwise.classifiers.radial import balanced_sample
 from partwise.data.dataset import Photo
 from partwise.data.images import Picture, open_picture
 from partwise.evaluation.calibration import FOLDS
-from partwise.recognisers.parts.canvas import Canvas
+from partwise.recognisers.canvas import Canvas
 from partwise.recognisers.scanning import collage
 from partwise.recognisers.scanning.collage import IGNORED, Collage, Copy, Cutting
 from partwise.recognisers.scanning.window import Window

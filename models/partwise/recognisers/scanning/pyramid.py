@@ -10,7 +10,7 @@ import numpy as np
 from partwise.arrays import Floats
 from partwise.data.images import Picture
 from partwise.errors import LimitError
-from partwise.recognisers.parts.canvas import Canvas
+from partwise.recognisers.canvas import Canvas
 from partwise.recognisers.scanning.features import COARSEST_STRIDE, CellFeatures
 from partwise.recognisers.scanning.window import CELL_PX, Window
 
