@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-import cv2
 import numpy as np
 
 from partwise.arrays import Bools, Floats, check_shapes
@@ -78,7 +77,7 @@ class Stage:
 
     def score(self, responses: Floats) -> Floats:
         """(S, D) filter responses to (S, outputs)."""
-        outputs = self.ridge(responses)
+        outputs = self._ridge(responses[None, None].astype(np.float32))[0][0, 0]
         if self.classifier:
             outputs[:, : len(self.classifier.columns)] = self.classifier(responses)
         return outputs
@@ -90,29 +89,32 @@ class Stage:
     @cached_property
     def _filter(self) -> Session:
         graph = Graph()
-        return graph.compile(graph.node("Transpose", self._add_filter(graph), perm=[0, 2, 3, 1]))
+        return graph.compile(self._add_filter(graph))
+
+    @cached_property
+    def _ridge(self) -> Session:
+        graph = Graph()
+        regressors = self._add_regressors(graph, graph.input([1, 1, None, len(self.offset)]))
+        return graph.compile(_add_outputs(graph, self.ridge, *regressors))
 
     @cached_property
     def _whole(self) -> Session:
-        graph, ridge = Graph(), self.ridge
-        responses = graph.node("Transpose", self._add_filter(graph), perm=[0, 2, 3, 1])
-        squares = graph.node("ReduceSumSquare", responses, [3])
-        ones = graph.node("Clip", squares, 1.0, 1.0)
-        lifted = graph.node("Concat", responses, squares, ones, axis=3)
-        exponents = graph.node("MatMul", lifted, lift_centres(ridge.centres, -ridge.gamma))
-        regressors = [graph.node("Exp", exponents), lifted]
-
-        def regress(scorer: RadialScorer, radial: str, lifted: str) -> str:
-            affine = np.vstack([scorer.linear, np.zeros_like(scorer.bias), scorer.bias])
-            radial = graph.node("MatMul", radial, scorer.weights)
-            return graph.node("Add", radial, graph.node("MatMul", lifted, affine))
-
-        outputs = [regress(ridge, *regressors)]
+        graph = Graph()
+        regressors = self._add_regressors(graph, self._add_filter(graph))
+        outputs = [_add_outputs(graph, self.ridge, *regressors)]
         if self.votes.size:
             every_second = [0, 0], [2**31, 2**31], [1, 2], [2, 2]
             voters = [graph.node("Slice", each, *every_second) for each in regressors]
-            outputs.append(regress(self._voter, *voters))
+            outputs.append(_add_outputs(graph, self._voter, *voters))
         return graph.compile(*outputs)
+
+    def _add_regressors(self, graph: Graph, responses: str) -> tuple[str, str]:
+        """The radial functions, and the responses with their squared length and 1."""
+        squares = graph.node("ReduceSumSquare", responses, [3])
+        ones = graph.node("Clip", squares, 1.0, 1.0)
+        lifted = graph.node("Concat", responses, squares, ones, axis=3)
+        exponents = lift_centres(self.ridge.centres, -self.ridge.gamma)
+        return graph.node("Exp", graph.node("MatMul", lifted, exponents)), lifted
 
     @cached_property
     def _voter(self) -> RadialScorer:
@@ -145,12 +147,21 @@ class Stage:
                     coordinate_transformation_mode="asymmetric",
                 )
             total, last = graph.node("Sum", *terms, *([total] if total else [])), stride
-        return total
+        return graph.node("Transpose", total, perm=[0, 2, 3, 1])
+
+
+def _add_outputs(graph: Graph, scorer: RadialScorer, radial: str, lifted: str) -> str:
+    affine = np.vstack([scorer.linear, np.zeros_like(scorer.bias), scorer.bias])
+    radial = graph.node("MatMul", radial, scorer.weights)
+    return graph.node("Add", radial, graph.node("MatMul", lifted, affine))
 
 
 def _fill_gaps(outputs: Floats, scored: Bools) -> Floats:
     """Give each window that was not scored the mean of the scored ones near it."""
     spread = 0.5 / np.sqrt(scored.mean())
-    weight = cv2.GaussianBlur(scored.astype(np.float32), (0, 0), spread)[..., None] + 1e-6
-    blurred = np.stack([cv2.GaussianBlur(image, (0, 0), spread) for image in outputs])
-    return np.where(scored[..., None], outputs, blurred / weight)
+    down, across = (
+        np.exp(-np.minimum(np.subtract.outer(cells, cells) ** 2 / (2 * spread**2), 30), dtype="f4")
+        for cells in map(np.arange, scored.shape)
+    )
+    blurred = (down @ outputs.transpose(0, 3, 1, 2) @ across) / (down @ scored @ across)
+    return np.where(scored[..., None], outputs, blurred.transpose(0, 2, 3, 1))

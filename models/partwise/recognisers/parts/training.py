@@ -27,6 +27,7 @@ from partwise.results import Detections
 _DRAWN_TO_LEARN, _DRAWN_TO_CALIBRATE = 48, 24
 _LEAST_SCORE = 0.12  # held-out candidates under this are far from any threshold
 _LOOK_ALIKES, _LOOK_ALIKE_SHARES = 16, (0.3, 0.6)  # of a true object's usual score
+_PLAIN_SCORE = 0.5  # look-alikes score no higher for the true objects scoring above this
 _PLACED = 0.1  # of an object's size: a part this near its label is rightly placed
 _ENOUGH_HIDDEN = 10  # held-out hidden parts, to learn from them when a part counts as seen
 
@@ -113,7 +114,7 @@ def _look_alikes(held_out: Sequence[tuple[Photo, Detections]]) -> list[float]:
         for item, label in zip(found.objects, match(photo.labels, found.objects), strict=True)
         if label >= 0
     ]
-    usual = np.median(right) if right else 0.5
+    usual = min(float(np.median(right)), _PLAIN_SCORE) if right else _PLAIN_SCORE
     return (usual * np.linspace(*_LOOK_ALIKE_SHARES, _LOOK_ALIKES)).tolist()
 
 

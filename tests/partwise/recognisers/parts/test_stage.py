@@ -18,7 +18,7 @@ def test_the_graph_scores_what_training_sampled(demo_model, which):
     dense = stage(maps)[0][0]
     rows, columns = np.indices(dense.shape[:2]).reshape(2, -1)
     described = describe(maps, basis.taps, 0 * rows, np.c_[columns, rows] * stage.stride)
-    sampled = stage.score(described @ stage.projection + stage.offset)
+    sampled = stage.ridge(described @ stage.projection + stage.offset)
     np.testing.assert_allclose(dense.reshape(sampled.shape), sampled, atol=2e-3)
 
 
