@@ -24,6 +24,11 @@ def to_xy(points: Points) -> Floats:
     return np.stack([points.real, points.imag], axis=-1)
 
 
+def logistic(log_odds: Floats) -> Floats:
+    """1 / (1 + e⁻ˣ), in a form that can't overflow."""
+    return 0.5 + 0.5 * np.tanh(log_odds / 2)
+
+
 class Rows:
     """For a dataclass whose fields are all arrays with one row an item."""
 

@@ -47,6 +47,13 @@ class Graph:
             "Conv", x, weights, *extra, pads=[weights.shape[-1] // 2] * 4, **attributes
         )
 
+    def enlarge(self, x: str, factor: float) -> str:
+        """(N, C, h, w) maps, bilinear, so that input cell i becomes output cell i × factor."""
+        zoom = [1.0, 1.0, factor, factor]
+        return self.node(
+            "Resize", x, "", zoom, mode="linear", coordinate_transformation_mode="asymmetric"
+        )
+
     def compile(self, *outputs: str) -> "Session":
         results = [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in outputs]
         graph = helper.make_graph(self._nodes, "partwise", self._inputs, results, self._constants)

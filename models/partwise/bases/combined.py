@@ -1,5 +1,6 @@
 """Several bases side by side."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -38,3 +39,8 @@ class Combined(Basis):
     def maps(self, images: Pixels) -> list[Floats]:
         maps = [piece for member in self.members for piece in member.maps(images)]
         return [np.concatenate([maps[i] for i in stack], axis=1) for stack in self._stacks.values()]
+
+
+def combine(members: Sequence[Basis]) -> Basis:
+    """Several bases as one; a single one stays as it is."""
+    return members[0] if len(members) == 1 else Combined(tuple(members))

@@ -12,6 +12,7 @@ from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 
 from partwise.arrays import Pixels
 from partwise.data.colour import has_deep_samples, read_deep, to_rgb
+from partwise.data.dataset import Photo
 from partwise.data.orientation import swaps_sides, turn_pixels
 from partwise.errors import ImageError, LimitError
 from partwise.limits import MAX_IMAGE_BYTES, MAX_PIXELS, MIB
@@ -134,6 +135,11 @@ def open_picture(
     if len(source) > MAX_IMAGE_BYTES:
         raise LimitError(f"{subject} is larger than {MAX_IMAGE_BYTES // MIB} MiB. Shrink it.")
     return Picture(bytes(source), subject)
+
+
+def open_photo(photo: Photo) -> Picture:
+    """A dataset's photo, which error messages call by its name."""
+    return open_picture(photo.read(), name=photo.name)
 
 
 def decode_image(data: bytes) -> Pixels:

@@ -5,6 +5,16 @@ import numpy as np
 from partwise.arrays import Bools, Floats
 
 
+def centres_of(boxes_xywh: Floats) -> Floats:
+    """(N, 4) boxes to their (N, 2) centres."""
+    return boxes_xywh[:, :2] + boxes_xywh[:, 2:] / 2
+
+
+def boxes_at(centres_xy: Floats, sizes: Floats) -> Floats:
+    """(N, 4) boxes from their (N, 2) centres, and their widths and heights."""
+    return np.hstack([centres_xy - sizes / 2, np.broadcast_to(sizes, centres_xy.shape)])
+
+
 def overlap(first_xywh: Floats, second_xywh: Floats, *, of_first: bool = False) -> Floats:
     """(N, M) intersections over unions or, with `of_first`, over the first boxes' areas."""
     a, b = np.reshape(first_xywh, (-1, 1, 4)), np.reshape(second_xywh, (1, -1, 4))

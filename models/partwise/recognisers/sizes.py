@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from partwise.data.dataset import Label, Photo
+from partwise.errors import LimitError
 
 SMALLEST_PX = 16.0  # no object is searched for below this length
 _MARGIN = 1.1  # beyond the sizes that were labelled
@@ -56,6 +57,14 @@ def learn_sizes(examples: Sequence[tuple[Photo, Label]], sizes_px: Sequence[floa
     follows_photo = np.log(shares).std() < 0.8 * np.log(pixels).std() - 0.01
     return Sizes(
         _range(pixels), _range(shares), bool(np.median(filled) > 0.6 and not follows_photo)
+    )
+
+
+def too_small(size_px: float, width: int, height: int) -> LimitError:
+    """The refusal of a search that would cover too many pixels."""
+    return LimitError(
+        f"Objects of {size_px:.0f} pixels are too small to search for in a photo of "
+        f"{width}×{height}. Give a larger object_size, or a piece of the photo."
     )
 
 
