@@ -7,21 +7,25 @@ a fresh process, and includes the check that each photo is whole.
 """
 
 import argparse
-import multiprocessing
-import resource
-import sys
 import tempfile
 import time
 import zipfile
-from concurrent.futures import ProcessPoolExecutor
+from itertools import product
 from pathlib import Path
 
+from benchmarks.measuring import Record, in_child, peak_mb, print_table
 from tests.partwise.data.writers import WRITERS, random_dataset, with_photos
 
 from partwise.data import load_dataset
 from partwise.data.images import open_picture
 
 FORMATS = (*WRITERS, "class_folders")
+COLUMNS = {
+    "format": "format",
+    "photos": "photos",
+    "rate": "photos a second",
+    "peak_mb": "peak memory, MB",
+}
 
 
 def write_zip(path: Path, format: str, photo: bytes, count: int) -> None:
@@ -42,13 +46,11 @@ def write_zip(path: Path, format: str, photo: bytes, count: int) -> None:
             archive.writestr(name, content)
 
 
-def measure(path: Path) -> tuple[int, float, float]:
-    """The labelled photos found, the seconds taken and the process's peak memory in MB."""
+def measure(path: Path) -> Record:
     start = time.perf_counter()
-    dataset = load_dataset(path)
-    seconds = time.perf_counter() - start
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return len(dataset.training_photos), seconds, peak / (1e6 if sys.platform == "darwin" else 1e3)
+    photos = len(load_dataset(path).training_photos)
+    rate = photos / (time.perf_counter() - start)
+    return {"photos": f"{photos:,}", "rate": f"{rate:,.0f}", "peak_mb": peak_mb()}
 
 
 def main() -> None:
@@ -59,20 +61,13 @@ def main() -> None:
     arguments = parser.parse_args()
     photo = arguments.photo.read_bytes()
 
-    print("| format | photos | photos a second | peak memory, MB |\n|---|---|---|---|")
-    context = multiprocessing.get_context("spawn")
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        ProcessPoolExecutor(1, context, max_tasks_per_child=1) as pool,
-    ):
+    records = []
+    with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "dataset.zip"
-        for format in arguments.formats:
-            for count in arguments.counts:
-                pool.submit(write_zip, path, format, photo, count).result()
-                found, seconds, peak_mb = pool.submit(measure, path).result()
-                print(
-                    f"| {format} | {found:,} | {found / seconds:,.0f} | {peak_mb:.0f} |", flush=True
-                )
+        for format, count in product(arguments.formats, arguments.counts):
+            in_child(write_zip, path, format, photo, count)
+            records.append({"format": format} | in_child(measure, path))
+    print_table(COLUMNS, records)
 
 
 if __name__ == "__main__":

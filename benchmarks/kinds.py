@@ -1,6 +1,6 @@
 """Every kind of model through HTTP: accuracy, and the time to train and to answer.
 
-    python -m benchmarks.kinds ../shared/data [--set openfield_mouse] [--kinds parts ...]
+    python -m benchmarks.kinds FOLDER [--set openfield_mouse] [--kinds parts ...]
 
 A detector trains on the set's train.json and is scored on its test.json and on clutter/images. The
 categoriser trains on every second photo of caltech101_20, and is scored on the others.
