@@ -26,16 +26,16 @@ class User:
         self.datasets: list[str] = []
         self.jobs: list[dict[str, Any]] = []
         self.relabelled: dict[str, dict[str, Any]] = {}
+        self._numbers = itertools.count()
         self._archive = zipped(quick_dataset())
 
     def work(self, stopped: threading.Event) -> None:
-        for n in itertools.count():
-            if stopped.wait(0.05):
-                return
-            with suppress(httpx.TransportError):
-                self.take_turn(f"set-{n}")
+        with suppress(httpx.TransportError):
+            while not stopped.is_set():
+                self.take_turn()
 
-    def take_turn(self, name: str) -> None:
+    def take_turn(self) -> None:
+        name = f"set-{next(self._numbers)}"
         self._ask("POST", "datasets", data={"name": name}, files={"file": self._archive})
         self.datasets.append(name)
         photo = self._ask("GET", f"datasets/{name}/photos")["items"][0]
@@ -53,7 +53,7 @@ class User:
 
     def audit(self) -> dict[str, Any]:
         """Raises if anything acknowledged is lost, a job sticks, or a version is doubled."""
-        wait_for(lambda: not any(map(self.count, _UNFINISHED)))
+        wait_for(lambda: not any(map(self.count, _UNFINISHED)), 900, 0.2)
         datasets = {each["name"]: each["images"] for each in self._all("datasets")}
         assert datasets.keys() >= set(self.datasets), "a dataset was lost"
         assert set(datasets.values()) == {8}, "half a dataset is stored"
@@ -86,33 +86,34 @@ class User:
 def kill_at_random(
     launch: Callable[..., Process], kills: int = 50, seed: int = 0
 ) -> dict[str, Any]:
-    chance, stopped = random.Random(seed), threading.Event()
-    api = launch("serve", "--no-worker")
+    chance = random.Random(seed)
+    api, workers = launch("serve", "--no-worker"), [launch("worker", worker_timeout_s=1)]
     user = User(api.url)
-    workers = [launch("worker", worker_timeout_s=1)]
-    user.take_turn("first")
+    user.take_turn()
     wait_for_job(user.client, user.jobs[0])
     victims = chance.choices(["api", "worker", "child"], k=kills)
-    with ThreadPoolExecutor(1) as pool:
-        working = pool.submit(user.work, stopped)
+    for victim in victims:
+        # Only once jobs flow again, or most kills would hit a process that is importing.
+        before = user.count("succeeded")
+        user.take_turn()
         try:
-            for victim in victims:
-                # Only once jobs flow again, or most kills would hit a process that is importing.
-                before = user.count("succeeded")
-                wait_for(lambda n=before: working.done() or user.count("succeeded") > n, 300, 0.2)
-                time.sleep(chance.uniform(0, 0.4))
-                if victim == "api":
-                    api.stop(signal.SIGKILL)
-                    api = launch("serve", "--no-worker", "--port", str(user.client.base_url.port))
-                    api.client.get("/health")
-                elif victim == "worker":
-                    workers[-1].stop(signal.SIGKILL)
-                    workers.append(launch("worker", worker_timeout_s=1))
-                else:
-                    os.kill(wait_for(workers[-1].children)[0], signal.SIGKILL)
-        finally:
+            wait_for(lambda n=before: user.count("succeeded") > n, 900, 0.1)
+        except TimeoutError as error:
+            raise AssertionError(f"Jobs stick. The worker's log:\n{workers[-1].output}") from error
+        with ThreadPoolExecutor(1) as pool:
+            working = pool.submit(user.work, stopped := threading.Event())
+            time.sleep(chance.uniform(0.05, 0.5))
+            target = api if victim == "api" else workers[-1]
+            pid = wait_for(target.children)[0] if victim == "child" else target.popen.pid
+            os.kill(pid, signal.SIGKILL)
             stopped.set()
-        working.result()
+            working.result()
+        if victim == "api":
+            api.stop()
+            api = launch("serve", "--no-worker", "--port", str(user.client.base_url.port))
+            api.client.get("/health")
+        elif victim == "worker":
+            workers.append(launch("worker", worker_timeout_s=1))
     logs = "".join(worker.output for worker in workers)
     cut_off = {"taken_over": logs.count("Taking over"), "run_again": logs.count('"attempt"')}
     return {"kills": Counter(victims), "tasks": cut_off, **user.audit()}

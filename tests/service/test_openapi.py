@@ -6,6 +6,8 @@ import sys
 from pathlib import Path
 
 from benchmarks.servers import QUICK
+from partwise_service.app import create_app
+from partwise_service.settings import Settings
 
 # More find more: PARTWISE_TEST_EXAMPLES=100 pytest tests/service/test_openapi.py
 EXAMPLES = os.environ.get("PARTWISE_TEST_EXAMPLES", "4")
@@ -41,3 +43,13 @@ def test_no_request_gets_a_5xx_or_an_undocumented_reply(launch, quick_zip, quick
     for chosen in ("--exclude-method", "--include-method"):
         run = subprocess.run([*command, chosen, "DELETE"], cwd=tmp_path, capture_output=True)
         assert run.returncode == 0, run.stdout.decode() + run.stderr.decode() + server.output
+
+
+def test_names_are_distinct_as_generators_of_clients_need(tmp_path):
+    document = create_app(Settings(data_dir=tmp_path)).openapi()
+    titles = [schema["title"] for schema in document["components"]["schemas"].values()]
+    operations = [
+        each["operationId"] for path in document["paths"].values() for each in path.values()
+    ]
+    for names in (titles, operations):
+        assert [name for name in names if names.count(name) > 1] == []

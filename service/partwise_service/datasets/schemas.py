@@ -2,12 +2,11 @@ from datetime import datetime
 from typing import Annotated, Literal
 
 from fastapi import UploadFile
-from pydantic import Field, computed_field
+from pydantic import ConfigDict, Field, computed_field
 
 from partwise.data import Coordinates
 from partwise.data.dataset import Split
 from partwise.limits import MAX_CLASSES, MAX_OBJECTS_PER_PHOTO, MAX_PARTS
-from partwise.results import Box
 from partwise_service.schemas import Body, Name, Number, Reply
 
 _ShapeMm = Annotated[
@@ -40,6 +39,17 @@ class ClassesEdit(Body):
     )
 
 
+class BoxLabel(Body):
+    """`x`, `y` is its top left corner."""
+
+    model_config = ConfigDict(from_attributes=True)  # so a detection's box can become a label's
+
+    x: float
+    y: float
+    width: float
+    height: float
+
+
 class PartLabel(Body):
     name: str = Field(examples=["rim"])
     x: float
@@ -53,7 +63,7 @@ class LabelSchema(Body):
     """One object in a photo."""
 
     class_name: str = Field(alias="class", examples=["mug"])
-    box: Box | None = Field(None, description="Left out, it is derived from the parts.")
+    box: BoxLabel | None = Field(None, description="Left out, it is derived from the parts.")
     parts: list[PartLabel] = Field(
         [], max_length=MAX_PARTS, description="In any order. One left out is unlabelled."
     )
