@@ -1,7 +1,6 @@
 """A trained model of any kind: detecting, saving and loading."""
 
 import math
-import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -21,6 +20,7 @@ from partwise.options import TrainOptions
 from partwise.recognisers import import_kind
 from partwise.recognisers.base import Query, Recogniser
 from partwise.results import Classification, ClassScore, Detections
+from partwise.saving import replacing
 
 Image = str | Path | bytes | Pixels | Picture  # a path, a file's bytes, or (H, W, 3) RGB
 
@@ -90,12 +90,8 @@ class Model:
 
     def save(self, path: str | Path) -> None:
         """Write the bundle. A reader sees the old file or the new one, never half of it."""
-        partial = Path(path).with_name(f".{uuid.uuid4().hex}.partial")
-        try:
-            partial.write_bytes(self.to_bytes())
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
+        with replacing(Path(path)) as draft:
+            draft.write_bytes(self.to_bytes())
 
 
 def load_model(source: str | Path | bytes) -> Model:

@@ -11,7 +11,7 @@ from partwise.arrays import Pixels
 from partwise.bases.backbone import load_backbone
 from partwise.bases.base import Basis, Tap
 from partwise.bases.colour import Colour
-from partwise.bases.combined import Combined
+from partwise.bases.combined import Combined, combine
 from partwise.bases.derivatives import derivative_bank
 from partwise.bases.eigen import eigenfilter_bank
 from partwise.bases.gabor import gabor_bank
@@ -29,8 +29,7 @@ __all__ = ["Basis", "Combined", "Tap", "Transformer", "make_basis", "with_radial
 
 def make_basis(names: Sequence[str], crops: Pixels, rng: np.random.Generator) -> Basis:
     """The named bases as one. Those that are fitted learn from `crops`, (N, H, W, 3) examples."""
-    members = tuple(_make_one(name, crops, rng) for name in names)
-    return members[0] if len(members) == 1 else Combined(members)
+    return combine([_make_one(name, crops, rng) for name in names])
 
 
 def _make_one(name: str, crops: Pixels, rng: np.random.Generator) -> Basis:

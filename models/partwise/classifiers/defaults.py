@@ -27,9 +27,8 @@ def make_classifier(name: ClassifierName, *, seed: int) -> ScoringClassifier:
         case "svm":
             return SupportVectorClassifier(3.0, n_centres="auto", tol=0.01, random_state=seed)
         case "forest":
-            from partwise.classifiers.forest import (
-                ForestClassifier,
-            )  # sklearn.ensemble loads slowly
+            # sklearn.ensemble loads slowly.
+            from partwise.classifiers.forest import ForestClassifier
 
             return ForestClassifier(40, min_samples_leaf=3, random_state=seed)
         case _:

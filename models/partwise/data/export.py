@@ -3,7 +3,6 @@
 import io
 import json
 import posixpath
-import uuid
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
 from os import PathLike
@@ -20,6 +19,7 @@ from partwise.data.images import IMAGE_SUFFIXES, open_picture
 from partwise.data.notes import Notes
 from partwise.data.splits import SPLITS, split_of_word
 from partwise.errors import ArchiveError, OptionError
+from partwise.saving import replacing
 
 ExportFormat = Literal["coco", "yolo"]
 
@@ -49,16 +49,11 @@ def export_dataset(
 
 
 def _export_to_path(dataset: Dataset, format: ExportFormat, path: Path) -> tuple[str, ...]:
-    draft = path.parent / f".{uuid.uuid4().hex}.zip"
     try:
-        with draft.open("wb") as file:
-            warnings = export_dataset(dataset, format, file)
-        draft.replace(path)
+        with replacing(path) as draft, draft.open("wb") as file:
+            return export_dataset(dataset, format, file)
     except OSError as error:
         raise ArchiveError(f"'{path}' can't be written: {error.strerror}.") from error
-    finally:
-        draft.unlink(missing_ok=True)
-    return warnings
 
 
 def _write_photos(

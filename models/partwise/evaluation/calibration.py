@@ -1,12 +1,13 @@
 """Turns a recogniser's raw scores into probabilities, from photos that a fit did not see."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from partwise.arrays import Floats, Ints
+from partwise.arrays import Floats, Ints, logistic
 from partwise.data.dataset import Photo
 from partwise.results import Detections
 
@@ -20,9 +21,7 @@ def fold_of(photos: Sequence[Photo], folds: int = FOLDS) -> Ints:
     that is sorted by class still has every class in every fold.
     """
     shown = [{label.class_name for label in p.labels if not label.ignored} for p in photos]
-    counts: dict[str, int] = {}
-    for name in (name for names in shown for name in names):
-        counts[name] = counts.get(name, 0) + 1
+    counts = Counter(name for names in shown for name in names)
     strata = np.array([min(names, key=lambda n: (counts[n], n), default="") for names in shown])
     fold = np.zeros(len(photos), np.int64)
     for stratum in np.unique(strata):
@@ -75,7 +74,7 @@ def fit_calibration(right_scores: Floats, wrong_scores: Floats) -> Calibration:
     design = np.stack([(scores - centre) / spread, np.ones(len(scores))], axis=1)
     weights = np.zeros(2)
     for _ in range(60):  # Newton's method, in bounded steps
-        probability = 0.5 + 0.5 * np.tanh(design @ weights / 2)
+        probability = logistic(design @ weights)
         curvature = (design.T * (probability * (1 - probability))) @ design + 1e-6 * np.eye(2)
         weights += np.clip(np.linalg.solve(curvature, design.T @ (targets - probability)), -2, 2)
     slope = max(weights[0], 0.1) / spread  # a higher score is never less likely

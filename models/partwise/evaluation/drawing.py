@@ -38,7 +38,7 @@ def draw_result(
     pixels = pixels_to_draw(picture)
     if isinstance(result, Classification):
         return draw_classification(pixels, result, model.classes)
-    heat_maps = model.recogniser.heat_maps(picture) if "heat" in layers else None
+    heat_maps = model.heat_maps(picture) if "heat" in layers else None
     return draw_detections(pixels, result, model.classes, layers=layers, heat_maps=heat_maps)
 
 

@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
-from partwise.arrays import Bools, Floats
+from partwise.arrays import Bools, Floats, logistic
 from partwise.classifiers import make_classifier
 from partwise.geometry.groups import LARGEST_GROUP, Group, GroupClassifier
 from partwise.options import TrainOptions
@@ -48,7 +48,7 @@ def fit_group_classifier(
         least_margin=0.0 if options.group_rejection == "both" else -1e30,
         sharpness=sharpness,
     )
-    confidence = 0.5 + 0.5 * np.tanh(margins * sharpness / 2)
+    confidence = logistic(margins * sharpness)
     rating = rate(confidence[own], confidence[~own], options)
     return (None if options.group_classifier == "none" else classifier), rating
 

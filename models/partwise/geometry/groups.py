@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from partwise.arrays import Floats, Ints, Points, Rows, check_shapes
+from partwise.arrays import Floats, Ints, Points, Rows, check_shapes, logistic
 from partwise.classifiers.scorers import Scorer
 
 LARGEST_GROUP = 4
@@ -60,7 +60,7 @@ class GroupClassifier:
         margin = own - rest
         accepted = (own >= self.interval[0]) & (own <= self.interval[1])
         accepted &= margin >= self.least_margin
-        return accepted * (0.5 + 0.5 * np.tanh(margin * (self.sharpness / 2)))
+        return accepted * logistic(margin * self.sharpness)
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,6 +11,7 @@ import numpy as np
 
 from partwise.arrays import Bools, Floats, Ints, Points, check_shapes, to_points, to_xy
 from partwise.data.dataset import Label, Visibility
+from partwise.geometry.boxes import centres_of
 
 # The model's own parts on an object that stays upright, as shares of its box about the centre.
 _CORNERS = 0.3 * np.array([0, -1 - 1j, 1 - 1j, 1 + 1j, -1 + 1j])
@@ -218,7 +219,7 @@ def _framed_by_parts(
 ) -> tuple[Points, Points, Points]:
     """Shift and scale the mean so that frames have the centres and sizes of the boxes."""
     centres, axes = fit_similarity(mean, parts, known)
-    middle = to_xy((to_points(boxes[:, :2] + boxes[:, 2:] / 2) - centres) / axes)
+    middle = to_xy((to_points(centres_of(boxes)) - centres) / axes)
     length = 1.1 * np.median(boxes[:, 2:].max(axis=1) / abs(axes))
     mean = (mean - to_points(np.median(middle, axis=0))) / length
     return mean, *fit_similarity(mean, parts, known)

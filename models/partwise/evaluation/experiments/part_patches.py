@@ -7,7 +7,7 @@ import numpy as np
 
 from partwise.arrays import Floats, Ints, Pixels
 from partwise.data.dataset import Dataset, Label, Photo, Visibility
-from partwise.data.images import open_picture
+from partwise.data.images import open_photo
 from partwise.errors import TooFewExamplesError
 
 OBJECT_PX = 64  # each photo is scaled so that the object is this long, as in the search
@@ -73,7 +73,7 @@ def _clutter_points(photo: Photo, label: Label, zoom: float, rng: np.random.Gene
 
 def _crops(photo: Photo, zoom: float, points_xy: Floats) -> list[Pixels]:
     """A crop around each point, which falls on the crop's pixel (CROP_PX / 2, CROP_PX / 2)."""
-    pixels = open_picture(photo.read()).pixels(zoom)
+    pixels = open_photo(photo).pixels(zoom)
     size = np.array([photo.width, photo.height])
     if zoom < 1:
         width, height = np.ceil(size * zoom).astype(int)

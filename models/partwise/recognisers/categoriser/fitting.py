@@ -10,8 +10,9 @@ from sklearn.utils.extmath import randomized_svd
 
 from partwise import classifiers
 from partwise.arrays import Floats, Ints, Pixels
-from partwise.bases import Combined, make_basis, with_radial_functions
+from partwise.bases import make_basis, with_radial_functions
 from partwise.bases.backbone import load_backbone
+from partwise.bases.combined import combine
 from partwise.classifiers.metric_scorers import ProjectedScorer
 from partwise.classifiers.radial import squared_distances
 from partwise.classifiers.scorers import Scorer
@@ -47,7 +48,7 @@ def fit_cells(
         load_backbone(top=True) if name == "backbone" else make_basis([name], images, rng)
         for name in names
     )
-    basis = members[0] if len(members) == 1 else Combined(members)
+    basis = combine(members)
     if options.radial:
         basis = with_radial_functions(basis, images, rng)
     return fit_cell_grid(basis, images, images.shape[1] // max(tap.stride for tap in basis.taps))

@@ -11,7 +11,7 @@ from partwise.arrays import Floats, Ints, Pixels
 from partwise.classifiers.radial import balanced_sample
 from partwise.classifiers.scorers import Scorer
 from partwise.data.dataset import Label, ObjectClass, Photo
-from partwise.data.images import open_picture
+from partwise.data.images import open_photo
 from partwise.errors import TooFewExamplesError
 from partwise.evaluation.calibration import FOLDS, fold_of
 from partwise.options import BasisName, TrainOptions
@@ -158,4 +158,4 @@ def describe(photos: Sequence[Photo], cells: CellGrid, description: Description)
 
 
 def _squares(photos: Sequence[Photo], side_px: int) -> Pixels:
-    return np.array([square(open_picture(p.read(), name=p.name), side_px) for p in photos])
+    return np.array([square(open_photo(p), side_px) for p in photos])

@@ -13,15 +13,15 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.random import Generator
 
-from partwise.arrays import Floats, Ints
+from partwise.arrays import Floats, Ints, Rows
 from partwise.evaluation.calibration import FOLDS
 from partwise.filters.fisher import Moments, fisher_projection
+from partwise.geometry.boxes import centres_of
 from partwise.recognisers.hough_forest.recogniser import PATCH_CELLS
-from partwise.recognisers.scanning.candidates import Rows, join
 from partwise.recognisers.scanning.collage import IGNORED
 from partwise.recognisers.scanning.examples import FITTING
 from partwise.recognisers.scanning.lesson import Lesson, Page
-from partwise.recognisers.scanning.window import CELL_PX, Window, centres_of
+from partwise.recognisers.scanning.window import CELL_PX, Window
 
 CLUTTER, _UNUSED = 0, -1  # as labels
 _FOR_TREES = 80_000, 240_000  # patches of objects, and of clutter
@@ -45,9 +45,11 @@ def filtered_patches(lesson: Lesson, rng: Generator) -> tuple[Floats, Patches]:
     window, pages = lesson.search.window, lesson.pages
     surveys = [_survey(page, window) for page in pages]
     count = min(20 + 4 * len(lesson.search.class_names), 48)
-    filters = _fit_filters(join(list(_sample(pages, surveys, _FOR_FILTERS, rng))), window, count)
+    filters = _fit_filters(
+        Patches.join(list(_sample(pages, surveys, _FOR_FILTERS, rng))), window, count
+    )
     sample = _sample(pages, surveys, _FOR_TREES, rng)
-    return filters, join([replace(each, values=each.values @ filters) for each in sample])
+    return filters, Patches.join([replace(each, values=each.values @ filters) for each in sample])
 
 
 def typical_counts(lesson: Lesson) -> Floats:

@@ -9,11 +9,12 @@ import numpy as np
 from partwise.arrays import Floats, Ints, check_shapes
 from partwise.classifiers.loops import run
 from partwise.classifiers.scorers import ForestScorer
+from partwise.geometry.boxes import boxes_at
 from partwise.graph import Graph, Session
 from partwise.recognisers.hough_forest import loops
 from partwise.recognisers.scanning.candidates import Candidates, peaks, room_for, strongest_patches
 from partwise.recognisers.scanning.scanner import Scanner
-from partwise.recognisers.scanning.window import CELL_PX, LONGEST_PX, boxes_at
+from partwise.recognisers.scanning.window import CELL_PX, LONGEST_PX
 
 PATCH_CELLS = 5  # along a patch's side
 _FINENESS = 2  # bins of the vote map along a cell

@@ -7,8 +7,9 @@ import numpy as np
 from numpy.random import Generator
 
 from partwise.arrays import Pixels, to_xy
-from partwise.bases import Basis, Combined, make_basis, with_radial_functions
+from partwise.bases import Basis, make_basis, with_radial_functions
 from partwise.bases.backbone import load_backbone
+from partwise.bases.combined import combine
 from partwise.bases.transformer import load_transformer
 from partwise.filters.shared import fit_shared_filter
 from partwise.options import TrainOptions
@@ -38,7 +39,7 @@ def train_bases(
         members.append(backbone.for_scenes(images[:: max(1, len(images) // _GATE_CROPS)]))
     if classical:
         members.append(make_basis(classical, images, rng))
-    basis = members[0] if len(members) == 1 else Combined(tuple(members))
+    basis = combine(members)
     if options.filter == "shared":
         basis = _with_shared_filter(basis, subjects, crops, images, few, rng)
     return with_radial_functions(basis, images, rng) if options.radial else basis, further

@@ -20,13 +20,10 @@ from partwise.recognisers.sizes import Sizes
 # So a candidate that can't reach the score asked for is dropped early, and the answer is the same.
 _SEARCH_CAP, _FIRST_LOOK_CAP = 2.0, 1.4
 _OWN_PART_WEIGHT = 0.3  # against a labelled part's, which clutter imitates less easily
-_ALWAYS_LOOKED_AT = (
-    3  # the best candidates; the rest only if they have this share of the best score
-)
-_RIVAL_SHARE = 0.35
-_SETTLED = (
-    0.22  # a first look that moves, scales and turns the frame by more is followed by another
-)
+# The best few candidates are looked at; the rest only if they have this share of the best score.
+_ALWAYS_LOOKED_AT, _RIVAL_SHARE = 3, 0.35
+# A first look that moves, scales and turns the frame by more than this is followed by another.
+_SETTLED = 0.22
 # Further looks turn and scale the crop a little, so that their errors differ.
 _NUDGES = 1, 1.1 * np.exp(0.15j), 0.92 * np.exp(-0.15j), 1.1 * np.exp(-0.15j), 0.92 * np.exp(0.15j)
 

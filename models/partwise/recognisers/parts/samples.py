@@ -28,9 +28,8 @@ class Samples(Rows):
 
     descriptions: Floats  # (S, F)
     folds: Ints  # (S,)
-    classes: (
-        Ints  # (S,) for the filter: clutter, a patch of the body, a part, or a sector around it
-    )
+    # (S,) for the filter: clutter, a patch of the body, a part, or a sector around it
+    classes: Ints
     heat: Floats  # (S, M) the parts' scores
     on_body: Bools  # (S,)
     votes: Floats  # (S, V) what locations on the body should say; may have no columns

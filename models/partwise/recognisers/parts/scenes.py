@@ -13,8 +13,8 @@ from partwise.arrays import Bools, Points, to_xy
 from partwise.bases import Basis
 from partwise.data.clutter import clutter_scene
 from partwise.data.dataset import Label, Photo
-from partwise.data.images import Picture, open_picture
-from partwise.geometry.boxes import overlap
+from partwise.data.images import Picture, open_photo, open_picture
+from partwise.geometry.boxes import centres_of, overlap
 from partwise.recognisers.canvas import Canvas, Tile
 from partwise.recognisers.parts.recipe import FOLDS
 from partwise.recognisers.parts.recogniser import Plan, open_canvas, plan_levels
@@ -77,7 +77,7 @@ def photo_scenes(
         readings = [each.readings(photo.width, photo.height) for each in sizes]
         if plan := plan_levels({i: r[0] for i, r in enumerate(readings) if r}, object_px):
             photo, window = _windowed(photo, _WINDOW_PX / max(plan), rng)
-            picture = open_picture(photo.read(), name=photo.name)
+            picture = open_photo(photo)
             scenes[index] = _scene(photo, folds[index], picture, plan, window, basis)
             for tile in (tile for tiles in scenes[index].tiles.values() for tile in tiles):
                 numbers += sum(maps.size for maps in tile.maps)
@@ -116,7 +116,7 @@ def _windowed(photo: Photo, side: float, rng: Generator) -> tuple[Photo, tuple[f
         return photo, None
     extent = np.minimum(whole, max(side, side**2 / whole.min()))
     boxes = np.reshape([label.box_xywh for label in photo.labels], (-1, 4))
-    centre = rng.choice(boxes[:, :2] + boxes[:, 2:] / 2) if len(boxes) else rng.random(2) * whole
+    centre = rng.choice(centres_of(boxes)) if len(boxes) else rng.random(2) * whole
     window = np.concatenate([(centre - extent / 2).clip(0, whole - extent), extent])
     shares = overlap(boxes, window, of_first=True)[:, 0]
     labels = tuple(

@@ -23,6 +23,7 @@ _SCALE_REACH = 1.7  # how far from the usual size an object may be, in one level
 _SAME_OBJECT = 0.3  # of its size: the mean distance between two proposals' parts
 _GROUP_SHARE = 0.2  # of a candidate's score; the rest is the parts' maps where it expects them
 _AROUND = np.ones((3, 3), np.uint8)
+_STEPS_ACROSS, _STEPS_DOWN = np.array([[-1, 0, 1, 0], [0, -1, 0, 1]])[..., None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,9 +149,6 @@ def find_peaks(heat: Floats, unit: float) -> Hypotheses:
     across, down = (after - before) / (2 * (2 * scores - before - after) + 1e-6)
     points = (columns + across + 1j * (rows + down)) / unit
     return Hypotheses(parts, points.astype(np.complex64), scores)
-
-
-_STEPS_ACROSS, _STEPS_DOWN = np.array([[-1, 0, 1, 0], [0, -1, 0, 1]])[..., None]
 
 
 def _leading_groups(groups: Ints, confidences: Floats) -> Ints:

@@ -10,6 +10,7 @@ from numpy.random import Generator
 from partwise.arrays import Bools, Floats, Ints, Points, to_points, to_xy
 from partwise.bases import Basis
 from partwise.bases.sampling import describe
+from partwise.data.dataset import Visibility
 from partwise.geometry.grouping import (
     Parts,
     choose_groups,
@@ -135,7 +136,9 @@ def _try(
     )
     scores = (near * found.scores)[:, None] * (found.parts == np.arange(len(searched))[:, None])
     best = np.where(
-        examples.visibility[here][:, searched] == 2, scores.max(axis=2, initial=0), np.nan
+        examples.visibility[here][:, searched] == Visibility.VISIBLE,
+        scores.max(axis=2, initial=0),
+        np.nan,
     )
     in_range = abs(np.log(abs(examples.axes[here]) * tile.zoom / object_px)) < 0.45
     known = [subject.sources[index][1] for index in here]
@@ -165,7 +168,7 @@ def _train_groups(
     strong = np.argsort(-ratings)[: max(4, int((ratings >= _WEAK_PART * np.median(ratings)).sum()))]
     if options.grouping == "neighbours":
         strong = np.arange(len(searched))
-    seen = subject.examples.visibility[:, searched[strong]] == 2
+    seen = subject.examples.visibility[:, searched[strong]] == Visibility.VISIBLE
     triples = nearest_triples(distances[np.ix_(strong, strong)], seen, _LEAST_VIEWS)
     triples = [tuple(strong[list(triple)].tolist()) for triple in triples]
 

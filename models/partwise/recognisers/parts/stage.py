@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from partwise.arrays import Bools, Floats, check_shapes
+from partwise.arrays import Bools, Floats, check_shapes, logistic
 from partwise.bases import Tap
 from partwise.classifiers.radial import lift_centres
 from partwise.classifiers.scorers import RadialScorer, Scorer
@@ -29,7 +29,7 @@ class PartClassifier:
 
     def __call__(self, responses: Floats) -> Floats:
         logits = self.slopes * margins(self.scorer(responses))[:, self.columns] + self.intercepts
-        return 0.5 + 0.5 * np.tanh(logits / 2)
+        return logistic(logits)
 
 
 def margins(scores: Floats) -> Floats:
@@ -137,15 +137,7 @@ class Stage:
         for stride in sorted(by_stride.keys() | {self.stride}, reverse=True):
             terms = by_stride.get(stride, [])
             if total:
-                zoom = [1.0, 1.0, last / stride, last / stride]
-                total = graph.node(
-                    "Resize",
-                    total,
-                    "",
-                    zoom,
-                    mode="linear",
-                    coordinate_transformation_mode="asymmetric",
-                )
+                total = graph.enlarge(total, last / stride)
             total, last = graph.node("Sum", *terms, *([total] if total else [])), stride
         return graph.node("Transpose", total, perm=[0, 2, 3, 1])
 

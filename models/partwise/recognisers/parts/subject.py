@@ -8,8 +8,8 @@ from numpy.random import Generator
 
 from partwise.arrays import Bools, Ints, Pixels, Points
 from partwise.data.clutter import clutter_scene
-from partwise.data.dataset import Label, ObjectClass, Photo
-from partwise.data.images import open_picture
+from partwise.data.dataset import Label, ObjectClass, Photo, Visibility
+from partwise.data.images import open_photo
 from partwise.geometry.shapes import Examples, Layout, learn_layout, spread_out
 from partwise.recognisers.canvas import Canvas
 from partwise.recognisers.parts.crops import Crops, plan_crops, render, surround, vary
@@ -36,7 +36,7 @@ class Subject:
 
     def searched_landmarks(self) -> Ints:
         """The landmarks that the search looks for: often visible, and well apart."""
-        shapes, visible = self.examples.shapes, self.examples.visibility == 2
+        shapes, visible = self.examples.shapes, self.examples.visibility == Visibility.VISIBLE
         distances = np.median(abs(shapes[:200, :, None] - shapes[:200, None]), axis=0)
         own = np.arange(self.layout.labelled, shapes.shape[1])
         usable = np.flatnonzero(visible[:, : self.layout.labelled].mean(axis=0) >= 0.25)
@@ -60,7 +60,7 @@ class Subject:
         for example in np.unique(np.concatenate([crops.examples for crops in planned])).tolist():
             by_photo.setdefault(self.sources[example][0], []).append(example)
         for photo, examples in by_photo.items():
-            picture = open_picture(photo.read(), name=photo.name)
+            picture = open_photo(photo)
             canvas = Canvas(picture, 0.8 * detail[examples].max())
             for example in examples:
                 for crops in planned:
@@ -93,7 +93,7 @@ class Subject:
         """Pieces of the photos that hold no object, repeated to fill a crop, and drawn clutter."""
         pieces, zoom = [], recipe.object_px / self.layout.size_px
         for index in rng.permutation(len(self.empty))[:_BACKDROPS]:
-            picture = open_picture(self.empty[index].read(), name=self.empty[index].name)
+            picture = open_photo(self.empty[index])
             whole = np.array([picture.width, picture.height])
             extent = (whole * zoom).clip(1, recipe.side).astype(int)
             origin = complex(*rng.random(2) * (whole - extent / zoom))

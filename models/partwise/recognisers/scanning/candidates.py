@@ -1,38 +1,21 @@
 """From the peaks of score maps to one box an object."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self, TypeVar
+from typing import Self
 
 import cv2
 import numpy as np
 
-from partwise.arrays import Bools, Floats, Ints
-from partwise.geometry.boxes import overlap, suppress
+from partwise.arrays import Floats, Ints, Rows
+from partwise.geometry.boxes import boxes_at, centres_of, overlap, suppress
 from partwise.recognisers.scanning.pyramid import Tile
-from partwise.recognisers.scanning.window import Window, boxes_at, centres_of
+from partwise.recognisers.scanning.window import Window
 
 PATCHES = 8  # given as the evidence of one object
 _MOST_CANDIDATES = 2000
 # Two boxes are one object if their intersection is this share of their union, or of the smaller.
 _SAME_CLASS_OVERLAP, _SAME_CLASS_INSIDE, _ANY_CLASS_OVERLAP = 0.35, 0.7, 0.6
 _AGREEING_OVERLAP = 0.5
-
-
-class Rows:
-    """For dataclasses whose fields are arrays of equal length."""
-
-    def __getitem__(self, which: Bools | Ints) -> Self:
-        return type(self)(*(column[which] for column in vars(self).values()))
-
-
-R = TypeVar("R", bound=Rows)
-
-
-def join(pieces: Sequence[R]) -> R:
-    """The rows of all pieces, of which there must be one at least."""
-    columns = zip(*(vars(piece).values() for piece in pieces), strict=True)
-    return type(pieces[0])(*(np.concatenate(column) for column in columns))
 
 
 @dataclass(frozen=True, eq=False)

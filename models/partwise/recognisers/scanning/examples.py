@@ -11,7 +11,7 @@ from numpy.random import Generator
 from partwise.arrays import Floats, Ints, Pixels
 from partwise.classifiers.radial import balanced_sample
 from partwise.data.dataset import Photo
-from partwise.data.images import Picture, open_picture
+from partwise.data.images import open_photo
 from partwise.evaluation.calibration import FOLDS
 from partwise.recognisers.canvas import Canvas
 from partwise.recognisers.scanning import collage
@@ -45,10 +45,6 @@ class Objects:
 
     def in_photo(self, index: int) -> slice:
         return slice(*np.searchsorted(self.photos, [index, index + 1]).tolist())
-
-
-def open_photo(photo: Photo) -> Picture:
-    return open_picture(photo.read(), name=photo.name)
 
 
 def turns_freely(box_sizes: Floats) -> bool:

@@ -51,14 +51,7 @@ class CellFeatures:
             kernel = block.reshape(-1, tap.channels, side, side)
             term = graph.node("Conv", maps, kernel, self.bias / len(taps), strides=[side] * 2)
             if tap.stride > CELL_PX:
-                term = graph.node(
-                    "Resize",
-                    term,
-                    "",
-                    [1.0, 1.0, *[tap.stride / CELL_PX] * 2],
-                    mode="linear",
-                    coordinate_transformation_mode="asymmetric",
-                )
+                term = graph.enlarge(term, tap.stride / CELL_PX)
             terms.append(term)
         return graph.compile(graph.node("Transpose", graph.node("Sum", *terms), perm=[0, 2, 3, 1]))
 

@@ -12,6 +12,7 @@ from partwise.arrays import Floats, Ints, Pixels
 from partwise.bases import make_basis, with_radial_functions
 from partwise.classifiers.radial import balanced_sample
 from partwise.data.dataset import ObjectClass, Photo
+from partwise.data.images import open_photo
 from partwise.errors import LimitError
 from partwise.evaluation.calibration import FOLDS, fold_of
 from partwise.options import TrainOptions
@@ -22,7 +23,6 @@ from partwise.recognisers.scanning.examples import (
     cut_examples,
     cut_scraps,
     make_sheets,
-    open_photo,
     turns_freely,
 )
 from partwise.recognisers.scanning.features import CellFeatures, fit_features

@@ -9,10 +9,10 @@ import numpy as np
 
 from partwise.arrays import Floats
 from partwise.data.images import Picture
-from partwise.errors import LimitError
 from partwise.recognisers.canvas import Canvas
 from partwise.recognisers.scanning.features import COARSEST_STRIDE, CellFeatures
 from partwise.recognisers.scanning.window import CELL_PX, Window
+from partwise.recognisers.sizes import too_small
 
 MOST_PIXELS = 500e6  # of all views of one search: about half a minute's work
 _TILE_PX = 1024
@@ -45,10 +45,7 @@ class View:
 def tiles_for(width: int, height: int, zooms: Sequence[float], window: Window) -> list[Tile]:
     """Tiles that cover a photo at each zoom, and overlap so that any object is whole in one."""
     if width * height * sum(zoom**2 for zoom in zooms) > MOST_PIXELS:
-        raise LimitError(
-            f"Objects of {window.length / max(zooms):.0f} pixels are too small to search for in a "
-            f"photo of {width}×{height}. Give a larger object_size, or a piece of the photo."
-        )
+        raise too_small(window.length / max(zooms), width, height)
     return [
         Tile(zoom, (left / zoom, top / zoom), (across, down))
         for zoom in zooms

@@ -11,11 +11,12 @@ import numpy as np
 
 from partwise.arrays import Floats, check_shapes
 from partwise.data.images import Picture
+from partwise.geometry.boxes import centres_of
 from partwise.recognisers.base import Query, Recogniser
-from partwise.recognisers.scanning.candidates import Candidates, best_of, join
+from partwise.recognisers.scanning.candidates import Candidates, best_of
 from partwise.recognisers.scanning.features import CellFeatures
 from partwise.recognisers.scanning.pyramid import Tile, View, tiles_for, views_of
-from partwise.recognisers.scanning.window import CELL_PX, Window, centres_of
+from partwise.recognisers.scanning.window import CELL_PX, Window
 from partwise.recognisers.sizes import Sizes, steps
 from partwise.results import Box, Detections, FoundObject, FoundPart, Pose
 
@@ -106,7 +107,7 @@ class Scanner(Recogniser):
         """The objects that a photo's candidates amount to, with their patches as evidence."""
         if not found:
             return Detections(width, height)
-        every, size = join(found), np.array([width, height])
+        every, size = Candidates.join(found), np.array([width, height])
         centres = centres_of(every.boxes_xywh)
         every = every[np.minimum(centres, size - centres).min(axis=1) > 0]
         best = best_of(every, self.agreement, sure_score, most_unsure)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from partwise.arrays import Floats
+from partwise.geometry.boxes import boxes_at, centres_of
 
 CELL_PX = 8
 LONGEST_PX = 192
@@ -54,12 +55,3 @@ def fit_window(box_sizes: Sequence[Floats], turning: Sequence[bool], area_px: fl
     length = min(np.sqrt(area_px / shape.prod()), _MOST_ENLARGEMENT * usual)
     cells = shape * np.clip(length, _SHORTEST_PX, LONGEST_PX) / CELL_PX
     return Window(*np.maximum(cells.round(), _LEAST_CELLS).astype(int).tolist())
-
-
-def centres_of(boxes_xywh: Floats) -> Floats:
-    return boxes_xywh[:, :2] + boxes_xywh[:, 2:] / 2
-
-
-def boxes_at(centres_xy: Floats, sizes: Floats) -> Floats:
-    """(N, 4) boxes from their (N, 2) centres, and their widths and heights."""
-    return np.hstack([centres_xy - sizes / 2, np.broadcast_to(sizes, centres_xy.shape)])

@@ -7,6 +7,7 @@ from numpy.lib.stride_tricks import as_strided
 
 from partwise.arrays import Floats, Ints, check_shapes
 from partwise.classifiers import Scorer
+from partwise.geometry.boxes import boxes_at, centres_of
 from partwise.recognisers.scanning.candidates import (
     PATCHES,
     Candidates,
@@ -15,7 +16,7 @@ from partwise.recognisers.scanning.candidates import (
     strongest_patches,
 )
 from partwise.recognisers.scanning.scanner import Scanner
-from partwise.recognisers.scanning.window import CELL_PX, Window, boxes_at
+from partwise.recognisers.scanning.window import CELL_PX, Window
 
 _FLOOR = -1.1  # a window that scores less is beyond the margin, on the side of clutter
 _MOST_SHIFT, _THINNEST = 0.25, 0.02  # of a box, in window lengths
@@ -104,7 +105,7 @@ def window_centres(window: Window, rows: Ints, columns: Ints) -> Floats:
 
 def encode_boxes(boxes_xywh: Floats, centres_xy: Floats, window: Window) -> Floats:
     """(N, 4): each box's offset from its window's centre and the logs of its sides, in lengths."""
-    offsets = boxes_xywh[:, :2] + boxes_xywh[:, 2:] / 2 - centres_xy
+    offsets = centres_of(boxes_xywh) - centres_xy
     return np.hstack([offsets / window.length, np.log(boxes_xywh[:, 2:] / window.length)])
 
 

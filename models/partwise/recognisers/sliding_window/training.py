@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 from sklearn.linear_model import Ridge
 
-from partwise.arrays import Bools, Floats, Ints
+from partwise.arrays import Bools, Floats, Ints, Rows
 from partwise.classifiers import (
     IntersectionKernelSVC,
     RadialScorer,
@@ -16,15 +16,15 @@ from partwise.classifiers import (
 )
 from partwise.data.dataset import ObjectClass, Photo
 from partwise.evaluation.calibration import FOLDS
-from partwise.geometry.boxes import overlap
+from partwise.geometry.boxes import boxes_at, centres_of, overlap
 from partwise.options import TrainOptions
 from partwise.recognisers.base import Progress, Trained
-from partwise.recognisers.scanning.candidates import Rows, join, peaks
+from partwise.recognisers.scanning.candidates import peaks
 from partwise.recognisers.scanning.collage import IGNORED
 from partwise.recognisers.scanning.examples import FITTING
 from partwise.recognisers.scanning.lesson import SHARE_OF_WORK, Lesson, Page, prepare
 from partwise.recognisers.scanning.scanner import Search
-from partwise.recognisers.scanning.window import CELL_PX, Window, boxes_at, centres_of
+from partwise.recognisers.scanning.window import CELL_PX, Window
 from partwise.recognisers.sliding_window.recogniser import (
     SlidingWindow,
     describe_windows,
@@ -63,22 +63,26 @@ def train(
     search, window = lesson.search, lesson.search.window
     shares = iter(np.linspace(SHARE_OF_WORK, 0.95, _ROUNDS + FOLDS + 1).tolist())
     filled = [page for page in lesson.pages if (page.classes >= 0).any()]
-    positives = join([_examples(page, window, FITTING, 0, rng) for page in filled])
+    positives = _Windows.join([_examples(page, window, FITTING, 0, rng) for page in filled])
     # The box is also read from windows that miss a little in size, or by a cell in place.
-    placed = join([_examples(page, window, _BOX_MISFIT, CELL_PX, rng) for page in filled])
+    placed = _Windows.join([_examples(page, window, _BOX_MISFIT, CELL_PX, rng) for page in filled])
 
     clear = [_clear_of_objects(page, window) for page in lesson.pages]
     negatives = _hardest(lesson, clear, (rng.random(each.shape, np.float32) for each in clear))
     ordinary = negatives[np.arange(0, len(negatives.folds), 15)]  # so that every fold has some
     for _ in range(_ROUNDS):
         progress("mining clutter", next(shares))
-        templates, biases = _fit_linear(join([positives, negatives]), len(search.class_names))
+        templates, biases = _fit_linear(
+            _Windows.join([positives, negatives]), len(search.class_names)
+        )
         scores = (negatives.described @ templates.T + biases).max(axis=1)
         count = min(np.count_nonzero(scores > _EASY), _KEPT_NEGATIVES)
         maps = (score_windows(p.cells, window, templates, biases).max(axis=0) for p in lesson.pages)
-        negatives = join([negatives[np.argsort(-scores)[:count]], _hardest(lesson, clear, maps)])
+        negatives = _Windows.join(
+            [negatives[np.argsort(-scores)[:count]], _hardest(lesson, clear, maps)]
+        )
 
-    windows, fits = join([positives, ordinary, negatives]), []
+    windows, fits = _Windows.join([positives, ordinary, negatives]), []
     counts = {"examples": len(positives.folds), "clutter_windows": len(negatives.folds)}
     # The fits need this memory.
     lesson.pages.clear()
@@ -130,7 +134,7 @@ def _hardest(lesson: Lesson, clear: Sequence[Bools], maps: Iterable[Floats]) -> 
         described = describe_windows(page.cells, lesson.search.window, rows[own], columns[own])
         classes, folds = np.full(len(own), _CLUTTER), np.full(len(own), page.fold)
         pieces.append(_Windows(described, classes, folds, np.zeros((len(own), 4))))
-    return join(pieces)
+    return _Windows.join(pieces)
 
 
 def _fit(
