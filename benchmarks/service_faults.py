@@ -83,9 +83,7 @@ class User:
         return self.client.request(method, f"/v1/{path}", **request).raise_for_status().json()
 
 
-def kill_at_random(
-    launch: Callable[..., Process], kills: int = 50, seed: int = 0
-) -> dict[str, Any]:
+def kill_at_random(launch: Callable[..., Process], kills: int, seed: int = 0) -> dict[str, Any]:
     chance = random.Random(seed)
     api, workers = launch("serve", "--no-worker"), [launch("worker", worker_timeout_s=1)]
     user = User(api.url)

@@ -48,6 +48,7 @@ class Bench:
     launch: Callable[..., Process]
     folder: Path
     bundle: bytes
+    kills: int
 
     @cached_property
     def photos(self) -> list[bytes]:
@@ -316,7 +317,7 @@ def replicas(bench: Bench) -> Figures:
 
 
 def faults(bench: Bench) -> Figures:
-    return kill_at_random(bench.launch)
+    return kill_at_random(bench.launch, bench.kills)
 
 
 MEASUREMENTS: dict[str, Callable[[Bench], Figures]] = {
@@ -346,6 +347,7 @@ def main() -> None:
     parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(MEASUREMENTS))
     parser.add_argument("--database", choices=["sqlite", "postgres"], default="sqlite")
     parser.add_argument("--bundle", type=Path, help="where to keep the model between runs")
+    parser.add_argument("--kills", type=int, default=50)
     arguments = parser.parse_args()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # so that its servers end with it
     if unknown := set(arguments.names) - MEASUREMENTS.keys():
@@ -362,7 +364,7 @@ def main() -> None:
             fresh_database(arguments.database, Path(folder)) as url,
             launcher(Path(folder), database_url=url) as launch,
         ):
-            figures = MEASUREMENTS[name](Bench(launch, Path(folder), bundle))
+            figures = MEASUREMENTS[name](Bench(launch, Path(folder), bundle, arguments.kills))
         rounded = json.loads(json.dumps(figures), parse_float=lambda text: round(float(text), 3))
         print(name, json.dumps(rounded), flush=True)
 

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 from benchmarks.servers import QUICK
+
 from partwise_service.app import create_app
 from partwise_service.settings import Settings
 
