@@ -18,7 +18,8 @@ _CORNERS = 0.3 * np.array([0, -1 - 1j, 1 - 1j, 1 + 1j, -1 + 1j])
 _GRID = np.concatenate([_CORNERS, 0.3 * np.array([-1j, 1, 1j, -1])])
 _SIDES = np.array([-1, -1j, 1, 1j])  # outwards from a box: left, top, right, bottom
 _HARMONICS = np.arange(5)
-_MOST_COMPARED = 200  # shapes, wherever all pairs are compared
+_MOST_COMPARED = 200  # shapes that an unlabelled part is guessed from
+_ASTRAY = 10  # times its box's size: a part this far away counts as unlabelled
 
 
 def fit_similarity(
@@ -135,6 +136,8 @@ def learn_layout(labels: Sequence[Label], labelled: int) -> tuple[Layout, Exampl
     boxes = np.array([label.box_xywh for label in labels], float)
     sides = np.maximum(boxes[:, 2:], 1)
     centres, axes = to_points(boxes[:, :2] + sides / 2), box_size(*sides.T) + 0j
+    # A slip, or a tool's -9999, would otherwise decide the shape and size of the whole class.
+    visibility[abs(parts - centres[:, None]) > _ASTRAY * abs(axes)[:, None]] = Visibility.UNLABELLED
     known = visibility > 0
     shapes = _fill((parts - centres[:, None]) / axes[:, None], known)
 
@@ -179,11 +182,14 @@ def spread_out(distances: Floats, count: int, least: float = 0.0) -> Ints:
 def _fill(shapes: Points, known: Bools) -> Points:
     """Guess each unlabelled part from the three most alike shapes that have it."""
     filled = np.where(known, shapes, 0)
+    unlikeness = np.zeros((len(shapes), len(shapes)))
+    for row in np.flatnonzero(~known.all(axis=1)):
+        both = known[row] & known
+        apart = (abs(filled[row] - filled) ** 2 * both).sum(axis=1)
+        unlikeness[row] = (apart + 1e-3) / (both.sum(axis=1) + 1e-3)
     for part in np.flatnonzero(~known.all(axis=0) & known.any(axis=0)):
         donors, needy = np.flatnonzero(known[:, part])[:_MOST_COMPARED], ~known[:, part]
-        both = known[needy, None] & known[donors]
-        apart = (abs(filled[needy, None] - filled[donors]) ** 2 * both).sum(axis=2)
-        nearest = np.argsort((apart + 1e-3) / (both.sum(axis=2) + 1e-3), axis=1)[:, :3]
+        nearest = np.argsort(unlikeness[np.ix_(needy, donors)], axis=1)[:, :3]
         filled[needy, part] = filled[donors[nearest], part].mean(axis=1)
     return filled
 

@@ -17,7 +17,7 @@ from partwise.recognisers.canvas import Canvas, Tile
 from partwise.recognisers.parts.finder import Finder
 from partwise.recognisers.parts.replies import Findings, landmark_name, reply
 from partwise.recognisers.parts.search import Evidence
-from partwise.recognisers.sizes import steps
+from partwise.recognisers.sizes import steps, too_small
 from partwise.results import Detections
 
 LEVEL_RATIO = 2.3  # of the largest to the smallest object that one level of the search finds
@@ -25,6 +25,8 @@ _SHARED_RATIO = 1.35  # classes whose zooms are closer than this share a level
 _LOOK_DETAIL = 1.1  # the second look wants this much more detail than the search's finest level
 _SAME_OBJECT_IOU = 0.7  # between classes
 _RUNNER_UP = 0.3  # of its score, for an object that another class claims more strongly
+_MOST_PIXELS = 1e9  # of all levels of one search
+_LEAST_TILE_PX = 32  # what even the thinnest photo costs across
 _HEAT_MAP_CELLS = 256  # along the longer side, at most
 
 Plan = dict[float, list[int]]  # the classes to search at each zoom
@@ -62,6 +64,12 @@ class PartsRecogniser(Recogniser):
     def __post_init__(self) -> None:
         if not self.finders:
             raise ValueError("there are no classes")
+        for finder in self.finders:
+            look = finder.second_look
+            if finder.search.stage.taps != self.basis.taps or (
+                look and look.stage.taps != self._look_basis.taps
+            ):
+                raise ValueError(f"the stages of class {finder.kind.name!r} don't fit the basis")
 
     def detect(self, picture: Picture, query: Query) -> Detections:
         readings = [
@@ -74,7 +82,7 @@ class PartsRecogniser(Recogniser):
         findings: list[Findings] = []
         for turn in range(max(map(len, readings))):
             ranges = {i: each[turn] for i, each in enumerate(readings) if turn < len(each)}
-            plan = self._plan(ranges)
+            plan = self._plan(ranges, picture)
             canvas = open_canvas(picture, plan)
             tiles = partial(canvas.tiles, self.basis)
             findings = self.find(
@@ -114,7 +122,7 @@ class PartsRecogniser(Recogniser):
 
     def heat_maps(self, picture: Picture) -> dict[tuple[str, str], Floats]:
         readings = [finder.sizes.readings(picture.width, picture.height) for finder in self.finders]
-        plan = self._plan({index: each[0] for index, each in enumerate(readings) if each})
+        plan = self._plan({index: each[0] for index, each in enumerate(readings) if each}, picture)
         if not plan:
             return {}
         canvas = open_canvas(picture, plan)
@@ -139,8 +147,12 @@ class PartsRecogniser(Recogniser):
     def _look_basis(self) -> Basis:
         return look_basis(self.basis, self.further_basis)
 
-    def _plan(self, ranges: dict[int, tuple[float, float]]) -> Plan:
-        return plan_levels(ranges, [finder.search.object_px for finder in self.finders])
+    def _plan(self, ranges: dict[int, tuple[float, float]], picture: Picture) -> Plan:
+        plan = plan_levels(ranges, [finder.search.object_px for finder in self.finders])
+        sides = np.outer(list(plan), [picture.width, picture.height]).clip(_LEAST_TILE_PX)
+        if sides.prod(axis=1).sum() > _MOST_PIXELS:
+            raise too_small(min(low for low, _ in ranges.values()), picture.width, picture.height)
+        return plan
 
 
 def _demote_rivals(findings: list[Findings]) -> list[Findings]:

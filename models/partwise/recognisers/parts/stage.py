@@ -13,6 +13,7 @@ from partwise.graph import Graph, Session
 
 # Steps of the R2 sequence, whose every share is spread evenly over a grid (Roberts, 2018).
 _EVEN_STEPS = 0.7548776662466927, 0.5698402909980532
+_MOST_NUMBERS = 2048  # a cell, in any layer after the filter; this bounds what a bundle can cost
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +58,11 @@ class Stage:
         wanted = sum(tap.size for tap in self.taps), self.ridge.n_features
         if (sizes["F"], sizes["D"]) != wanted or self.stride not in (4, 8):
             raise ValueError("a stage's filter doesn't fit its basis or its classifier")
+        scorers = [self.ridge, *([self.classifier.scorer] if self.classifier else [])]
+        if max(
+            sizes["P"], sizes["V"], *(scorer.n_classes for scorer in scorers)
+        ) > _MOST_NUMBERS or (sizes["P"] != len(self.ridge.centres) + sizes["D"] + 1):
+            raise ValueError("a stage is too wide, or its votes don't fit its classifier")
 
     def __call__(self, maps: list[Floats], share: float = 1.0) -> list[Floats]:
         """(N, h, w, scores) and, if any, (N, h/2, w/2, V) votes. Scores a `share` of windows."""

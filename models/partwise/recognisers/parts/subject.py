@@ -37,7 +37,8 @@ class Subject:
     def searched_landmarks(self) -> Ints:
         """The landmarks that the search looks for: often visible, and well apart."""
         shapes, visible = self.examples.shapes, self.examples.visibility == Visibility.VISIBLE
-        distances = np.median(abs(shapes[:200, :, None] - shapes[:200, None]), axis=0)
+        some = shapes[:200]
+        distances = np.array([np.median(abs(some - one[:, None]), axis=0) for one in some.T])
         own = np.arange(self.layout.labelled, shapes.shape[1])
         usable = np.flatnonzero(visible[:, : self.layout.labelled].mean(axis=0) >= 0.25)
         if not len(usable):

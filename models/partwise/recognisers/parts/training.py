@@ -27,6 +27,7 @@ from partwise.results import Detections
 _DRAWN_TO_LEARN, _DRAWN_TO_CALIBRATE = 48, 24
 _LEAST_SCORE = 0.12  # held-out candidates under this are far from any threshold
 _LOOK_ALIKES, _LOOK_ALIKE_SHARES = 16, (0.3, 0.6)  # of a true object's usual score
+_CLASSICAL_SHARES = 0.5, 0.85  # the same for the classical bases, which more things can fool
 _PLAIN_SCORE = 0.5  # look-alikes score no higher for the true objects scoring above this
 _PLACED = 0.1  # of an object's size: a part this near its label is rightly placed
 _ENOUGH_HIDDEN = 10  # held-out hidden parts, to learn from them when a part counts as seen
@@ -91,7 +92,7 @@ def train(
         held_out,
         [
             *([s for each in found for s in each.objects.scores.tolist()] for found in false),
-            _look_alikes(held_out),
+            _look_alikes(held_out, options),
         ],
         details | {"classes": [_describe(finder) for finder in finders]},
     )
@@ -102,7 +103,9 @@ def _find(recogniser: PartsRecogniser, scene: Scene) -> list[Findings]:
     return recogniser.find(size, scene.canvas, scene.plan, scene.tiles.__getitem__, _LEAST_SCORE)
 
 
-def _look_alikes(held_out: Sequence[tuple[Photo, Detections]]) -> list[float]:
+def _look_alikes(
+    held_out: Sequence[tuple[Photo, Detections]], options: TrainOptions
+) -> list[float]:
     """A prior for calibration: the scores of things in the world that resemble the object.
 
     Twenty photos and drawn clutter may hold no such thing, and would then put the threshold
@@ -115,7 +118,8 @@ def _look_alikes(held_out: Sequence[tuple[Photo, Detections]]) -> list[float]:
         if label >= 0
     ]
     usual = min(float(np.median(right)), _PLAIN_SCORE) if right else _PLAIN_SCORE
-    return (usual * np.linspace(*_LOOK_ALIKE_SHARES, _LOOK_ALIKES)).tolist()
+    shares = _LOOK_ALIKE_SHARES if "backbone" in options.basis else _CLASSICAL_SHARES
+    return (usual * np.linspace(*shares, _LOOK_ALIKES)).tolist()
 
 
 def _calibrate_parts(
