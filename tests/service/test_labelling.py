@@ -2,6 +2,7 @@
 
 import io
 import json
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -154,3 +155,16 @@ def test_positions_in_space_follow_their_parts(mugs):
     set_classes(mugs, [MUG | {"parts_xyz_mm": [[1, 1, 1], [2, 2, 2]]}])
     edit = {"name": "mug", "parts": ["grip", "rim"], "renamed_parts": {"handle": "grip"}}
     assert set_classes(mugs, [edit]).json()["classes"][0]["parts_xyz_mm"] == [[2, 2, 2], [1, 1, 1]]
+
+
+def test_a_class_keeps_its_coco_id_through_every_edit(mugs):
+    def ids_after(*classes):
+        set_classes(mugs, classes).raise_for_status()
+        with zipfile.ZipFile(io.BytesIO(mugs.get(f"{DATASET}/export").content)) as archive:
+            categories = json.loads(archive.read("train.json"))["categories"]
+        return {category["name"]: category["id"] for category in categories}
+
+    plate, cup = {"name": "plate"}, MUG | {"name": "cup", "renamed_from": "mug"}
+    assert ids_after(plate, MUG) == {"plate": 2, "mug": 1}
+    assert ids_after({"name": "bowl"}, plate, cup) == {"bowl": 3, "plate": 2, "cup": 1}
+    assert ids_after(plate, {"name": "jug"}) == {"plate": 2, "jug": 4}

@@ -11,8 +11,10 @@ from partwise.data.files import File, list_zip
 from partwise.errors import ArchiveError, LabelError, LimitError, PartwiseError
 from partwise.limits import MAX_IMAGE_BYTES, MAX_PHOTOS
 from partwise.model import size_range
+from partwise.outputs.coco import category_ids
 from partwise_service.batches.schemas import BatchRequest, RunOptions
 from partwise_service.database import Row, Select
+from partwise_service.datasets.labels import to_classes
 from partwise_service.datasets.staging import keep_staged, staged
 from partwise_service.datasets.store import discard_dataset, get_dataset, select_photos
 from partwise_service.errors import BadRequestError
@@ -112,7 +114,12 @@ def _create(
     classes = version.classes
     if dataset and kind == "evaluate":  # a class that isn't labelled would be all false alarms
         labelled = {each["name"] for each in dataset.classes}
-        classes = [each for each in classes if each["name"] in labelled]
+        ids = category_ids(to_classes(classes))  # or those that remain would be numbered anew
+        classes = [
+            each | {"category_id": ids[each["name"]]}
+            for each in classes
+            if each["name"] in labelled
+        ]
     threshold = version.threshold if options.min_confidence is None else options.min_confidence
     return jobs.create_job(
         connection,

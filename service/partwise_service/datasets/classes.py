@@ -1,5 +1,6 @@
 """Edits a dataset's classes and parts, and takes its labels along."""
 
+import itertools
 from collections import Counter
 from dataclasses import dataclass
 
@@ -8,6 +9,7 @@ import sqlalchemy as sa
 from partwise.data import check_classes
 from partwise.data.dataset import ObjectClass
 from partwise.errors import LabelError
+from partwise.outputs.coco import category_ids
 from partwise_service.database import Row
 from partwise_service.datasets import store
 from partwise_service.datasets.labels import Stored, to_classes
@@ -31,11 +33,15 @@ def edit_classes(connection: sa.Connection, dataset: Row, change: ClassesEdit) -
         )
     old = {kind.name: kind for kind in to_classes(dataset.classes)}
     sources = _sources({e.name: e.renamed_from for e in change.classes}, list(old), "class")
+    # A class keeps its COCO id through every edit, so results still fit files exported earlier.
+    ids = category_ids(list(old.values()))
+    new_ids = itertools.count(max(ids.values(), default=0) + 1)
     heirs, classes = {}, []
     for edit in change.classes:
         before = old.get(sources.get(edit.name, ""), ObjectClass(""))
         heirs[before.name] = _heir(before, edit)
-        classes.append(_edited(before, edit, heirs[before.name]))
+        category_id = ids[before.name] if before.name in ids else next(new_ids)
+        classes.append(_edited(before, edit, heirs[before.name], category_id))
     check_classes(classes)
     unchanged = {name: _Heir(name, {p: p for p in kind.parts}) for name, kind in old.items()}
     if any(heirs.get(name) != heir for name, heir in unchanged.items()):
@@ -70,7 +76,7 @@ def _heir(before: ObjectClass, edit: ClassEdit) -> _Heir:
     return _Heir(edit.name, {old: new for new, old in sources.items()})
 
 
-def _edited(before: ObjectClass, edit: ClassEdit, heir: _Heir) -> ObjectClass:
+def _edited(before: ObjectClass, edit: ClassEdit, heir: _Heir, category_id: int) -> ObjectClass:
     """3-D positions follow their parts. With a new part and no new positions, they are dropped."""
     if edit.parts_xyz_mm is not None and len(edit.parts_xyz_mm) != len(edit.parts):
         raise LabelError(
@@ -79,7 +85,7 @@ def _edited(before: ObjectClass, edit: ClassEdit, heir: _Heir) -> ObjectClass:
     known = dict(zip(map(heir.parts.get, before.parts), before.parts_xyz_mm or (), strict=False))
     shape = edit.parts_xyz_mm or [known[name] for name in edit.parts if name in known]
     whole = tuple(shape) if shape and len(shape) == len(edit.parts) else None
-    return ObjectClass(edit.name, tuple(edit.parts), before.category_id, whole)
+    return ObjectClass(edit.name, tuple(edit.parts), category_id, whole)
 
 
 def _move_labels(

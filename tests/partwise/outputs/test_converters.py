@@ -118,8 +118,9 @@ def test_pycocotools_scores_exact_results_as_perfect(task):
     assert scoring.stats[0] == pytest.approx(1)
 
 
-def test_coco_ids_count_from_one_unless_every_class_has_its_own():
-    classes = (replace(CLASSES[0], category_id=2), replace(CLASSES[1], category_id=None))
+@pytest.mark.parametrize("second_id", [None, 2])
+def test_coco_ids_count_from_one_unless_every_class_has_its_own(second_id):
+    classes = (replace(CLASSES[0], category_id=2), replace(CLASSES[1], category_id=second_id))
     assert [entry["category_id"] for entry in outputs.to_coco(FOUND, classes)] == [1, 2]
 
 
