@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 from benchmarks.servers import wait_for_job, zipped
 
+import partwise
 from partwise import outputs
 from partwise.data.demo import demo_dataset
 from partwise.evaluation.metrics import evaluate
@@ -72,6 +73,30 @@ def test_evaluation_scores_the_test_split_and_matches_parts_by_name(live, name, 
     for key in ("box_ap50", "keypoint_ap", "pck", "f1"):
         assert scores[key] == pytest.approx(getattr(expected, key), abs=0.01)
     assert scores["worst_photos"][0]["name"] == expected.worst_photos[0].name
+
+
+def test_a_categoriser_is_scored_by_its_names_wherever_the_boxes_are(live, name, quick_bundles):
+    client = live.client
+    client.post(f"/v1/models/{name}/versions", files={"file": quick_bundles[1]})
+    job = client.post(f"/v1/models/{name}/evaluate", json={"dataset": "quick"}).json()
+    scores = wait_for_job(client, job)["evaluation"]
+    assert (scores["found"], scores["missed"], scores["box_ap50"]) == (8, 0, 1)
+
+
+@pytest.mark.parametrize("own_ids, expected", [((None, None), 2), ((5, 9), 9)])
+def test_scoring_only_some_classes_keeps_their_coco_ids(
+    live, name, quick_zip, quick_bundles, own_ids, expected
+):
+    client, model = live.client, partwise.load_model(quick_bundles[0])
+    classes = [replace(kind, category_id=n) for kind, n in zip(model.classes, own_ids, strict=True)]
+    bundle = replace(model, classes=tuple(classes)).to_bytes()
+    client.post(f"/v1/models/{name}/versions", files={"file": bundle})
+    stored = client.post("/v1/datasets", data={"name": name}, files={"file": quick_zip}).json()
+    second_only = {"classes": stored["classes"][1:], "revision": 1, "drop_labels": True}
+    client.put(f"/v1/datasets/{name}/classes", json=second_only).raise_for_status()
+    job = client.post(f"/v1/models/{name}/evaluate", json={"dataset": name}).json()
+    entries = results(client, wait_for_job(client, job), format="coco").json()
+    assert {entry["category_id"] for entry in entries} == {expected}
 
 
 def test_a_batch_is_checked_before_it_is_queued(live, name, refused):

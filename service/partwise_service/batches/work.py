@@ -9,6 +9,7 @@ from partwise.data.images import open_picture
 from partwise.errors import ImageError, LimitError
 from partwise.evaluation.metrics import Evaluation, evaluate
 from partwise.model import Model
+from partwise.recognisers.categoriser import with_whole_photo_labels
 from partwise_service.batches.results import finished_photos
 from partwise_service.blobs import read_blob
 from partwise_service.database import Database, Row
@@ -37,7 +38,7 @@ def run_chunk(database: Database, job: Row, model: Model, start: int, stop: int)
             connection, job.id, stage="detecting", progress=progress, failed_photos=failed
         )
     if done == job.photos:
-        evaluation = _evaluate(database, job) if job.kind == "evaluate" else None
+        evaluation = _evaluate(database, job, model) if job.kind == "evaluate" else None
         with database.write() as connection:
             jobs.end_job(connection, job.id, "succeeded", evaluation=evaluation)
 
@@ -60,11 +61,13 @@ def _detect(database: Database, job: Row, model: Model, row: Row) -> dict[str, A
     return {"result": found, "error": None}
 
 
-def _evaluate(database: Database, job: Row) -> Evaluation:
+def _evaluate(database: Database, job: Row, model: Model) -> Evaluation:
     classes = to_classes(job.request["classes"])
     pairs = (
         (to_photo(database, classes, row), found)
         for row, found in finished_photos(database, job.id)
         if found is not None
     )
+    if model.options.kind == "categoriser":  # it names photos, wherever their labels' boxes are
+        pairs = ((with_whole_photo_labels(photo), found) for photo, found in pairs)
     return evaluate(pairs, classes, job.request["threshold"])

@@ -11,6 +11,7 @@ import partwise
 from partwise.errors import TooFewExamplesError
 from partwise.evaluation.experiments import run_experiment
 from partwise.options import Method
+from partwise.recognisers.categoriser import descriptions, with_whole_photo_labels
 
 SHAPES = ("cross", "disc", "square")
 
@@ -96,6 +97,25 @@ def test_heat_map_peaks_on_the_shape(model):
     heat = model.heat_maps(draw("cross", 99))["cross", "evidence"]
     row, column = np.unravel_index(heat.argmax(), heat.shape)
     assert 2 <= row <= 5 and 1 <= column <= 4
+
+
+def test_heat_maps_segment_the_photo_once(dataset, monkeypatch):
+    model, calls, segment = train(dataset, subcategories=True), [], descriptions.segment
+    monkeypatch.setattr(descriptions, "segment", lambda *args: calls.append(1) or segment(*args))
+    assert max(each.max() for each in model.heat_maps(draw("cross", 99)).values()) == 1
+    assert len(calls) == 1
+
+
+def test_a_photo_is_judged_by_the_classes_that_it_shows(dataset):
+    photo = dataset.photos[0]
+    small = replace(photo.labels[0], box_xywh=(5, 5, 9, 9))
+    ignored = [replace(small, class_name=name, ignored=True) for name in ("cross", "disc")]
+    labels = with_whole_photo_labels(replace(photo, labels=(*ignored, small, small))).labels
+    assert [(each.class_name, each.ignored) for each in labels] == [
+        ("cross", False),
+        ("disc", True),
+    ]
+    assert {each.box_xywh for each in labels} == {(0, 0, photo.width, photo.height)}
 
 
 @pytest.mark.parametrize("size", [(1, 1), (3, 2000), (2000, 3)])

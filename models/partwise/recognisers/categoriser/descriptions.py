@@ -24,7 +24,10 @@ class Description(ABC):
 
     @abstractmethod
     def __call__(self, images: Pixels, cells: Floats) -> Floats:
-        """(N, side, side, 3) images and their (N, G, G, D) cells to (N, size) rows."""
+        """(N, side, side, 3) images and their (N, G, G, D) cells to (N, size) rows.
+
+        A single image may stand for all N, where the cells are variants of its own.
+        """
 
 
 def unit_length(vectors: Floats) -> Floats:
@@ -109,14 +112,15 @@ def describe_regions(images: Pixels, cells: Floats, projection: Projection) -> F
     """(N, R, K + 4): the look, the centre and the extent of each region of each photo."""
     grid = cells.shape[1]
     places, described = _places(grid * _DOTS_A_CELL), []
-    for image, own in zip(images, cells, strict=True):
+    for image, variants in zip(images, np.split(cells, len(images)), strict=True):
         masks = segment(image, grid * _DOTS_A_CELL)
         shares = masks / masks.sum(axis=(1, 2), keepdims=True)
         cover = pool(shares[..., None], grid).reshape(len(shares), -1) * _DOTS_A_CELL**2
         centre, square = (shares.reshape(len(shares), -1) @ places**power for power in (1, 2))
         extent = np.sqrt(np.maximum(square - centre**2, 0))
         shape = _REGION_PLACE_WEIGHT * np.hstack([centre, extent])
-        described.append(np.hstack([projection(cover @ own.reshape(grid**2, -1)), shape]))
+        looks = (projection(cover @ own.reshape(grid**2, -1)) for own in variants)
+        described += [np.hstack([look, shape]) for look in looks]
     return np.array(described)
 
 

@@ -1,13 +1,14 @@
 """A trained categoriser."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from partwise.arrays import Floats, Pixels
 from partwise.classifiers.metric_scorers import ExemplarScorer
 from partwise.classifiers.scorers import Scorer
+from partwise.data.dataset import Label, Photo
 from partwise.data.images import Picture
 from partwise.recognisers.base import Query, Recogniser
 from partwise.recognisers.categoriser.cells import CellGrid, square
@@ -67,8 +68,7 @@ class Categoriser(Recogniser):
         blank = variants[0].mean(axis=(0, 1))
         for variant, (row, column) in zip(variants[1:], np.ndindex(grid, grid), strict=True):
             variant[max(row - 1, 0) : row + 2, max(column - 1, 0) : column + 2] = blank
-        images = np.broadcast_to(image, (len(variants), *image.shape[1:]))
-        scores = self.scorer(self.description(images, variants))
+        scores = self.scorer(self.description(image, variants))
         losses = np.maximum(scores[0] - scores[1:], 0).T.reshape(-1, grid, grid)
         losses /= max(losses.max(), 1e-6)
         return {
@@ -96,3 +96,21 @@ def as_detections(named: Classification) -> Detections:
         for index, each in enumerate(named.classes)
     )
     return Detections(named.width, named.height, objects)
+
+
+def with_whole_photo_labels(photo: Photo) -> Photo:
+    """The photo as a categoriser is judged on it: each class that it shows, in a box that spans it.
+
+    A class whose labels are all ignored stays ignored.
+    """
+    box = (0.0, 0.0, float(photo.width), float(photo.height))
+    shown = shown_classes(photo)
+    labels = tuple(
+        Label(name, box, np.zeros((0, 2)), np.zeros(0, int), ignored=name not in shown)
+        for name in dict.fromkeys(label.class_name for label in photo.labels)
+    )
+    return replace(photo, labels=labels)
+
+
+def shown_classes(photo: Photo) -> set[str]:
+    return {label.class_name for label in photo.labels if not label.ignored}

@@ -10,7 +10,7 @@ import numpy as np
 from partwise.arrays import Floats, Ints, Pixels
 from partwise.classifiers.radial import balanced_sample
 from partwise.classifiers.scorers import Scorer
-from partwise.data.dataset import Label, ObjectClass, Photo
+from partwise.data.dataset import ObjectClass, Photo
 from partwise.data.images import open_photo
 from partwise.errors import TooFewExamplesError
 from partwise.evaluation.calibration import FOLDS, fold_of
@@ -19,7 +19,13 @@ from partwise.recognisers.base import Progress, Trained
 from partwise.recognisers.categoriser import fitting
 from partwise.recognisers.categoriser.cells import CellGrid, square
 from partwise.recognisers.categoriser.descriptions import Description
-from partwise.recognisers.categoriser.recogniser import Categoriser, as_detections, rank
+from partwise.recognisers.categoriser.recogniser import (
+    Categoriser,
+    as_detections,
+    rank,
+    shown_classes,
+    with_whole_photo_labels,
+)
 from partwise.results import Classification
 
 # What `basis="auto"` chooses from.
@@ -84,31 +90,25 @@ def train(
         named = Classification(photo.width, photo.height, rank(names, scores)[:_HELD_OUT_CLASSES])
         held_out.append((photo, as_detections(named)))
     clutter = [photo for photo in photos if not photo.labels][:_MAX_CLUTTER]
-    false = scorer(describe(clutter, best.cells, best.description)).tolist() if clutter else []
+    alarms = scorer(describe(clutter, best.cells, best.description)).tolist() if clutter else []
     details: dict[str, Any] = {
         "method": options.method,
         "basis": list(best.basis),
         "held_out_accuracy": max(accuracy.values()),
         "photos_used": len(used),
-        "photos_with_several_classes": sum(len(_shown(photo)) > 1 for photo in photos),
+        "photos_with_several_classes": sum(len(shown_classes(photo)) > 1 for photo in photos),
     }
     if len(candidates) > 1:
         details["held_out_accuracy_by_basis"] = accuracy
-    return Trained(categoriser, held_out, false, details)
-
-
-def _shown(photo: Photo) -> set[str]:
-    return {label.class_name for label in photo.labels if not label.ignored}
+    return Trained(categoriser, held_out, alarms, details)
 
 
 def whole_photo_examples(photos: Sequence[Photo], names: Sequence[str]) -> list[Photo]:
     """The photos of one class, each with one label that spans it, whatever boxes it had."""
     examples = []
-    for photo in photos:
-        if len(shown := _shown(photo)) == 1:
-            box = (0.0, 0.0, float(photo.width), float(photo.height))
-            label = Label(shown.pop(), box, np.zeros((0, 2)), np.zeros(0, int))
-            examples.append(replace(photo, labels=(label,)))
+    for photo in map(with_whole_photo_labels, photos):
+        if len(labels := tuple(label for label in photo.labels if not label.ignored)) == 1:
+            examples.append(replace(photo, labels=labels))
     counts = Counter(photo.labels[0].class_name for photo in examples)
     if few := [f"'{name}' has {counts[name]}" for name in names if counts[name] < FOLDS]:
         raise TooFewExamplesError(
