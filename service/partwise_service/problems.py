@@ -76,7 +76,9 @@ def install(app: FastAPI) -> None:
         if isinstance(cause := error.__cause__, library.PartwiseError | OSError):
             return problem_response(errors.explain(cause))
         detail = error.detail
-        if detail == HTTPStatus(error.status_code).phrase:
+        if isinstance(cause, UnicodeDecodeError | RecursionError):
+            detail = "The body is not UTF-8, or is nested too deeply. Send plain JSON."
+        elif detail == HTTPStatus(error.status_code).phrase:
             detail = f"There is no route {request.method} {request.scope['path']}; see /docs."
         code = HTTPStatus(error.status_code).name.lower()
         return _respond(error.status_code, code, detail, error.headers)
@@ -94,6 +96,8 @@ def describe_faults(faults: Any) -> str:
             path, message = fault["loc"][0], f"It is not JSON ({fault['ctx']['error']})"
         elif fault["type"] == "model_attributes_type" and path == "body":
             message = "Send a JSON object, with the header 'Content-Type: application/json'"
+        elif message.startswith("Expected UploadFile"):
+            message = f"It is text. Send a file, as in `curl -F {path}=@PATH`"
         sentences.append(f"'{path}': {message}.")
     return " ".join(sentences)
 

@@ -1,16 +1,18 @@
 """The forms that every feature's routes share: names, numbers, pages and files."""
 
 import re
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Any, Generic, TypeVar
 from urllib.parse import quote
 
 import sqlalchemy as sa
-from fastapi import Depends, Query
+from fastapi import Depends, Query, Request
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from partwise_service.database import Row, Select
+from partwise_service.errors import BadRequestError
 
 T = TypeVar("T")
 
@@ -38,6 +40,17 @@ class Body(BaseModel):
     """A request's JSON or form. A misspelt field is refused, never passed over."""
 
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+
+async def _refuse_repeats(request: Request) -> None:
+    form = await request.form()  # already parsed, for the route
+    for name, count in Counter(name for name, _ in form.multi_items()).items():
+        if count > 1:
+            raise BadRequestError(f"The form has '{name[:200]}' {count} times. Send one a request.")
+
+
+# The `dependencies` of a route that takes a form. FastAPI would keep only the last of two photos.
+EACH_FIELD_ONCE = (Depends(_refuse_repeats),)
 
 
 class Reply(BaseModel):

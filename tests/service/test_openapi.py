@@ -1,8 +1,10 @@
 """Schemathesis sends what the OpenAPI document allows and what it doesn't, to a real server."""
 
 import os
+import re
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 from benchmarks.servers import QUICK
@@ -54,3 +56,33 @@ def test_names_are_distinct_as_generators_of_clients_need(tmp_path):
     ]
     for names in (titles, operations):
         assert [name for name in names if names.count(name) > 1] == []
+
+
+def bodies(client, media_type):
+    """The method and address of each route that takes such a body, and whether it takes others."""
+    for path, operations in client.get("/openapi.json").json()["paths"].items():
+        for method, operation in operations.items():
+            if media_type in (kinds := operation.get("requestBody", {}).get("content", {})):
+                yield method, re.sub(r"\{\w+\}", "1", path), len(kinds) > 1
+
+
+def test_every_route_explains_faulty_json(client, refused):
+    for method, address, _ in bodies(client, "application/json"):
+        send = partial(
+            client.request, method, address, headers={"content-type": "application/json"}
+        )
+        refused(send(json={"misspelt": 1}), 422, "bad_request", "misspelt")
+        refused(send(content=b"{"), 422, "bad_request", "not JSON")
+        refused(send(content=b'["\xff"]'), 400, "bad_request", "UTF-8")
+
+
+def test_no_route_passes_over_a_part_of_its_form(client, refused):
+    for method, address, is_detection in bodies(client, "multipart/form-data"):
+        field = "image" if is_detection or address.endswith("photos") else "file"
+        for form, word in (
+            ({"files": {field: b"x"}, "data": {"misspelt": 1}}, "misspelt"),
+            ({"files": [(field, b"x"), (field, b"y")]}, "2 times"),
+            ({"files": {field: (None, "a.zip")}}, f"-F {field}=@"),
+        ):
+            reply = client.request(method, address, **form)
+            refused(reply, 422, "bad_request", "one file" if is_detection else word)

@@ -1,11 +1,11 @@
 from typing import Annotated
 
-from fastapi import APIRouter, File, Response, UploadFile
+from fastapi import APIRouter, Form, Response
 from fastapi.responses import StreamingResponse
 
 from partwise.model import size_range
 from partwise_service.batches.results import ResultsFormat, encode_results
-from partwise_service.batches.schemas import BatchRequest, Results, RunOptions
+from partwise_service.batches.schemas import BatchRequest, Results, RunOptions, ZipUpload
 from partwise_service.batches.submit import submit_dataset, submit_zip
 from partwise_service.context import ServiceDep
 from partwise_service.detection.queries import (
@@ -19,7 +19,7 @@ from partwise_service.errors import ConflictError
 from partwise_service.jobs.schemas import Job
 from partwise_service.jobs.store import get_job
 from partwise_service.problems import documented
-from partwise_service.schemas import Name, attachment, file_reply
+from partwise_service.schemas import EACH_FIELD_ONCE, Name, attachment, file_reply
 
 router = APIRouter(prefix="/v1", tags=["batches"], responses=documented(404))
 
@@ -30,11 +30,16 @@ def detect_in_dataset(service: ServiceDep, name: Name, request: BatchRequest) ->
     return Job.model_validate(submit_dataset(service.queue, "detect", name, request))
 
 
-@router.post("/models/{name}/batch/zip", status_code=202, responses=documented(409, 507))
+@router.post(
+    "/models/{name}/batch/zip",
+    status_code=202,
+    responses=documented(409, 507),
+    dependencies=EACH_FIELD_ONCE,
+)
 def detect_in_zip(
     service: ServiceDep,
     name: Name,
-    file: Annotated[UploadFile, File(description="A zip of photos.")],
+    form: Annotated[ZipUpload, Form(media_type="multipart/form-data")],
     version: VersionQuery = None,
     min_confidence: MinConfidenceQuery = None,
     object_size: ObjectSizeQuery = None,
@@ -46,7 +51,7 @@ def detect_in_zip(
         min_confidence=min_confidence,
         object_size=sizes and list(size_range(sizes)),
     )
-    return Job.model_validate(submit_zip(service.queue, name, file.file, options))
+    return Job.model_validate(submit_zip(service.queue, name, form.file.file, options))
 
 
 @router.post("/models/{name}/evaluate", status_code=202)

@@ -1,3 +1,4 @@
+from fastapi import UploadFile
 from pydantic import BaseModel, Field
 
 from partwise.data.dataset import Split
@@ -26,6 +27,12 @@ class BatchRequest(RunOptions):
         description="By default a batch takes every photo, and an evaluation the labelled photos "
         "of the test split or, if there are none, all labelled photos.",
     )
+
+
+class ZipUpload(Body):
+    """Its options go in the query."""
+
+    file: UploadFile = Field(description="A zip of photos.")
 
 
 class PhotoDetections(BaseModel):

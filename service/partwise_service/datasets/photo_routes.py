@@ -14,7 +14,15 @@ from partwise_service.datasets import store
 from partwise_service.datasets.schemas import Labels, PhotoSchema, PhotoUpload, Relabel, SavedPhoto
 from partwise_service.errors import BadRequestError
 from partwise_service.problems import describe_faults, documented
-from partwise_service.schemas import Name, Number, Page, PagingQuery, attachment, file_reply
+from partwise_service.schemas import (
+    EACH_FIELD_ONCE,
+    Name,
+    Number,
+    Page,
+    PagingQuery,
+    attachment,
+    file_reply,
+)
 from partwise_service.sweep import sweep
 
 router = APIRouter(prefix="/v1/datasets/{name}/photos", tags=["photos"], responses=documented(404))
@@ -42,7 +50,7 @@ def list_photos(
         return paging.fetch(connection, query, PhotoSchema.model_validate)
 
 
-@router.post("", status_code=201, responses=documented(409, 507))
+@router.post("", status_code=201, responses=documented(409, 507), dependencies=EACH_FIELD_ONCE)
 def add_photo(
     service: ServiceDep,
     name: Name,

@@ -18,13 +18,20 @@ from partwise_service.datasets.schemas import ClassesEdit, DatasetSchema, Datase
 from partwise_service.datasets.staging import store_dataset
 from partwise_service.memory import release_memory
 from partwise_service.problems import documented
-from partwise_service.schemas import Name, Page, PagingQuery, attachment, file_reply
+from partwise_service.schemas import (
+    EACH_FIELD_ONCE,
+    Name,
+    Page,
+    PagingQuery,
+    attachment,
+    file_reply,
+)
 from partwise_service.sweep import sweep
 
 router = APIRouter(prefix="/v1/datasets", tags=["datasets"], responses=documented(404))
 
 
-@router.post("", status_code=201, responses=documented(409, 507))
+@router.post("", status_code=201, responses=documented(409, 507), dependencies=EACH_FIELD_ONCE)
 def create_dataset(
     service: ServiceDep,
     form: Annotated[DatasetUpload, Form(media_type="multipart/form-data")],

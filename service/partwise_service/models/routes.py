@@ -1,6 +1,6 @@
 from typing import Annotated
 
-from fastapi import APIRouter, BackgroundTasks, File, Response, UploadFile
+from fastapi import APIRouter, BackgroundTasks, Form, Response
 
 from partwise.model import load_model
 from partwise_service.blobs import Blob, read_blob
@@ -10,6 +10,7 @@ from partwise_service.jobs.store import cancel_training
 from partwise_service.memory import release_memory
 from partwise_service.models import store
 from partwise_service.models.schemas import (
+    BundleUpload,
     ModelDetail,
     ModelSummary,
     Pin,
@@ -20,7 +21,15 @@ from partwise_service.models.schemas import (
 )
 from partwise_service.models.training import request_training
 from partwise_service.problems import documented
-from partwise_service.schemas import Name, Number, Page, PagingQuery, attachment, file_reply
+from partwise_service.schemas import (
+    EACH_FIELD_ONCE,
+    Name,
+    Number,
+    Page,
+    PagingQuery,
+    attachment,
+    file_reply,
+)
 from partwise_service.sweep import sweep
 
 router = APIRouter(prefix="/v1/models", tags=["models"], responses=documented(404))
@@ -83,12 +92,16 @@ def list_versions(service: ServiceDep, name: Name, paging: PagingQuery) -> Page[
         return paging.fetch(connection, store.select_versions(name), VersionSummary.model_validate)
 
 
-@router.post("/{name}/versions", status_code=201)
+@router.post(
+    "/{name}/versions", status_code=201, responses=documented(507), dependencies=EACH_FIELD_ONCE
+)
 def upload_bundle(
-    service: ServiceDep, name: Name, file: Annotated[UploadFile, File(description="A bundle.")]
+    service: ServiceDep,
+    name: Name,
+    form: Annotated[BundleUpload, Form(media_type="multipart/form-data")],
 ) -> Version:
     """Check a bundle, and store it as the name's next version. The name may be new."""
-    bundle = Blob.of(file.file.read())
+    bundle = Blob.of(form.file.file.read())
     new = store.NewVersion(load_model(bundle.content), bundle)
     with service.changing_models() as connection:
         number = store.add_version(connection, name, new)

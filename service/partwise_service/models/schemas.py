@@ -3,6 +3,7 @@ from dataclasses import fields
 from datetime import datetime
 from typing import Any, get_args, get_origin
 
+from fastapi import UploadFile
 from pydantic import BaseModel, Field, create_model
 
 from partwise.evaluation.report import QualityReport
@@ -40,6 +41,10 @@ class TrainRequest(_Options):
 
 class Pin(Body):
     version: Number
+
+
+class BundleUpload(Body):
+    file: UploadFile = Field(description="A bundle.")
 
 
 class VersionSummary(Reply):
