@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager
 from importlib.metadata import version
 from typing import Any
 
+from anyio.to_thread import current_default_thread_limiter
 from fastapi import FastAPI
 
 from partwise_service import compat, monitoring, problems
@@ -15,7 +16,7 @@ from partwise_service.context import Service
 from partwise_service.datasets import photo_routes
 from partwise_service.datasets import routes as datasets
 from partwise_service.detection import routes as detection
-from partwise_service.gate import Gate
+from partwise_service.gate import Gate, room
 from partwise_service.jobs import routes as jobs
 from partwise_service.models import routes as models
 from partwise_service.settings import Settings
@@ -34,6 +35,9 @@ def create_app(settings: Settings) -> FastAPI:
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        # A thread for every request that the gate admits. The lanes would otherwise share 40, and
+        # a large photo, which is spooled to disk on one of them, would wait behind slow requests.
+        current_default_thread_limiter().total_tokens = sum(room(settings).values())
         with service.running():
             yield
 

@@ -68,6 +68,15 @@ def rules(settings: Settings) -> list[Rule]:
     ]
 
 
+def room(settings: Settings) -> dict[Lane, int]:
+    """How many requests each lane admits at once. Probes have no limit."""
+    return {
+        "detect": settings.max_requests,
+        "upload": max(2, settings.max_requests // 8),
+        "other": 2 * settings.max_requests,
+    }
+
+
 class Gate:
     """Plain ASGI middleware: it is on the path of every detection, and costs microseconds."""
 
@@ -75,12 +84,7 @@ class Gate:
         self._app, self._settings, self._metrics = app, settings, metrics
         self._rules = [(re.compile(rule.pattern), rule) for rule in rules(settings)]
         self._running: Counter[Lane] = Counter()
-        self._room: dict[Lane, float] = {
-            "probe": float("inf"),
-            "detect": settings.max_requests,
-            "upload": max(2, settings.max_requests // 8),
-            "other": 2 * settings.max_requests,
-        }
+        self._room = room(settings)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -122,7 +126,7 @@ class Gate:
             require_key(self._settings, bearer_key(headers.get("authorization")), rule.right)
         if int(headers.get("content-length", 0)) > rule.max_bytes:
             raise _too_large(rule.max_bytes)
-        if self._running[rule.lane] > self._room[rule.lane]:
+        if rule.lane in self._room and self._running[rule.lane] > self._room[rule.lane]:
             raise OverloadedError(
                 f"The service already has {self._room[rule.lane]} requests of this kind. Try again "
                 "in a second, or add a replica."

@@ -1,7 +1,9 @@
 import io
 import struct
+import threading
 import zipfile
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 from benchmarks.servers import QUICK, wait_for
@@ -36,8 +38,8 @@ def test_small_inputs_that_stand_for_huge_ones_are_refused(live, name, refused):
 
     with zipfile.ZipFile(archive := io.BytesIO(), "w") as deep:
         deep.writestr("a/" * (MAX_NESTING + 1) + "photo.jpg", b"")
-    for path in ("/v1/datasets", "/v1/models/valves/batch/zip"):
-        reply = live.client.post(path, data={"name": name}, files={"file": archive.getvalue()})
+    for path, fields in (("/v1/datasets", {"name": name}), ("/v1/models/valves/batch/zip", {})):
+        reply = live.client.post(path, data=fields, files={"file": archive.getvalue()})
         refused(reply, 413, "too_large", "folders deep")
 
     # Only a zip's last record, which promises a directory of a gigabyte.
@@ -63,6 +65,26 @@ def test_overload_is_refused_at_once_and_passes(launch, refused):
         assert server.client.get("/v1/models").is_success
     wait_for(lambda: server.client.post(path).status_code == 404)
     assert '"error"' not in server.output  # a client that leaves is no fault of the service's
+
+
+def test_slow_requests_of_one_kind_leave_threads_for_the_others(client, refused):
+    stuck, released = [], threading.Event()
+
+    @client.app.get("/slow")
+    def slow():
+        stuck.append(1)
+        released.wait(120)
+
+    count = 2 * client.app.state.service.settings.max_requests
+    with ThreadPoolExecutor(count) as pool:
+        try:
+            for _ in range(count):
+                pool.submit(client.get, "/slow")
+            wait_for(lambda: len(stuck) == count)
+            refused(client.post("/v1/models/none/detect", content=bytes(2 * MIB)), 404, "not_found")
+            assert client.post("/v1/datasets", data={"name": "mugs"}).status_code == 201
+        finally:
+            released.set()
 
 
 def test_the_queue_of_jobs_is_bounded(make_client, quick_zip, refused):
