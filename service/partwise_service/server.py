@@ -18,6 +18,8 @@ from partwise_service.settings import Settings
 
 log = logging.getLogger(__name__)
 
+_RESTART_S = 5
+
 
 def serve(settings: Settings, host: str, port: int, *, worker: bool, demo: bool) -> None:
     if settings.api_key is None and not is_loopback(host):
@@ -77,15 +79,16 @@ def _work_until(stopped: threading.Event, settings: Settings, queue: JobQueue) -
     from partwise_service.jobs.worker import Worker  # imports DBOS, while the API already answers
 
     while not stopped.is_set():
-        worker = Worker(settings, queue)
         try:
-            worker.start()
-            stopped.wait()
+            worker = Worker(settings, queue)  # starts a process, which may fail too
+            try:
+                worker.start()
+                stopped.wait()
+            finally:
+                worker.stop()
         except Exception:
-            log.exception("The worker could not start, and will try again.")
-        finally:
-            worker.stop()
-        stopped.wait(5)
+            log.exception("The worker failed. Unless the service is stopping, it starts again.")
+        stopped.wait(_RESTART_S)
 
 
 def _catch_stop_signals() -> threading.Event:

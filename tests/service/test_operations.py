@@ -1,10 +1,12 @@
 import json
 import os
+import threading
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from partwise.errors import OptionError
+from partwise_service import server
 from partwise_service.errors import DatabaseUnavailableError
 from partwise_service.migrate import open_database
 from partwise_service.settings import Settings, load_settings
@@ -67,3 +69,21 @@ def test_a_database_that_cannot_be_opened_is_explained(backend, database_url, tm
     with pytest.raises(DatabaseUnavailableError, match="PARTWISE_DATABASE_URL") as error:
         open_database(Settings(database_url=url.render_as_string(hide_password=False)))
     assert "hunter2" not in str(error.value)
+
+
+@pytest.mark.parametrize("failing", ["__init__", "start"])
+def test_a_worker_that_cannot_start_is_logged_and_tried_again(monkeypatch, caplog, failing):
+    stopped, attempts = threading.Event(), []
+
+    def fail(*_):
+        attempts.append(1)
+        if len(attempts) == 2:
+            stopped.set()
+        raise OSError("no more processes")
+
+    for method in ("__init__", "start", "stop"):
+        stand_in = fail if method == failing else lambda *_: None
+        monkeypatch.setattr(f"partwise_service.jobs.worker.Worker.{method}", stand_in)
+    monkeypatch.setattr(server, "_RESTART_S", 0)
+    server._work_until(stopped, None, None)
+    assert caplog.text.count("OSError: no more processes") == 2
