@@ -28,6 +28,7 @@ from partwise_service.sweep import sweep
 _TURN_PHOTOS = 16  # between two looks at whether to go on
 _LEAST_RANKED, _MOST_RANKED = 48, 2000  # by one job
 _TRAINING_SHARE = 0.8  # of the job's progress
+_NEARLY_TRAINED = 0.8  # of a training's progress; from here on it finishes, and gives no way
 
 
 class _GaveWayError(Exception):
@@ -100,7 +101,10 @@ def _learnable_classes(classes: Sequence[Stored], rows: Sequence[Row]) -> list[S
     examples = [[label for label in row.labels if not label["ignored"]] for row in rows]
     shown = Counter(name for labels in examples for name in {label["class"] for label in labels})
     used = {
-        (a["class"], part["name"]) for labels in examples for a in labels for part in a["parts"]
+        (label["class"], part["name"])
+        for labels in examples
+        for label in labels
+        for part in label["parts"]
     }
     learnable = [
         kind
@@ -119,7 +123,7 @@ def _learnable_classes(classes: Sequence[Stored], rows: Sequence[Row]) -> list[S
 def _train(database: Database, job: Row, rows: Sequence[Row]) -> Model:
     def record(stage: str, share: float) -> None:
         with database.write() as connection:
-            if share < _TRAINING_SHARE and _is_queued(connection, job_rows.c.kind == "train"):
+            if share < _NEARLY_TRAINED and _is_queued(connection, job_rows.c.kind == "train"):
                 raise _GaveWayError
             jobs.update_job(connection, job.id, stage=stage, progress=_TRAINING_SHARE * share)
 

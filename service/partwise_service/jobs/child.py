@@ -46,12 +46,12 @@ class Child:
         assert self._process.stdin is not None
         with suppress(OSError):  # a dead process shows below, as an empty reply
             self._process.stdin.write(f"{job_id} {start} {stop}\n".encode())
+        wanted = True
         while (reply := self._next_reply()) is None:
-            # A task ends its own job just before it replies, so give the reply time to come.
-            if not is_wanted() and (reply := self._next_reply()) is None:
+            # One wait later, since a task ends its own job just before it replies.
+            if not wanted:
                 return self.kill()
-            if reply is not None:
-                break
+            wanted = is_wanted()
         if not reply:
             raise JobError(_describe_exit(self._process.wait()))
         if failure := json.loads(reply):
