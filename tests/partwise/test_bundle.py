@@ -115,3 +115,19 @@ def test_a_damaged_value_is_refused_or_harmless(opened, seed):
     except BundleError:
         return
     assert model.detect(demo_scene(0).read(), min_confidence=0).width == 640
+
+
+@pytest.mark.parametrize("stage", ["search", "second_look"])
+def test_a_stage_cannot_ask_for_maps_that_its_basis_lacks(opened, stage):
+    manifest, _, load = opened
+    manifest["model"]["recogniser"]["finders"][0][stage]["stage"]["taps"][-1]["stride"] = 64
+    with pytest.raises(BundleError, match="don't fit the basis"):
+        load()
+
+
+def test_a_stage_of_any_width_is_refused(opened):
+    _, arrays, load = opened
+    name = "model.recogniser.finders.0.search.stage.votes"
+    arrays[name] = np.zeros((len(arrays[name]), 5000), np.float16)
+    with pytest.raises(BundleError, match="too wide"):
+        load()

@@ -9,6 +9,8 @@ import numpy as np
 from partwise.arrays import Floats, Pixels
 from partwise.bases.base import Basis, Tap
 
+_MOST_CHANNELS = 4096  # more than all families together have
+
 
 @dataclass(frozen=True, eq=False)
 class Combined(Basis):
@@ -19,6 +21,9 @@ class Combined(Basis):
     def __post_init__(self) -> None:
         if not self.members:
             raise ValueError("Combined.members is empty")
+        # A basis with no arrays takes a few bytes of a bundle, however often it is repeated.
+        if sum(tap.channels for tap in self.taps) > _MOST_CHANNELS:
+            raise ValueError(f"Combined.members have more than {_MOST_CHANNELS} channels")
 
     @cached_property
     def _stacks(self) -> dict[Tap, list[int]]:

@@ -13,6 +13,7 @@ from partwise.arrays import Floats, Pixels, check_shapes
 from partwise.bases.base import Basis, Tap
 
 CENTRES = 96  # a tap
+_MOST_CENTRES = 256  # that a bundle may ask for
 _CROPS, _SAMPLES_A_CROP = 64, 32
 _MEAN_EXPONENT = 3.0  # about the squared distance between two locations drawn at random
 _LEAST_SPREAD = 0.02  # outputs are of the order of 1; one that hardly varies is not magnified
@@ -65,6 +66,10 @@ class RadialFunctions(Basis):
     def __post_init__(self) -> None:
         if [len(each.gain) for each in self.centres] != [tap.size for tap in self.inner.taps]:
             raise ValueError("RadialFunctions.centres don't fit the inner basis")
+        if isinstance(self.inner, RadialFunctions) or any(
+            len(each.points) > _MOST_CENTRES for each in self.centres
+        ):
+            raise ValueError("RadialFunctions are nested, or have too many centres")
 
     @property
     def taps(self) -> tuple[Tap, ...]:

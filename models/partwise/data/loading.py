@@ -37,6 +37,8 @@ from partwise.data.survey import note_weak_spots
 from partwise.errors import ArchiveError, LabelError, LimitError, OptionError
 from partwise.limits import MAX_IMAGE_BYTES, MAX_PHOTOS
 
+_ARCHIVE_SUFFIXES = (".zip", ".7z", ".rar", ".tar", ".tgz", ".gz", ".bz2", ".xz", ".zst")
+
 
 def load_dataset(
     source: str | PathLike[str] | BinaryIO, *, coordinates: Coordinates | None = None
@@ -86,8 +88,11 @@ def _list(source: str | PathLike[str] | BinaryIO) -> tuple[Files, str | None]:
         return list_folder(path), None
     if not path.is_file():
         raise ArchiveError(f"There is no folder, zip or label file at '{path}'. Check the path.")
-    if path.suffix.lower() == ".zip" or File(path.name, 0, path).read(4) == b"PK\3\4":
+    file = File(path.name, 0, path)
+    if suffix_of(file.name) in _ARCHIVE_SUFFIXES or file.read(4) == b"PK\3\4":
         return list_zip(path), None
+    if file.is_photo:
+        raise LabelError(f"'{path}' is a photo. Give the folder or zip of photos and their labels.")
     return list_around(path)
 
 
@@ -99,15 +104,22 @@ def _read_labels(files: Files, label_file: str | None, notes: Notes) -> LabelFil
     found = read_label_files(others, notes, label_file)
     if any(sheet.entries for sheet in found.sheets):
         return found
+    packed = [name for name in found.unknown if suffix_of(name) in _ARCHIVE_SUFFIXES]
+    if packed and not photos:
+        raise ArchiveError(
+            f"Found no photos, and archives inside a zip or folder are not opened: {listed(packed)}"
+            ". Unpack them, and put the photos and their labels together."
+        )
     if not label_file and (sheet := class_folders.read(photos, notes)):
         found.sheets = [sheet]
     elif label_file or not photos or any(suffix_of(n) in LABEL_SUFFIXES for n in found.unknown):
         names = [label_file] if label_file else [*(file.name for file in others), *photos]
-        raise LabelError(
+        message = (
             f"Found no labelled photos. Files found: {listed(names) or 'none'}. "
             f"Give photos with labels in one of these formats: {FORMAT_NAMES}; "
-            "or one folder of photos for each class; or photos alone. " + " ".join(notes.lines())
+            "or one folder of photos for each class; or photos alone."
         )
+        raise LabelError(" ".join([message, *notes.lines()]))
     return found
 
 

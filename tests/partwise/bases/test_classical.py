@@ -210,6 +210,8 @@ def test_broken_bases_are_refused(bases):
         lambda: replace(bases["polar_fourier"], kernels=bases["gabor"].kernels),
         lambda: replace(bases["sinusoids"], alpha=np.ones(3)),
         lambda: Combined(()),
+        lambda: Combined((Combined((bases["colour"],) * 100),) * 100),
+        lambda: RadialFunctions(bases["colour"], (Centres(np.ones(54), np.ones((5000, 54))),) * 3),
         lambda: Centres(np.ones(3), np.ones((2, 4))),
         lambda: RadialFunctions(bases["colour"], bases["radial"].centres),
     ]:

@@ -222,3 +222,26 @@ def test_photos_are_not_kept_in_memory():
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert len(dataset.photos[99].read()) > 200_000 and peak < 2_000_000
+
+
+@pytest.mark.parametrize("name", ["set.tar.gz", "set.TGZ", "set.7z", "set.rar"])
+def test_another_kind_of_archive_is_not_read_as_labels(name, tmp_path):
+    write(tmp_path, {name: bytes(range(256)), "a.jpg": PHOTO})
+    with pytest.raises(ArchiveError, match="not a zip"):
+        load_dataset(tmp_path / name)
+
+
+def test_a_photo_is_not_read_as_labels(tmp_path):
+    write(tmp_path, {"a.JPG": PHOTO})
+    with pytest.raises(LabelError, match="JPG' is a photo"):
+        load_dataset(tmp_path / "a.JPG")
+
+
+@pytest.mark.parametrize("name", ["set.zip", "set.tar.gz"])
+@pytest.mark.parametrize("beside", [{}, {"README.txt": "Our set."}])
+def test_an_archive_within_is_named_with_the_fix(name, beside, tmp_path):
+    files = {name: zipped({"a.jpg": PHOTO}).getvalue(), **beside}
+    write(tmp_path, files)
+    for source in (zipped(files), tmp_path):
+        with pytest.raises(ArchiveError, match=f"not opened: {name}. Unpack"):
+            load_dataset(source)

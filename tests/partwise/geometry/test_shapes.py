@@ -45,6 +45,17 @@ def test_objects_turn_if_the_labels_show_it(widest, turns):
     np.testing.assert_allclose(angles, np.linspace(-widest, widest, 15), atol=1)
 
 
+@pytest.mark.parametrize("place", [-9999, 3e6])
+@pytest.mark.parametrize("widest", [5, 150])
+def test_a_part_far_astray_counts_as_unlabelled(place, widest):
+    labels = turned(np.linspace(-widest, widest, 15))
+    clean = learn_layout(labels, len(SHAPE))[0]
+    labels[0].parts_xy[0] = place
+    layout, examples = learn_layout(labels, len(SHAPE))
+    assert (layout.turns, examples.visibility[0, 0]) == (clean.turns, 0)
+    np.testing.assert_allclose(abs(layout.mean), abs(clean.mean), atol=0.03)
+
+
 def test_walking_around_a_solid_is_not_turning():
     solid = np.random.default_rng(0).uniform(-50, 50, (8, 3))
     views = [solid @ cv2.Rodrigues(np.array([0, turn, 0]))[0] for turn in np.linspace(0, 6, 20)]
