@@ -67,17 +67,12 @@ class SecondLook:
         count = len(self.doubt) // 2
         heat = np.maximum(scores[..., :count].transpose(0, 3, 1, 2), 0, order="C")
         body = scores[..., count].clip(0, 1)
-        voted = self._vote(votes[..., : 2 * count], body[:, ::2, ::2])
+        voted, shown = self._vote(votes, body[:, ::2, ::2])
         places, variances = self._correct(voted, heat)
 
         across, down = self._bells(places, 2 * (BLOB / 2) ** 2)
         across, down = (bell / bell.sum(axis=2, keepdims=True) for bell in (across, down))
         peaks = (down[:, :, None] @ heat @ across[..., None])[..., 0, 0]
-        shown = votes[..., 2 * count :].transpose(0, 3, 1, 2)
-        labelled = slice(shown.shape[1])
-        across, down = (bell[:, labelled, ::2] for bell in (across, down))
-        shown = (down[:, :, None] @ shown @ across[..., None])[..., 0, 0]
-        shown /= across.sum(axis=2) * down.sum(axis=2)
         # Halfway to the centre lies on the body, even where the parts lie on its outline.
         across, down = self._bells((places + places.mean(axis=2, keepdims=True)) / 2, 2 * 0.06**2)
         area = down.transpose(0, 2, 1) @ across
@@ -89,22 +84,24 @@ class SecondLook:
             (area * body).sum(axis=(1, 2)) / area.sum(axis=(1, 2)),
         )
 
-    def _vote(self, offsets: Floats, body: Floats) -> Floats:
-        """The (N, 2, L) places that most of the body agrees on, from (N, h, w, 2L) offsets."""
+    def _vote(self, cast: Floats, body: Floats) -> tuple[Floats, Floats]:
+        """What most of the body agrees on: (N, 2, L) places, and (N, K) how far each part shows."""
         count, side = body.shape[:2]
         weights = (body**2 * self._central).reshape(count, -1) + 1e-12
         voters = np.argpartition(-weights, _VOTERS, axis=1)[:, :_VOTERS]
         each = np.arange(count)[:, None]
         weights, rows, columns = weights[each, voters], voters // side, voters % side
         homes = np.stack([self._cells[2 * columns], self._cells[2 * rows]], axis=2)
-        votes = offsets[each, rows, columns].reshape(count, _VOTERS, 2, -1) + homes[..., None]
+        offsets, shown = np.split(cast[each, rows, columns], [len(self.doubt)], axis=2)
+        votes = offsets.reshape(count, _VOTERS, 2, -1) + homes[..., None]
         votes, agreed = votes.reshape(count, _VOTERS, -1), weights
         for _ in range(2):  # mean shift, so that two readings of the view are not averaged
             mean = agreed[:, None] @ votes / agreed.sum(axis=1)[:, None, None]
             apart = ((votes - mean) ** 2).sum(axis=2)
             usual = (weights * apart).sum(axis=1, keepdims=True) / weights.sum(axis=1)[:, None]
             agreed = weights * np.exp(-apart / (1.5 * usual + 1e-9))
-        return (agreed[:, None] @ votes / agreed.sum(axis=1)[:, None, None]).reshape(count, 2, -1)
+        shares = (agreed / agreed.sum(axis=1, keepdims=True))[:, None]
+        return (shares @ votes).reshape(count, 2, -1), (shares @ shown)[:, 0]
 
     def _correct(self, voted: Floats, heat: Floats) -> tuple[Floats, Floats]:
         """Kalman updates of (N, 2, L) places by their peaks. Also each peak's (N, L) variance.
