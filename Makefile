@@ -7,8 +7,8 @@ READY := .venv/.ready
 serve: $(READY)  ## the service, with a demo dataset and model
 	$(BIN)/partwise serve --demo $(ARGS)
 
-test: $(READY)
-	$(BIN)/pytest $(ARGS)
+test: $(READY)  ## in several processes, with one thread each so that they don't fight for cores
+	PARTWISE_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .

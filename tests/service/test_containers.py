@@ -35,11 +35,10 @@ def test_no_secret_has_a_default():
                 assert re.fullmatch(r"\$\{\w+:(\?.+|-)\}", value)
 
 
+@pytest.mark.parametrize("backend", ["postgres"], indirect=True)
 def test_the_composed_services_train_with_no_network(
-    backend, database_url, launch, quick_zip, tmp_path, monkeypatch
+    database_url, launch, quick_zip, tmp_path, monkeypatch
 ):
-    if backend == "sqlite":
-        pytest.skip("the compose file uses Postgres")
     url = sa.make_url(database_url)
     secrets = {"POSTGRES_PASSWORD": url.password, "PARTWISE_API_KEY": "key-93c1f0"}
 

@@ -112,11 +112,8 @@ def test_a_job_that_outlasts_the_drain_is_handed_back(api, launch):
     assert wait_for_job(api, job)["version"] == 1
 
 
-def test_postgres_going_away_and_coming_back(
-    backend, api, launch, database_url, quick_bundles, refused
-):
-    if backend == "sqlite":
-        pytest.skip("a file doesn't go away; the full disk is SQLite's outage")
+@pytest.mark.parametrize("backend", ["postgres"], indirect=True)
+def test_postgres_going_away_and_coming_back(api, launch, database_url, quick_bundles, refused):
     url, photo = sa.make_url(database_url), quick_dataset().photos[0].read()
     api.post("/v1/models/other/versions", files={"file": quick_bundles[0]})
     server = launch("serve")
@@ -146,10 +143,9 @@ def test_postgres_going_away_and_coming_back(
 
 
 @pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux's prlimit")
-def test_a_full_disk(backend, api, launch, valve_zip, refused):
+@pytest.mark.parametrize("backend", ["sqlite"], indirect=True)
+def test_a_full_disk(api, launch, valve_zip, refused):
     """A limit on the size of its files stands in for the disk."""
-    if backend == "postgres":
-        pytest.skip("the files are the Postgres server's")
 
     def limit_files(pid, size):
         resource.prlimit(pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))

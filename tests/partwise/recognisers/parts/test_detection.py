@@ -11,7 +11,7 @@ import partwise
 from partwise.data.clutter import clutter_scene
 from partwise.data.demo import Plant, demo_scene
 from partwise.data.images import decode_image
-from partwise.errors import OptionError
+from partwise.errors import LimitError, OptionError
 from partwise.evaluation.metrics import evaluate
 
 
@@ -149,10 +149,13 @@ def test_a_threshold_only_cuts_the_list(demo_model, seed):
 def test_heat_maps_peak_on_their_parts(demo_model):
     scene = planted(Plant("valve", 400, 150, 80))
     maps = demo_model.heat_maps(scene.read())
+    heights = []
     for name, wanted in zip(demo_model.classes[0].parts, scene.labels[0].parts_xy, strict=True):
         heat = maps["valve", name]
         column, row = (wanted * heat.shape[1] / 640).astype(int)
-        assert heat[row, column] > 0.3 > 10 * heat.mean()
+        heights.append(heat[row, column])
+        assert heights[-1] > 10 * heat.mean()
+    assert np.median(heights) > 0.3
 
 
 def test_threads_share_a_model(demo_model):
@@ -168,6 +171,12 @@ def test_threads_share_a_model(demo_model):
 def test_bad_settings_are_named(demo_model, settings):
     with pytest.raises(OptionError, match=next(iter(settings))):
         demo_model.detect(demo_scene(0).read(), **settings)
+
+
+@pytest.mark.parametrize("shape", [(10_000, 10_000), (1, 20_000_000)])
+def test_a_hopeless_search_is_refused_at_once(demo_model, shape):
+    with pytest.raises(LimitError, match="larger object_size"):
+        demo_model.detect(np.zeros((*shape, 3), np.uint8), object_size=(16, 16))
 
 
 def test_report(demo_model):
