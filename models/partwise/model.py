@@ -10,7 +10,7 @@ import numpy as np
 
 from partwise import bundle
 from partwise.arrays import Floats, Pixels
-from partwise.data.dataset import ObjectClass
+from partwise.data.dataset import ObjectClass, Photo
 from partwise.data.images import Picture, open_picture
 from partwise.errors import BundleError, OptionError
 from partwise.evaluation.calibration import Calibration
@@ -83,6 +83,10 @@ class Model:
     def heat_maps(self, image: Image) -> dict[tuple[str, str], Floats]:
         """The dense evidence by class and part: (h, w) in 0..1, each spanning the whole photo."""
         return self.recogniser.heat_maps(open_picture(image))
+
+    def as_judged(self, photo: Photo) -> Photo:
+        """The photo with the labels that this model's detections should be scored against."""
+        return self.recogniser.as_judged(photo)
 
     def to_bytes(self) -> bytes:
         """The model's bundle: one safetensors file that needs nothing else."""

@@ -49,6 +49,13 @@ def check_trainable(dataset: Dataset, options: TrainOptions) -> None:
         )
     elif options.kind == "categoriser" and len(shown) < 2:
         problems.append("A categoriser needs photos of at least 2 classes, and there is 1.")
+    elif options.kind == "categoriser" and not problems:
+        alone = _photos_showing(dataset, alone=True)
+        if few := [f"'{name}' has {alone[name]}" for name in shown if alone[name] < MIN_PHOTOS]:
+            problems.append(
+                f"A categoriser needs {MIN_PHOTOS} photos of each class that show no other class; "
+                f"{', '.join(few)}. Add such photos, or train another kind, which finds objects."
+            )
     for kind in _labelled_classes(dataset, options):
         problems += [
             f"Part '{part}' of class '{kind.name}' is labelled in none of the photos; label it, or "
@@ -60,12 +67,13 @@ def check_trainable(dataset: Dataset, options: TrainOptions) -> None:
         raise TooFewExamplesError(" ".join(problems))
 
 
-def _photos_showing(dataset: Dataset) -> Counter[str]:
-    return Counter(
-        name
+def _photos_showing(dataset: Dataset, *, alone: bool = False) -> Counter[str]:
+    """How many training photos show each class or, if `alone`, that class and no other."""
+    shown = (
+        dict.fromkeys(label.class_name for label in photo.labels if not label.ignored)
         for photo in dataset.training_photos
-        for name in dict.fromkeys(label.class_name for label in photo.labels if not label.ignored)
     )
+    return Counter(name for names in shown if len(names) == 1 or not alone for name in names)
 
 
 def _parts_used(dataset: Dataset, kind: ObjectClass) -> list[bool]:

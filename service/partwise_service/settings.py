@@ -30,7 +30,7 @@ class Settings(BaseSettings):
     job_timeout_s: PositiveFloat = 6 * 3600
     worker_timeout_s: PositiveFloat = 15
     drain_s: PositiveFloat = 25
-    label_studio_url: str | None = Field(None, pattern=r"^https?://[^@?#\s]+$")
+    label_studio_url: str | None = Field(default=None, pattern=r"^https?://[^@?#\s]+$")
     label_studio_token: SecretStr | None = None
     log_level: Literal["debug", "info", "warning", "error"] = "info"
 

@@ -87,6 +87,7 @@ def test_bad_requests_are_explained(live, detect, valve_photo, refused):
     refused(live.client.get(DETECT), 405, "method_not_allowed", "GET")
     refused(detect(version=7), 404, "not_found", "version 7")
     refused(detect(min_confidence=50), 422, "bad_request", "min_confidence")
+    refused(detect(min_confidense=0.5), 422, "bad_request", "min_confidense")
     refused(detect(format="xml"), 422, "bad_request", "roboflow")
     for size in ("big", "200,80", "nan,1"):
         refused(detect(object_size=size), 422, "bad_option", "object_size")

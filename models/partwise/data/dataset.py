@@ -3,7 +3,7 @@
 Coordinates are pixels of the upright image: origin at its top left corner, y down.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Literal
@@ -29,6 +29,14 @@ class ObjectClass:
     parts: tuple[str, ...] = ()
     category_id: int | None = None  # the id that a COCO file gave it
     parts_xyz_mm: tuple[tuple[float, float, float], ...] | None = None
+
+
+def category_ids(classes: Sequence[ObjectClass]) -> dict[str, int]:
+    """The ids that a COCO file gave the classes. Unless each has its own, they count from 1."""
+    own = {kind.name: kind.category_id for kind in classes if kind.category_id is not None}
+    if len(set(own.values())) == len(classes):
+        return own
+    return {kind.name: number for number, kind in enumerate(classes, 1)}
 
 
 @dataclass(frozen=True, eq=False)

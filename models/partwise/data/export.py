@@ -12,7 +12,7 @@ from typing import Any, BinaryIO, Literal, get_args
 import numpy as np
 import yaml
 
-from partwise.data.dataset import Dataset, Label, ObjectClass, Photo, Visibility
+from partwise.data.dataset import Dataset, Label, ObjectClass, Photo, Visibility, category_ids
 from partwise.data.files import PHOTO_FOLDER, safe_path, suffix_of
 from partwise.data.formats import geometry
 from partwise.data.images import IMAGE_SUFFIXES, open_picture
@@ -86,9 +86,7 @@ def _write_geometry(dataset: Dataset, archive: zipfile.ZipFile) -> None:
 
 
 def _write_coco(dataset: Dataset, archive: zipfile.ZipFile) -> None:
-    ids = {kind.name: kind.category_id for kind in dataset.classes}
-    if len(set(ids.values()) - {None}) < len(ids):
-        ids = {name: number for number, name in enumerate(ids, 1)}
+    ids = category_ids(dataset.classes)
     categories = [_coco_category(kind, ids[kind.name]) for kind in dataset.classes]
     written = _write_photos(dataset, archive, _coco_place)
     for split in SPLITS:

@@ -3,17 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-from partwise.data.dataset import ObjectClass
+from partwise.data.dataset import ObjectClass, category_ids
 from partwise.outputs.native import pixel
 from partwise.results import Detections
-
-
-def category_ids(classes: Sequence[ObjectClass]) -> dict[str, int]:
-    """The ids that a COCO file gave the classes. Unless each has its own, they count from 1."""
-    own = {kind.name: kind.category_id for kind in classes if kind.category_id is not None}
-    if len(set(own.values())) == len(classes):
-        return own
-    return {kind.name: number for number, kind in enumerate(classes, 1)}
 
 
 def to_coco(

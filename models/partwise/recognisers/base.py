@@ -43,6 +43,10 @@ class Recogniser(ABC):
         """Name the whole photo, with raw scores as the confidences."""
         raise OptionError("Only a model of kind 'categoriser' can classify; this one can detect.")
 
+    def as_judged(self, photo: Photo) -> Photo:
+        """The photo with the labels that `detect` should be scored against."""
+        return photo
+
 
 @dataclass(frozen=True)
 class Trained:

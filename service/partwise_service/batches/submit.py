@@ -6,12 +6,11 @@ from typing import BinaryIO, Literal
 
 import sqlalchemy as sa
 
-from partwise.data.dataset import Photo
+from partwise.data.dataset import Photo, category_ids
 from partwise.data.files import File, list_zip
 from partwise.errors import ArchiveError, LabelError, LimitError, PartwiseError
 from partwise.limits import MAX_IMAGE_BYTES, MAX_PHOTOS
 from partwise.model import size_range
-from partwise.outputs.coco import category_ids
 from partwise_service.batches.schemas import BatchRequest, RunOptions
 from partwise_service.database import Row, Select
 from partwise_service.datasets.labels import to_classes

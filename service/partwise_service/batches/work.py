@@ -9,7 +9,6 @@ from partwise.data.images import open_picture
 from partwise.errors import ImageError, LimitError
 from partwise.evaluation.metrics import Evaluation, evaluate
 from partwise.model import Model
-from partwise.recognisers.categoriser import with_whole_photo_labels
 from partwise_service.batches.results import finished_photos
 from partwise_service.blobs import read_blob
 from partwise_service.database import Database, Row
@@ -64,10 +63,8 @@ def _detect(database: Database, job: Row, model: Model, row: Row) -> dict[str, A
 def _evaluate(database: Database, job: Row, model: Model) -> Evaluation:
     classes = to_classes(job.request["classes"])
     pairs = (
-        (to_photo(database, classes, row), found)
+        (model.as_judged(to_photo(database, classes, row)), found)
         for row, found in finished_photos(database, job.id)
         if found is not None
     )
-    if model.options.kind == "categoriser":  # it names photos, wherever their labels' boxes are
-        pairs = ((with_whole_photo_labels(photo), found) for photo, found in pairs)
     return evaluate(pairs, classes, job.request["threshold"])

@@ -62,7 +62,9 @@ def evaluate(
 
     threshold = model.threshold if min_confidence is None else min_confidence
     pairs = in_order(
-        lambda photo: (photo, model.detect(photo.read(), min_confidence=0)), photos, at_once
+        lambda photo: (model.as_judged(photo), model.detect(photo.read(), min_confidence=0)),
+        photos,
+        at_once,
     )
     scores = metrics.evaluate(
         terminal.tracked(pairs, len(photos), "photos"), model.classes, threshold

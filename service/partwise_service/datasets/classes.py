@@ -7,9 +7,8 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from partwise.data import check_classes
-from partwise.data.dataset import ObjectClass
+from partwise.data.dataset import ObjectClass, category_ids
 from partwise.errors import LabelError
-from partwise.outputs.coco import category_ids
 from partwise_service.database import Row
 from partwise_service.datasets import store
 from partwise_service.datasets.labels import Stored, to_classes

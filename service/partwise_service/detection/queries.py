@@ -4,7 +4,7 @@ import re
 from typing import Annotated, Any, Self
 
 from fastapi import Query, Request
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from partwise.errors import OptionError
 from partwise_service.detection.image_body import IMAGE_BODY
@@ -35,6 +35,8 @@ class ModelQuery(BaseModel):
 
     FastAPI's own handling of each parameter would be a third of all that HTTP adds to a detection.
     """
+
+    model_config = ConfigDict(extra="forbid")  # a misspelt threshold must not pass for none
 
     version: VersionQuery = None
 

@@ -10,8 +10,9 @@ import pytest
 import partwise
 from partwise.errors import TooFewExamplesError
 from partwise.evaluation.experiments import run_experiment
-from partwise.options import Method
-from partwise.recognisers.categoriser import descriptions, with_whole_photo_labels
+from partwise.options import Method, TrainOptions
+from partwise.recognisers.categoriser import descriptions
+from partwise.training import check_trainable
 
 SHAPES = ("cross", "disc", "square")
 
@@ -106,11 +107,11 @@ def test_heat_maps_segment_the_photo_once(dataset, monkeypatch):
     assert len(calls) == 1
 
 
-def test_a_photo_is_judged_by_the_classes_that_it_shows(dataset):
+def test_a_photo_is_judged_by_the_classes_that_it_shows(dataset, model):
     photo = dataset.photos[0]
     small = replace(photo.labels[0], box_xywh=(5, 5, 9, 9))
     ignored = [replace(small, class_name=name, ignored=True) for name in ("cross", "disc")]
-    labels = with_whole_photo_labels(replace(photo, labels=(*ignored, small, small))).labels
+    labels = model.as_judged(replace(photo, labels=(*ignored, small, small))).labels
     assert [(each.class_name, each.ignored) for each in labels] == [
         ("cross", False),
         ("disc", True),
@@ -156,7 +157,8 @@ def test_photos_with_boxes_clutter_or_several_classes(dataset):
     assert report.held_out.f1 > 0.9
     assert (report.details["photos_used"], report.details["photos_with_several_classes"]) == (18, 1)
     with pytest.raises(TooFewExamplesError, match="'cross' has 2"):
-        train(replace(dataset, photos=(both, *boxed[4:])))
+        few = replace(dataset, photos=(both, *boxed[4:]))
+        check_trainable(few, TrainOptions(kind="categoriser"))
 
 
 def test_classifying_loads_no_heavy_library(model, tmp_path):

@@ -70,7 +70,7 @@ def run(figure: Figure, *, data: Path | None, seed: int, quick: bool) -> Table:
 
 def _split(dataset: Dataset) -> tuple[Dataset, list[Photo]]:
     by_class = defaultdict(list)
-    for photo in whole_photo_examples(dataset.photos, ()):
+    for photo in whole_photo_examples(dataset.photos):
         by_class[photo.labels[0].class_name].append(replace(photo, split="train"))
     training = [photo for own in by_class.values() for photo in own[: (len(own) + 1) // 2]]
     test = [photo for own in by_class.values() for photo in own[(len(own) + 1) // 2 :]]

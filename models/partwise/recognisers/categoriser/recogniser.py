@@ -61,6 +61,9 @@ class Categoriser(Recogniser):
         """One object a class, with the whole photo as its box."""
         return as_detections(self.classify(picture))
 
+    def as_judged(self, photo: Photo) -> Photo:
+        return with_whole_photo_labels(photo)
+
     def heat_maps(self, picture: Picture) -> dict[tuple[str, str], Floats]:
         """How much of each class's score is lost when a place in the photo is blanked out."""
         image, grid = self._image(picture), self.cells.grid

@@ -1,6 +1,5 @@
 """Trains a categoriser, and scores every training photo by a fit that did not see it."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,7 +11,6 @@ from partwise.classifiers.radial import balanced_sample
 from partwise.classifiers.scorers import Scorer
 from partwise.data.dataset import ObjectClass, Photo
 from partwise.data.images import open_photo
-from partwise.errors import TooFewExamplesError
 from partwise.evaluation.calibration import FOLDS, fold_of
 from partwise.options import BasisName, TrainOptions
 from partwise.recognisers.base import Progress, Trained
@@ -61,7 +59,7 @@ def train(
 ) -> Trained:
     """Learn from the photos that show exactly one class. Those that show none only calibrate."""
     names = tuple(kind.name for kind in classes)
-    examples = whole_photo_examples(photos, names)
+    examples = whole_photo_examples(photos)
     labels = np.array([names.index(photo.labels[0].class_name) for photo in examples])
     candidates = _CANDIDATES if options.basis == ("auto",) else (options.basis,)
 
@@ -103,18 +101,12 @@ def train(
     return Trained(categoriser, held_out, alarms, details)
 
 
-def whole_photo_examples(photos: Sequence[Photo], names: Sequence[str]) -> list[Photo]:
+def whole_photo_examples(photos: Sequence[Photo]) -> list[Photo]:
     """The photos of one class, each with one label that spans it, whatever boxes it had."""
     examples = []
     for photo in map(with_whole_photo_labels, photos):
         if len(labels := tuple(label for label in photo.labels if not label.ignored)) == 1:
             examples.append(replace(photo, labels=labels))
-    counts = Counter(photo.labels[0].class_name for photo in examples)
-    if few := [f"'{name}' has {counts[name]}" for name in names if counts[name] < FOLDS]:
-        raise TooFewExamplesError(
-            f"A categoriser needs {FOLDS} photos of each class that show no other class; "
-            f"{', '.join(few)}. Add such photos, or train another kind, which finds objects."
-        )
     return examples
 
 
