@@ -72,6 +72,13 @@ class Dataset:
     camera_matrix: tuple[float, ...] | None = None  # 9 numbers, by rows
     warnings: tuple[str, ...] = ()
 
+    def __repr__(self) -> str:
+        """A summary: a notebook would otherwise print every label."""
+        return (
+            f"Dataset(classes={[kind.name for kind in self.classes]}, photos={len(self.photos)}, "
+            f"training_photos={len(self.training_photos)}, warnings={len(self.warnings)})"
+        )
+
     @property
     def training_photos(self) -> tuple[Photo, ...]:
         """The photos that may be trained on: labelled, and not in a test split."""

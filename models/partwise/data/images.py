@@ -1,6 +1,7 @@
 """The one image decoder, for training and detection: any supported file to upright 8-bit RGB."""
 
 import io
+import re
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -23,6 +24,13 @@ IMAGE_SUFFIXES = frozenset(
 )
 _PILLOW_FORMATS = ("JPEG", "PNG", "BMP", "PPM", "TIFF", "WEBP", "AVIF")
 _JPEG_FORMATS = ("JPEG", "MPO")  # MPO: a phone's JPEG with further pictures appended
+# Files that people send in place of a photo, by how they start.
+_MISTAKEN = {
+    rb"....ftyp(iso|mp4|qt  |M4V|3gp|avc1|XAVC)|RIFF....AVI |\x1aE\xdf\xa3": (
+        "a video, not a photo. `partwise detect` and `partwise.video` read videos."
+    ),
+    rb"PK\x03\x04": "a zip, not a photo. Give one photo, or send the zip as a batch or a dataset.",
+}
 
 
 class Picture:
@@ -79,6 +87,9 @@ class Picture:
         return next((step for step in (8, 4, 2) if zoom * step <= 1), 1)
 
     def _read_header(self) -> None:
+        for start, what in _MISTAKEN.items():
+            if re.match(start, self._data, re.DOTALL) and not _has_still_brand(self._data):
+                raise ImageError(f"{self.name} is {what}")
         with _decoding(self.name):
             image = _open(self._data)
         self.format = "JPEG" if image.format in _JPEG_FORMATS else str(image.format)
@@ -171,6 +182,11 @@ def _open(data: bytes) -> ImageFile.ImageFile:
 
         return HeifImageFile(io.BytesIO(data))
     return Image.open(io.BytesIO(data), formats=_PILLOW_FORMATS)
+
+
+def _has_still_brand(data: bytes) -> bool:
+    """HEIC and AVIF share their container with MP4, and list what they hold at its start."""
+    return data[4:8] == b"ftyp" and bool(re.search(rb"mif1|heic|avif", data[8:64]))
 
 
 def _orientation(image: Image.Image) -> int:

@@ -1,5 +1,6 @@
 """`load_dataset`: a folder, a zip or a label file to a Dataset."""
 
+import io
 import posixpath
 from dataclasses import dataclass, replace
 from os import PathLike
@@ -11,6 +12,7 @@ import numpy as np
 from partwise.data.cleaning import UnplacedLabelError, check_object_count, clean_label
 from partwise.data.dataset import Dataset, Label, ObjectClass, Photo
 from partwise.data.files import (
+    PHOTO_FOLDER,
     File,
     Files,
     common_folder,
@@ -40,10 +42,11 @@ from partwise.limits import MAX_IMAGE_BYTES, MAX_PHOTOS
 _ARCHIVE_SUFFIXES = (".zip", ".7z", ".rar", ".tar", ".tgz", ".gz", ".bz2", ".xz", ".zst")
 
 
-def load_dataset(
-    source: str | PathLike[str] | BinaryIO, *, coordinates: Coordinates | None = None
-) -> Dataset:
-    """Read photos and their labels from a folder, a zip or one label file.
+Source = str | PathLike[str] | BinaryIO | bytes
+
+
+def load_dataset(source: Source, *, coordinates: Coordinates | None = None) -> Dataset:
+    """Read photos and their labels from a folder, a zip (also open, or as bytes) or a label file.
 
     The format is recognised from the content. Every photo is checked to be whole, but none is kept
     in memory: `Photo.read` goes back to `source`, so an open file must stay open. What was left
@@ -72,6 +75,10 @@ def load_dataset(
         for photo in photos:
             if not photo.labelled:
                 notes.add("Photos that have no labels won't be trained on", photo.name)
+    elif above := _export_around(source):
+        notes.add(
+            "Found no labels. If they lie beside the photos' folder, give the one above", above
+        )
 
     dataset = Dataset(_classes_in_use(vocabulary.classes, photos, notes), photos)
     dataset = _with_geometry(dataset, found.geometries, notes)
@@ -79,9 +86,25 @@ def load_dataset(
     return replace(dataset, warnings=notes.lines())
 
 
-def _list(source: str | PathLike[str] | BinaryIO) -> tuple[Files, str | None]:
+def _export_around(source: Source) -> str | None:
+    """The folder that holds `source`, if that is named like an export's `images` or lies in it."""
+    if isinstance(source, str | PathLike) and (path := Path(source)).is_dir():
+        for folder in (path.absolute(), path.absolute().parent):
+            if PHOTO_FOLDER.fullmatch(folder.name):
+                return str(folder.parent)
+    return None
+
+
+def _list(source: Source) -> tuple[Files, str | None]:
     """The files of `source`, and the label file's name if `source` is one."""
+    if isinstance(source, bytes):
+        source = io.BytesIO(source)
     if not isinstance(source, str | PathLike):
+        if not hasattr(source, "seek"):
+            raise ArchiveError(
+                "A dataset is one folder, zip or label file, "
+                f"not a {type(source).__name__}. Give its path."
+            )
         return list_zip(source), None
     path = Path(source)
     if path.is_dir():
@@ -119,6 +142,8 @@ def _read_labels(files: Files, label_file: str | None, notes: Notes) -> LabelFil
             f"Give photos with labels in one of these formats: {FORMAT_NAMES}; "
             "or one folder of photos for each class; or photos alone."
         )
+        if label_file:
+            message += " If that file holds a project's settings, give the project's folder."
         raise LabelError(" ".join([message, *notes.lines()]))
     return found
 

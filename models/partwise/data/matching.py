@@ -55,7 +55,8 @@ def pair_up(files: Files, found: LabelFiles, notes: Notes, *, listed_only: bool)
     if absent and not pairings:
         raise LabelError(
             f"None of the photos that the labels name is there: {listed(absent)}. "
-            f"Photos found: {listed(photos) or 'none'}. Put the photos and labels together."
+            f"Photos found: {listed(photos) or 'none'}. "
+            "Give a folder or zip that holds both the photos and their labels."
         )
     for name in absent:
         notes.add(f"Photos that the labels name are absent ({len(absent):,})", name)

@@ -245,3 +245,25 @@ def test_an_archive_within_is_named_with_the_fix(name, beside, tmp_path):
     for source in (zipped(files), tmp_path):
         with pytest.raises(ArchiveError, match=f"not opened: {name}. Unpack"):
             load_dataset(source)
+
+
+def test_a_zip_may_be_bytes_and_a_dataset_prints_briefly():
+    dataset = load_dataset(zipped({"a.xml": imglab("p.jpg"), "p.jpg": PHOTO}).getvalue())
+    assert repr(dataset) == "Dataset(classes=['object'], photos=1, training_photos=1, warnings=0)"
+
+
+@pytest.mark.parametrize("source", [None, 3, ["a.zip", "b.zip"], {"images": []}])
+def test_what_is_no_source_is_refused(source):
+    with pytest.raises(ArchiveError, match="Give its path"):
+        load_dataset(source)
+
+
+def test_a_piece_of_an_export_points_to_the_whole(tmp_path):
+    write(tmp_path, {"images/train/1.jpg": PHOTO, "labels/a.xml": imglab("1.jpg")})
+    write(tmp_path, {"config.yaml": "Task: reach"})
+    for piece in ("images", "images/train"):
+        [warning] = load_dataset(tmp_path / piece).warnings
+        assert warning.endswith(f"give the one above: {tmp_path}.")
+    for piece, advice in (("labels", "holds both"), ("config.yaml", "the project's folder")):
+        with pytest.raises(LabelError, match=advice):
+            load_dataset(tmp_path / piece)

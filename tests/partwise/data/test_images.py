@@ -6,9 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageOps
+from tests.partwise.data.writers import zipped
 
 from partwise.data.images import decode_image, open_picture
 from partwise.errors import ImageError, LimitError, PartwiseError
+from partwise.video import VideoWriter
 
 FORMATS = ["JPEG", "PNG", "TIFF", "WEBP", "BMP", "AVIF"]
 
@@ -166,3 +168,15 @@ def test_paths_bytes_and_arrays_give_the_same_pixels(tmp_path):
     (path := tmp_path / "a.png").write_bytes(saved(scene(), "PNG"))
     for source in (path, str(path), path.read_bytes(), scene()):
         np.testing.assert_array_equal(open_picture(source).pixels(0.3), scene())
+
+
+@pytest.mark.parametrize("suffix", ["mp4", "mov", "avi", "zip"])
+def test_a_video_or_a_zip_given_as_a_photo_is_called_what_it_is(tmp_path, suffix):
+    path = tmp_path / f"clip.{suffix}"
+    if suffix == "zip":
+        path.write_bytes(zipped({"a.jpg": saved(scene(), "JPEG")}).getvalue())
+    else:
+        with VideoWriter(path, 25) as writer:
+            writer.write(scene())
+    with pytest.raises(ImageError, match="is a zip" if suffix == "zip" else "is a video"):
+        open_picture(path.read_bytes())
