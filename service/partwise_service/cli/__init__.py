@@ -1,5 +1,7 @@
 """The `partwise` command. Each command imports what it needs, so that `--help` starts at once."""
 
+from typing import Annotated
+
 import typer
 
 from partwise_service.cli import local, serving
@@ -14,3 +16,20 @@ app = typer.Typer(
 )
 app.add_typer(serving.commands)
 app.add_typer(local.commands)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"partwise {version('partwise')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _main(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass

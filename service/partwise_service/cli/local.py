@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal, get_args, get_origin
 
 import typer
 
-from partwise.errors import PartwiseError
+from partwise.errors import OptionError, PartwiseError
 from partwise.evaluation.experiments import EXPERIMENTS
 from partwise.options import TrainOptions
 from partwise.threads import core_count, limit_thread_pools
@@ -134,8 +134,9 @@ def detect(
         typer.Option(help="Draw the results into this folder or, for a video, this .mp4 file."),
     ] = None,
     layers: Annotated[
-        str, typer.Option(help="What to draw, from heat, parts, groups and objects.")
-    ] = "objects",
+        str | None,
+        typer.Option(help="What to draw, from heat, parts, groups and objects (the default)."),
+    ] = None,
     min_confidence: ConfidenceFlag = None,
     object_size: Annotated[
         str | None,
@@ -155,9 +156,10 @@ def detect(
     with running(_PHOTOS_AT_ONCE) as at_once:
         from partwise_service.cli import local_detect, local_results
 
-        search = local_detect.Search.of(
-            model, min_confidence, object_size, class_name, _split_names([layers]) if draw else None
-        )
+        if layers and not draw:
+            raise OptionError("--layers chooses what --draw draws. Give --draw too.")
+        drawn = _split_names([layers or "objects"]) if draw else None
+        search = local_detect.Search.of(model, min_confidence, object_size, class_name, drawn)
         form = local_results.Form.of(format, as_json, output, individuals, image_ids)
         inputs = [model, *photos, *filter(None, [image_ids])]
         local_detect.detect(search, photos, form, output, draw, inputs, at_once)

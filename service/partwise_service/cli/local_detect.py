@@ -17,10 +17,11 @@ from partwise.data.images import Picture, open_picture
 from partwise.errors import ArchiveError, ImageError, LimitError, OptionError
 from partwise.evaluation import drawing
 from partwise.limits import MAX_IMAGE_BYTES
-from partwise.model import Model, load_model
+from partwise.model import Model
 from partwise.results import Classification, Detections
 from partwise.video import VIDEO_SUFFIXES, Video, VideoWriter, in_order
 from partwise_service.cli import local_terminal as terminal
+from partwise_service.cli.local_bundles import open_bundle
 from partwise_service.cli.local_photos import SaveDrawing, drawing_saver, list_photos
 from partwise_service.cli.local_results import Form, Result, print_results
 
@@ -48,7 +49,7 @@ class Search:
             sizes = list(map(float, re.split("[,-]", object_size))) if object_size else None
         except ValueError:
             raise OptionError(f"--object-size is '{object_size}'; write it as 80,200.") from None
-        model = load_model(bundle)
+        model = open_bundle(bundle)
         classes = tuple(kind for kind in model.classes if class_name in (None, kind.name))
         if not classes:
             known = ", ".join(repr(kind.name) for kind in model.classes)
@@ -103,6 +104,7 @@ def detect(
             raise OptionError("A video is read alone. Run the command once for each.")
         video = Video(paths[0])
         if draw:
+            VideoWriter(draw, video.fps)  # refuses a wrong name before any row is written
             terminal.check_output(draw, inputs)
         form = replace(form, format=form.format or "csv", source="frame")
         results, total = _look_at_frames(search, video, draw, at_once), video.stated_frames
@@ -129,9 +131,12 @@ def detect(
             sys.stdout.buffer.writelines(form.encode(counted, search.model, search.classes))
             sys.stdout.buffer.flush()
 
-    summary = f"{counts.photos:,} {form.source}s in {time.perf_counter() - started:.1f} s"
+    summary = (
+        f"{terminal.counted(counts.photos, form.source)} in {time.perf_counter() - started:.1f} s"
+    )
     if search.model.options.kind != "categoriser":
-        summary += f": {counts.objects:,} objects, and {counts.empty:,} {form.source}s with none"
+        summary += f": {terminal.counted(counts.objects, 'object')}, "
+        summary += f"and {terminal.counted(counts.empty, form.source)} with none"
     written = " and ".join(f"'{path}'" for path in (output, draw) if path)
     terminal.say(f"{summary}. Wrote {written}." if written else f"{summary}.")
     if counts.unreadable:

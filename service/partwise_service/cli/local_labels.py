@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from partwise.data import Dataset, Label, ObjectClass, Photo, Visibility
+from partwise.data.naming import DEFAULT_CLASS
 from partwise.errors import LabelError
 
 
@@ -51,6 +52,14 @@ def in_model_order(
     """The photos with only the model's classes and parts, matched by name; and any warnings."""
     own = {kind.name: kind.parts for kind in labelled}
     wanted = {kind.name: kind.parts for kind in learned}
+    if len(own) == len(wanted) == 1 and DEFAULT_CLASS in own.keys() ^ wanted.keys():
+        # Some formats can't name a class, so there is no name to mend.
+        [name], [parts] = wanted, own.values()
+        own = {name: parts}
+        photos = [
+            replace(photo, labels=tuple(replace(x, class_name=name) for x in photo.labels))
+            for photo in photos
+        ]
     if own and not own.keys() & wanted.keys():
         raise LabelError(
             f"The labels' classes are {list(own)}, and the model's are {list(wanted)}. "

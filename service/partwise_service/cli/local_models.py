@@ -16,6 +16,7 @@ from partwise.options import TrainOptions
 from partwise.training import check_trainable
 from partwise.video import in_order
 from partwise_service.cli import local_terminal as terminal
+from partwise_service.cli.local_bundles import is_bundle, open_bundle
 from partwise_service.cli.local_labels import describe_labels, in_model_order
 from partwise_service.cli.local_photos import Gallery
 
@@ -31,7 +32,7 @@ def train(
 ) -> None:
     started = time.perf_counter()
     terminal.check_output(output, [labels])
-    if output.is_file() and output.stat().st_size and not _is_bundle(output):
+    if output.is_file() and output.stat().st_size and not is_bundle(output):
         raise OptionError(f"'{output}' is not a bundle, and would be lost. Write to another file.")
     dataset = _load_labels(labels, coordinates)
     with terminal.progress_bar("starting") as progress:
@@ -51,12 +52,13 @@ def evaluate(
     as_json: bool,
     at_once: int,
 ) -> None:
-    model, dataset = load_model(bundle), _load_labels(labels, coordinates)
+    model, dataset = open_bundle(bundle), _load_labels(labels, coordinates)
     labelled = [photo for photo in dataset.photos if photo.labelled]
     split = split or ("test" if any(photo.split == "test" for photo in labelled) else "all")
     chosen = [photo for photo in labelled if split in ("all", photo.split)]
     if not chosen:
-        raise LabelError(f"'{labels}' has no labelled photos in the split '{split}'.")
+        where = f" in the split '{split}'" if labelled else ". For photos alone, use `detect`"
+        raise LabelError(f"'{labels}' has no labelled photos{where}.")
     photos, warnings = in_model_order(chosen, dataset.classes, model.classes)
     terminal.warn(warnings)
 
@@ -72,13 +74,17 @@ def evaluate(
     if as_json:
         terminal.print_json({"split": split, "threshold": threshold, **asdict(scores)})
     else:
-        _print_scores(f"{scores.photos} photos (split: {split})", scores, threshold)
+        _print_scores(
+            f"{terminal.counted(scores.photos, 'photo')} (split: {split})", scores, threshold
+        )
 
 
 def inspect(
     path: Path, preview: Path | None, coordinates: Coordinates | None, as_json: bool
 ) -> None:
-    if _is_bundle(path):
+    if not path.exists():
+        raise OptionError(f"There is no bundle, folder, zip or label file at '{path}'.")
+    if is_bundle(path):
         if preview:
             raise OptionError("--preview draws labels, and a bundle has none. See `detect --draw`.")
         return _show_model(load_model(path), path, as_json)
@@ -102,14 +108,6 @@ def _load_labels(path: Path, coordinates: Coordinates | None) -> Dataset:
         dataset = partwise.load_dataset(path, coordinates=coordinates)
     terminal.warn(dataset.warnings)
     return dataset
-
-
-def _is_bundle(path: Path) -> bool:
-    """A safetensors file starts with its header's length, in 8 bytes, then that header's JSON."""
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return file.read(10)[4:] == b'\0\0\0\0{"'
 
 
 def _draw_previews(dataset: Dataset, folder: Path) -> None:
@@ -174,7 +172,7 @@ def _print_scores(title: str, scores: metrics.Evaluation, threshold: float) -> N
                 photo.missed,
                 photo.false_alarms,
                 photo.worst_part,
-                photo.worst_error_share,
+                photo.worst_error_share if photo.worst_part else None,
             )
             for photo in scores.worst_photos[:_WORST_SHOWN]
         ],

@@ -39,6 +39,10 @@ def list_photos(paths: Sequence[Path]) -> list[File]:
 
 def drawing_saver(path: Path, photos: Sequence[File], inputs: Sequence[Path]) -> SaveDrawing:
     """Saves to `path` itself if that is named like a picture, and else into it as a folder."""
+    if path.suffix.lower() in VIDEO_SUFFIXES:
+        raise OptionError(
+            f"Photos are not drawn as a video, such as '{path}'. Give --draw a folder."
+        )
     if path.suffix.lower() not in (".jpg", ".jpeg", ".png"):
         gallery, root = Gallery(path, "drawn"), common_folder(file.name for file in photos)
         return lambda name, drawn: gallery.save(name.removeprefix(root), drawn)

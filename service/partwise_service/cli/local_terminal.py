@@ -31,6 +31,10 @@ def warn(messages: Iterable[str]) -> None:
         say(f"Warning: {message}", "yellow")
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def print_json(content: object) -> None:
     print(json.dumps(content, indent=2))
 

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import zipfile
 from dataclasses import fields, replace
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +27,7 @@ from partwise.data.images import decode_image
 from partwise.options import TrainOptions
 from partwise.video import Video, VideoWriter
 from partwise_service.cli import app
+from partwise_service.cli.local_labels import in_model_order
 
 PARTWISE = Path(sys.executable).with_name("partwise")
 
@@ -80,6 +82,10 @@ def test_help_imports_nothing_heavy():
     assert not {"numpy", "rich", "pydantic", "sqlalchemy", "cv2"} & set(printed.split())
 
 
+def test_the_version_is_printed():
+    assert run("--version").stdout == f"partwise {version('partwise')}\n"
+
+
 def test_train_has_a_flag_for_every_option():
     printed = run("train", "--help").stdout
     assert all(f"--{option.name.replace('_', '-')} " in printed for option in fields(TrainOptions))
@@ -118,6 +124,13 @@ def test_train_detect_evaluate_and_inspect_a_categoriser(here):
         ("train labels.zip --basis gabor,sift", "'sift'; choose from"),
         ("train absent", "absent"),
         ("detect labels.zip photos", "bundle"),
+        ("detect photos MODEL", "'photos' is not a bundle. The first argument"),
+        ("detect photos/v2.jpg MODEL", "The first argument"),
+        ("evaluate labels.zip MODEL", "The first argument"),
+        ("inspect absent.safetensors", "no bundle, folder"),
+        ("detect MODEL photos --draw all.mp4", "Give --draw a folder"),
+        ("detect MODEL photos --layers heat", "Give --draw too"),
+        ("evaluate MODEL photos", "use `detect`"),
         ("detect MODEL absent", "no photo, folder, zip or video at 'absent'"),
         ("detect MODEL photos -o photos/v2.jpg --format csv", "is an input"),
         ("detect MODEL photos -o MODEL --json", "is an input"),
@@ -167,7 +180,7 @@ def test_the_table_shows_names_as_they_are(here, bundle):
     result = run("detect", bundle, "photos")
     assert "z/=none [red].jpg" in result.stdout and r"\x1b[2J.jpg" in result.stdout
     assert "5 of 5" in result.stdout
-    assert "2 objects, and 1 photos with none" in result.stderr
+    assert "2 objects, and 1 photo with none" in result.stderr
 
 
 def test_an_unreadable_photo_is_named_and_the_rest_are_written(here, bundle):
@@ -224,6 +237,16 @@ def test_evaluate_refuses_labels_of_other_classes(here, bundle, dataset):
     assert "['tap']" in run("evaluate", bundle, "t.zip", status=1).stderr
 
 
+@pytest.mark.parametrize(("labelled", "learned"), [("object", "valve"), ("valve", "object")])
+def test_a_lone_class_that_its_format_could_not_name_matches_any(dataset, labelled, learned):
+    kind, photo = DEMO_CLASSES[0], dataset.photos[0]
+    photo = replace(photo, labels=(replace(photo.labels[0], class_name=labelled),))
+    [matched], warnings = in_model_order(
+        [photo], [replace(kind, name=labelled)], [replace(kind, name=learned)]
+    )
+    assert ([label.class_name for label in matched.labels], warnings) == ([learned], [])
+
+
 def test_a_video_gives_a_table_and_a_drawn_video(here, bundle):
     write_video("clip.mp4", [200, 260, -999, 380])
     flags = "--format", "deeplabcut", "--class", "valve", "--layers", "heat,parts,groups,objects"
@@ -236,6 +259,7 @@ def test_a_video_gives_a_table_and_a_drawn_video(here, bundle):
     rows = csv.DictReader(io.StringIO(run("detect", bundle, "clip.mp4").stdout))
     assert [row["frame"] for row in rows if row["part"] == "wheel"] == ["0", "1", "3"]
     assert "is an input" in run("detect", bundle, "clip.mp4", "--draw", "clip.mp4", status=1).stderr
+    assert run("detect", bundle, "clip.mp4", "--draw", "folder", status=1).stdout == ""
 
 
 def test_a_video_that_ends_early_is_reported(here, bundle):
