@@ -66,6 +66,15 @@ class Tab:
         )
         self.page.dispatch_event(selector, "drop", {"dataTransfer": transfer})
 
+    def drop_from_disk(self, *paths):
+        """As the desktop does it, so that folders can be dropped too."""
+        browser = self.page.context.new_cdp_session(self.page)
+        data = {"items": [], "files": list(map(str, paths)), "dragOperationsMask": 1}
+        for step in ("dragEnter", "dragOver", "drop"):
+            browser.send(
+                "Input.dispatchDragEvent", {"type": step, "x": 400, "y": 300, "data": data}
+            )
+
     def on_screen(self, x, y):
         image = self.page.locator(".picture img")
         box = image.bounding_box()

@@ -1,12 +1,15 @@
+import zipfile
 from dataclasses import replace
+from itertools import combinations
 
 import pytest
 from benchmarks.servers import QUICK, quick_dataset, wait_for_job, zipped
 from PIL import Image
 from playwright.sync_api import expect
 
-from partwise.data import Dataset
+from partwise.data import Dataset, export_dataset
 from partwise.data.dataset import ObjectClass
+from partwise.data.demo import DEMO_CLASSES
 
 MARKUP = "<img src=x onerror=alert(1)> 'é\" #?%41 $(x)"
 
@@ -103,10 +106,7 @@ def test_a_dropped_folder_of_large_tiffs_is_labelled_by_boxes(tab, name, tmp_pat
     Image.new("RGB", (3000, 2000), "teal").save(folder / "large.tif", compression="tiff_lzw")
     page = tab.visit().page
     tab.sees("Choose files")
-    browser = page.context.new_cdp_session(page)
-    dragged = {"items": [], "files": [str(folder.parent)], "dragOperationsMask": 1}
-    for step in ("dragEnter", "dragOver", "drop"):
-        browser.send("Input.dispatchDragEvent", {"type": step, "x": 400, "y": 300, "data": dragged})
+    tab.drop_from_disk(folder.parent)
     expect(page.get_by_label("Name")).to_have_value(name)
     tab.button("Create").click()
     tab.button("Name classes and parts").click()
@@ -120,3 +120,56 @@ def test_a_dropped_folder_of_large_tiffs_is_labelled_by_boxes(tab, name, tmp_pat
     assert list(label["box"].values()) == pytest.approx([750, 375, 750, 375], abs=8)
     tab.press(*"++++")
     expect(page.locator(".picture img")).to_have_js_property("naturalWidth", 3000)
+
+
+@pytest.mark.parametrize("format", ["coco", "yolo"])
+def test_a_dropped_export_keeps_its_labels_and_splits(tab, name, scenes, tmp_path, format):
+    photos = replace(scenes[0], name="é 1.jpg"), replace(scenes[1], split="test")
+    export_dataset(Dataset(DEMO_CLASSES[:1], photos), format, tmp_path / "export.zip")
+    with zipfile.ZipFile(tmp_path / "export.zip") as archive:
+        archive.extractall(tmp_path / name)
+    tab.visit().sees("Choose files")
+    tab.drop_from_disk(tmp_path / name)
+    tab.button("Create").click()
+    tab.sees("valve", ".objects")
+    stored = tab.server.client.get(f"/v1/datasets/{name}/photos").json()["items"]
+    assert {(x["name"].split("/")[-1], x["split"], len(x["labels"])) for x in stored} == {
+        (photo.name, photo.split, 1) for photo in photos
+    }
+    tab.page.get_by_role("link", name="Train").first.click()
+    tab.sees("1 photo is in the test split")
+
+
+def test_a_file_that_holds_no_labels_need_not_keep_photos_out(tab, name, scenes, tmp_path):
+    (folder := tmp_path / name).mkdir()
+    (folder / "a.jpg").write_bytes(scenes[0].read())
+    (folder / "camera.json").write_text('{"exposure": 3}')
+    tab.visit().sees("Choose files")
+    tab.drop_from_disk(folder)
+    tab.button("Create").click()
+    tab.sees("Found no labelled photos", "dialog [role=alert]")
+    tab.page.get_by_label("Import the labels in camera.json").uncheck()
+    tab.button("Create").click()
+    tab.sees("a.jpg", ".toolbar")
+
+
+@pytest.mark.parametrize("x", [4, 320, 630])
+def test_the_names_of_close_parts_are_apart_and_in_view(tab, blank, x):
+    address = f"/v1/datasets/{blank}/photos"
+    photo = tab.server.client.get(address).json()["items"][0]
+    parts = [
+        {"name": part, "x": x + 6 * (n % 2), "y": 200 + 4 * n}
+        for n, part in enumerate(DEMO_CLASSES[0].parts)
+    ]
+    labels = {"revision": photo["revision"], "labels": [{"class": "valve", "parts": parts}]}
+    tab.server.client.put(f"{address}/{photo['id']}/labels", json=labels).raise_for_status()
+    names = tab.visit("datasets", blank, "label", photo["id"]).page.locator(".marks .name text")
+    expect(names).to_have_count(len(parts))
+    expect(tab.page.locator(".picture img")).to_be_visible()
+    view = tab.page.locator(".surface").bounding_box()
+    boxes = names.evaluate_all(
+        "all => all.map(x => x.getBBox()).map(b => [b.x, b.y, b.x + b.width, b.y + b.height])"
+    )
+    assert all(left >= 0 and right <= view["width"] for left, _, right, _ in boxes)
+    for a, b in combinations(boxes, 2):
+        assert min(min(a[n + 2], b[n + 2]) - max(a[n], b[n]) for n in (0, 1)) < 2

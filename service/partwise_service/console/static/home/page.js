@@ -40,7 +40,7 @@ export async function homePage({ reload }) {
       "p.muted",
       datasets.length
         ? "Drop photos, a folder or a zip."
-        : "Photos, a folder of them, or a zip exported from another labelling tool.",
+        : "Photos, a folder of them, or another labelling tool's export, zipped or not.",
     ),
     choose,
   );

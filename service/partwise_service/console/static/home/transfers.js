@@ -2,9 +2,10 @@
 
 import { api, download, form, path, upload } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
-import { isPhoto, isZip } from "../lib/files.js";
+import { isPhoto, isZip, mayHoldLabels, pathOf } from "../lib/files.js";
 import { count } from "../lib/format.js";
 import { links } from "../lib/links.js";
+import { zipOf } from "../lib/zip.js";
 import { ask, tell, tellList, toast } from "../ui/dialogs.js";
 import { field, notice, progressBar } from "../ui/parts.js";
 
@@ -13,11 +14,11 @@ const COORDINATES = [
   ["stored", "The pixels as stored in the files"],
 ];
 
-/** Asks for a name, makes a dataset of a zip or of photos, and opens it. */
+/** Asks for a name, makes a dataset of a zip, an unpacked export or photos, and opens it. */
 export async function createDataset(files, folder, takenNames) {
   const zip = files.length === 1 && isZip(files[0]) ? files[0] : null;
-  const photos = files.filter(isPhoto);
-  if (!zip && !photos.length)
+  const [photos, labels] = [files.filter(isPhoto), files.filter(mayHoldLabels)];
+  if (!zip && !photos.length && !labels.length)
     return tell("No photos there", h("p", "Drop photos, a folder of them, or one zip."));
 
   const wanted = folder ?? zip?.name.slice(0, -4) ?? "photos";
@@ -32,16 +33,22 @@ export async function createDataset(files, folder, takenNames) {
     COORDINATES.map(([value, text]) => h("option", { value }, text)),
   );
   const [status, question] = [h("div"), h("div")];
+  // A folder of photos may hold some other JSON or table, which must not keep the photos out.
+  const withLabels = h("input", { type: "checkbox", disabled: !photos.length });
+  withLabels.checked = labels.length > 0;
+  let sent = null;
 
   async function submit() {
-    const fields = {
-      name: name.value.trim(),
-      file: zip,
-      coordinates: coordinates.isConnected && coordinates.value,
-    };
-    const show = (share) => zip && fill(status, progressBar("Upload", share < 1 ? share : null));
+    const show = (title) => (share) => fill(status, progressBar(title, share < 1 ? share : null));
     try {
-      return await upload("v1/datasets", fields, show);
+      const entries = [...photos, ...labels].map((file) => [pathOf(file), file]);
+      sent = withLabels.checked ? await zipOf(entries, show("Packing")) : zip;
+      const fields = {
+        name: name.value.trim(),
+        file: sent,
+        coordinates: sent && coordinates.isConnected && coordinates.value,
+      };
+      return await upload("v1/datasets", fields, sent ? show("Upload") : () => {});
     } catch (error) {
       if (/\bcoordinates\b.*\bupright\b/.test(error.message))
         fill(question, field("The labels refer to", coordinates));
@@ -51,18 +58,18 @@ export async function createDataset(files, folder, takenNames) {
     }
   }
 
-  const others = zip ? [] : files.filter((file) => !isPhoto(file));
+  const others = zip ? [] : files.filter((file) => !isPhoto(file) && !mayHoldLabels(file));
   const dataset = await ask(
     "New dataset",
     [
       h(
         "p.muted",
-        zip
-          ? `The photos and any labels in ${zip.name}.`
-          : `${count(photos.length, "photo")}, ready to label.`,
+        zip ? `The photos and any labels in ${zip.name}.` : `${count(photos.length, "photo")}.`,
       ),
       field("Name", name),
-      others.length > 0 && notice("warn", leftOut(others)),
+      labels.length > 0 && h("label.row", withLabels, `Import the labels in ${someNames(labels)}`),
+      others.length > 0 &&
+        notice("warn", `Left out, as neither photos nor labels: ${someNames(others)}`),
       question,
       status,
     ],
@@ -70,7 +77,7 @@ export async function createDataset(files, folder, takenNames) {
   );
   if (!dataset) return;
   if (dataset.warnings.length) await tellList("Imported, with some remarks", dataset.warnings);
-  if (!zip) await addPhotos(dataset.name, photos);
+  if (!sent) await addPhotos(dataset.name, photos);
   location.hash = links.label(dataset.name);
 }
 
@@ -117,12 +124,12 @@ export async function exportDataset(name, format) {
 }
 
 function leftOut(files) {
-  const names =
-    files
-      .slice(0, 3)
-      .map((file) => file.name)
-      .join(", ") + (files.length > 3 ? ", …" : "");
-  return `Left out, as not photos: ${names}. To import labels, zip them with their photos and drop that one zip on the first page.`;
+  return `Left out, as not photos: ${someNames(files)}. To import labels, drop them with their photos on the first page.`;
+}
+
+function someNames(files) {
+  const names = files.slice(0, 3).map((file) => file.name);
+  return names.join(", ") + (files.length > 3 ? ", …" : "");
 }
 
 function freeName(wanted, taken) {

@@ -3,11 +3,17 @@
 import { h } from "./dom.js";
 
 const PHOTO = /\.(jpe?g|jpe|jfif|png|tiff?|webp|bmp|avif|hei[cf]|p[gp]m)$/i;
+const LABELS = /\.(json|xml|[ct]sv|tps|txt|ya?ml|names)$/i;
 const CLUTTER = /^(\.|thumbs\.db$|desktop\.ini$)/i;
 const byName = new Intl.Collator("en", { numeric: true }).compare;
+const paths = new WeakMap();
 
 export const isZip = (file) => /\.zip$/i.test(file.name);
 export const isPhoto = (file) => PHOTO.test(file.name) || file.type.startsWith("image/");
+export const mayHoldLabels = (file) => LABELS.test(file.name);
+
+/** Where a file lay among what was dropped: "set/images/1.jpg". */
+export const pathOf = (file) => paths.get(file) ?? file.name;
 
 /** Calls `take(files, folderName)` with what is dropped on an element, folders unpacked. */
 export function acceptDrops(element, take) {
@@ -43,10 +49,16 @@ async function unpack(entries) {
   const files = [];
   for (const entry of tidy(sorted(entries))) {
     if (entry instanceof File) files.push(entry);
-    else if (entry.isFile) files.push(await new Promise((...settle) => entry.file(...settle)));
+    else if (entry.isFile) files.push(await fileOf(entry));
     else files.push(...(await unpack(await children(entry))));
   }
   return files;
+}
+
+async function fileOf(entry) {
+  const file = await new Promise((...settle) => entry.file(...settle));
+  paths.set(file, entry.fullPath.slice(1));
+  return file;
 }
 
 async function children(folder) {

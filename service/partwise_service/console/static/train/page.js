@@ -175,6 +175,7 @@ function material(dataset, photos) {
     photos.filter((photo) => !photo.labels.length).length,
     dataset.images - dataset.labelled_images,
   ];
+  const tests = dataset.labelled_images - photos.length;
   return card(
     "What it learns from",
     dataset.classes.map(classRow),
@@ -184,6 +185,11 @@ function material(dataset, photos) {
       empty > 0 &&
         `${count(empty, "photo is", "photos are")} marked as empty, which teaches what to pass over.`,
     ),
+    tests > 0 &&
+      h(
+        "p.muted",
+        `${count(tests, "photo is", "photos are")} in the test split, and not trained on.`,
+      ),
     (unlabelled > 0 || !photos.length) &&
       h(
         "p",

@@ -1,6 +1,7 @@
 // A photo that zooms and pans, under an SVG of marks that keep their size on screen.
 
 import { fill, h, s } from "../lib/dom.js";
+import { placeNames } from "./marks.js";
 import { iconButton } from "./parts.js";
 
 const MARGIN_PX = 20;
@@ -97,12 +98,14 @@ export class Stage {
 
   draw() {
     if (!this.size) return void fill(this.svg);
+    const view = { width: this.surface.clientWidth, height: this.surface.clientHeight };
     Object.assign(this.picture.style, {
       translate: `${this.#x}px ${this.#y}px`,
       width: `${this.scale * this.size.width}px`,
       height: `${this.scale * this.size.height}px`,
     });
     fill(this.svg, this.marks(this.toScreen));
+    placeNames(this.svg, view);
   }
 
   #toPhoto(x, y) {
