@@ -18,7 +18,6 @@ from partwise.recognisers.parts.stage import Stage
 # Lengths are shares of the object's size.
 BLOB = 0.04  # the spread of a part's peak
 _VOTERS = 96
-_PEAK_ERROR = 0.005  # of a peak of height 1; its variance grows as height⁻³
 _WINDOWS = 8.0, 30.0, 30.0  # in which each round seeks a peak, as multiples of its place's variance
 _BATCH = 8
 
@@ -42,6 +41,7 @@ class SecondLook:
     side: int  # of the crop
     object_px: float
     doubt: Floats  # (2L, 2L) the covariance of the votes' errors: x of each landmark, then y
+    peak_error: float = 0.005  # of a peak of height 1; its variance grows as height⁻³
 
     def __post_init__(self) -> None:
         landmarks = check_shapes(self, doubt="X X")["X"] // 2
@@ -49,6 +49,8 @@ class SecondLook:
             raise ValueError("the second look's outputs don't fit its parts")
         if not 64 <= self.object_px <= self.side <= 512 or self.side % 32:
             raise ValueError("the second look's size is out of range")
+        if not 1e-4 < self.peak_error < 1:
+            raise ValueError("the second look's peak error is out of range")
 
     def __call__(self, basis: Basis, canvas: Canvas, centres: Points, axes: Points) -> Sightings:
         """Look at the objects in (N,) frames."""
@@ -68,7 +70,7 @@ class SecondLook:
         heat = np.maximum(scores[..., :count].transpose(0, 3, 1, 2), 0, order="C")
         body = scores[..., count].clip(0, 1)
         voted, shown = self._vote(votes, body[:, ::2, ::2])
-        places, variances = self._correct(voted, heat)
+        places, variances = self._correct(voted, heat, _sharpened(heat, shown.shape[1]))
 
         across, down = self._bells(places, 2 * (BLOB / 2) ** 2)
         across, down = (bell / bell.sum(axis=2, keepdims=True) for bell in (across, down))
@@ -103,22 +105,23 @@ class SecondLook:
         shares = (agreed / agreed.sum(axis=1, keepdims=True))[:, None]
         return (shares @ votes).reshape(count, 2, -1), (shares @ shown)[:, 0]
 
-    def _correct(self, voted: Floats, heat: Floats) -> tuple[Floats, Floats]:
+    def _correct(self, voted: Floats, heat: Floats, mass: Floats) -> tuple[Floats, Floats]:
         """Kalman updates of (N, 2, L) places by their peaks. Also each peak's (N, L) variance.
 
-        After the first round, a part's peak is sought where the other parts alone would put it.
+        A peak is chosen in `heat`, and placed at the centre of `mass` about it. After the first
+        round, it is sought where the other parts alone would put it.
         """
         count, landmarks, side = heat.shape[:3]
         expected, leeway = voted, np.diag(self.doubt).reshape(2, -1)
-        each, sharp = (np.arange(count)[:, None], np.arange(landmarks)), heat**2 + 1e-12
+        each = np.arange(count)[:, None], np.arange(landmarks)
         for turn, window in enumerate(_WINDOWS, start=1):
             across, down = self._bells(expected, window * leeway[..., None] + 2 * BLOB**2)
             best = (heat * down[..., None] * across[:, :, None]).reshape(count, landmarks, -1)
             rows, columns = np.divmod(best.argmax(axis=2), side)
-            variances = _PEAK_ERROR**2 / heat[*each, rows, columns].clip(1e-2, 1) ** 3
+            variances = self.peak_error**2 / heat[*each, rows, columns].clip(1e-2, 1) ** 3
             peaks = np.stack([self._cells[columns], self._cells[rows]], axis=1)
             for _ in range(3 if turn == len(_WINDOWS) else 1):
-                peaks = self._centre_of_mass(sharp, peaks)
+                peaks = self._centre_of_mass(mass, peaks)
             noise = np.tile(variances, 2)
             precision = np.linalg.inv(self.doubt + noise[..., None] * self._identity)
             pull = (precision @ (peaks - voted).reshape(count, -1, 1))[..., 0]
@@ -156,3 +159,11 @@ class SecondLook:
         """Favours the object in the middle of the crop over its neighbours."""
         cells = self._cells[::2]
         return np.exp(-(cells**2 + cells[:, None] ** 2) / (2 * 0.4**2))
+
+
+def _sharpened(heat: Floats, labelled: int) -> Floats:
+    """(N, L, h, w) maps in which two parts that lie close each keep the cells where they lead."""
+    leading = heat.copy()
+    leading[:, :labelled] **= 2
+    leading[:, :labelled] /= heat[:, :labelled].max(axis=1, keepdims=True, initial=1e-6)
+    return heat * leading * leading + 1e-12

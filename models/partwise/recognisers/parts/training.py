@@ -30,6 +30,8 @@ _LOOK_ALIKES, _LOOK_ALIKE_SHARES = 16, (0.3, 0.6)  # of a true object's usual sc
 _CLASSICAL_SHARES = 0.5, 0.85  # the same for the classical bases, which more things can fool
 _PLAIN_SCORE = 0.5  # look-alikes score no higher for the true objects scoring above this
 _PLACED = 0.1  # of an object's size: a part this near its label is rightly placed
+# A perfect peak's error, as a share of the held-out parts' median error, and its bounds.
+_PEAK_SHARE, _PEAK_ERRORS = 0.15, (0.002, 0.008)
 _ENOUGH_HIDDEN = 10  # held-out hidden parts, to learn from them when a part counts as seen
 
 
@@ -125,7 +127,7 @@ def _look_alikes(
 def _calibrate_parts(
     finder: Finder, scenes: Sequence[Scene], findings: Sequence[list[Findings]]
 ) -> Finder:
-    """Learn from held-out objects what a part's score says of its being seen where it is placed."""
+    """Learn from held-out objects how far to trust a part's peak, and what its score says."""
     rows = [np.empty((3, 0))]
     for scene, found in zip(scenes, findings, strict=True):
         own = [each for each in found if each.finder.kind is finder.kind]
@@ -150,7 +152,11 @@ def _calibrate_parts(
     if len(hidden) >= _ENOUGH_HIDDEN and len(visible):
         balanced = fit_calibration(np.resize(visible, 500), np.resize(hidden, 500))
         seen_score = float(np.clip(balanced.score(0.5), 0.4 * usual, 0.95 * usual))
-    return replace(finder, part_calibration=calibration, seen_score=seen_score)
+    look, misses = finder.second_look, errors[visibility == Visibility.VISIBLE]
+    if look and len(misses):
+        peak_error = float(np.clip(_PEAK_SHARE * np.median(misses), *_PEAK_ERRORS))
+        look = replace(look, peak_error=peak_error)
+    return replace(finder, second_look=look, part_calibration=calibration, seen_score=seen_score)
 
 
 def _describe(finder: Finder) -> dict[str, Any]:
