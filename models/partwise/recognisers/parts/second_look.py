@@ -129,7 +129,7 @@ class SecondLook:
             expected = peaks - (pull * alone).reshape(voted.shape)
             leeway = np.maximum(alone - noise, 0).reshape(voted.shape)
         places = voted + (pull @ self.doubt).reshape(voted.shape)
-        return places, np.minimum(variances, 0.1**2) + (BLOB / 2) ** 2
+        return places, np.minimum(variances, 0.1**2)
 
     def _centre_of_mass(self, mass: Floats, near: Floats) -> Floats:
         across, down = self._bells(near, 2 * (1.5 * BLOB) ** 2)
