@@ -7,6 +7,7 @@ from partwise.options import Preset
 
 FOLDS = 5  # with fewer, a fold's fit has so few views that the report is far too low
 _MANY_PARTS = 10
+_THIN, _MOST_ENLARGED = 0.5, 1.28
 _LARGE_SIDE, _LARGE_OBJECT_PX, _LARGE_CROPS = 192, 144, 800
 
 
@@ -48,12 +49,16 @@ class Recipe:
         lighter = replace(self.search, outputs=outputs, centres=centres)
         return self if count == 1 else replace(self, search=lighter)
 
-    def look_for(self, layout: Layout) -> StageRecipe:
-        """Many parts need a larger crop, if the photos have the detail to fill it."""
-        if layout.labelled < _MANY_PARTS or layout.size_px < _LARGE_OBJECT_PX:
-            return self.look
-        crops = max(self.look.crops, _LARGE_CROPS)
-        return replace(self.look, side=_LARGE_SIDE, object_px=_LARGE_OBJECT_PX, crops=crops)
+    def for_shape(self, layout: Layout, breadth: float) -> "Recipe":
+        """For one class, whose objects are `breadth` times as broad as they are long."""
+        # A thin object is searched for at a larger size, or it would be only two cells across.
+        search_px = self.search.object_px * min(max(_THIN / breadth, 1), _MOST_ENLARGED)
+        search, look = replace(self.search, object_px=search_px), self.look
+        # Many parts need a larger crop, if the photos have the detail to fill it.
+        if layout.labelled >= _MANY_PARTS and layout.size_px >= _LARGE_OBJECT_PX:
+            crops = max(look.crops, _LARGE_CROPS)
+            look = replace(look, side=_LARGE_SIDE, object_px=_LARGE_OBJECT_PX, crops=crops)
+        return replace(self, search=search, look=look)
 
 
 _FAST = Recipe(

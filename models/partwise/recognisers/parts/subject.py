@@ -34,6 +34,12 @@ class Subject:
     folds: Ints  # (N,) of each example
     empty: list[Photo]  # the photos that hold no object
 
+    @property
+    def breadth(self) -> float:
+        """As a share of the length. The slimmest boxes tell it: they don't lie aslant."""
+        sides = np.maximum([label.box_xywh[2:] for _, label in self.sources], 1)
+        return float(np.quantile(sides.min(axis=1) / sides.max(axis=1), 0.1))
+
     def searched_landmarks(self) -> Ints:
         """The landmarks that the search looks for: often visible, and well apart."""
         shapes, visible = self.examples.shapes, self.examples.visibility == Visibility.VISIBLE

@@ -27,7 +27,7 @@ from partwise.results import Detections
 _DRAWN_TO_LEARN, _DRAWN_TO_CALIBRATE = 48, 24
 _LEAST_SCORE = 0.12  # held-out candidates under this are far from any threshold
 _LOOK_ALIKES, _LOOK_ALIKE_SHARES = 16, (0.3, 0.6)  # of a true object's usual score
-_CLASSICAL_SHARES = 0.5, 0.85  # the same for the classical bases, which more things can fool
+_CLASSICAL_SHARES = 0.55, 0.9  # the same for the classical bases, which more things can fool
 _PLAIN_SCORE = 0.5  # look-alikes score no higher for the true objects scoring above this
 _PLACED = 0.1  # of an object's size: a part this near its label is rightly placed
 # A perfect peak's error, as a share of the held-out parts' median error, and its bounds.
@@ -41,10 +41,8 @@ def train(
     options: TrainOptions,
     progress: Progress,
 ) -> Trained:
-    rng, recipe = (
-        np.random.default_rng(options.seed),
-        RECIPES[options.preset].for_classes(len(classes)),
-    )
+    rng = np.random.default_rng(options.seed)
+    recipe = RECIPES[options.preset].for_classes(len(classes))
     folds = fold_of(photos, FOLDS)
     progress("reading photos", 0.0)
     subjects = agree_on_turning([study(kind, photos, folds, rng) for kind in classes])
@@ -54,23 +52,23 @@ def train(
         names, details["auto_basis"] = choose_basis(subjects, recipe.look, rng)
         options = replace(options, basis=names)
     basis, further = train_bases(subjects, recipe, options, rng)
-    sizes, object_px = [s.sizes for s in subjects], [recipe.search.object_px] * len(subjects)
+    recipes = [recipe.for_shape(subject.layout, subject.breadth) for subject in subjects]
+    sizes, object_px = [s.sizes for s in subjects], [each.search.object_px for each in recipes]
     real = photo_scenes(photos, folds.tolist(), sizes, object_px, basis, rng)
     scenes = real + drawn_scenes(_DRAWN_TO_LEARN, len(subjects), basis, rng)
 
     by_class = []
-    for index, subject in enumerate(subjects):
+    for index, (subject, own) in enumerate(zip(subjects, recipes, strict=True)):
         start, step = 0.1 + 0.75 * index / len(subjects), 0.75 / len(subjects)
         progress(f"learning the parts and groups of {subject.kind.name}", start)
-        look = recipe.look_for(subject.layout)
-        search_crops, look_crops = subject.cut([recipe.search, look], rng)
-        searches = train_search(subject, index, search_crops, scenes, basis, recipe, options, rng)
+        search_crops, look_crops = subject.cut([own.search, own.look], rng)
+        searches = train_search(subject, index, search_crops, scenes, basis, own, options, rng)
         progress(f"learning the second look at {subject.kind.name}", start + step / 3)
         looks: Sequence[SecondLook | None] = [None] * len(searches)
         if options.second_look:
             both = look_basis(basis, further)
             looks = train_second_look(
-                subjects, index, look_crops, scenes, searches, both, look, options, rng
+                subjects, index, look_crops, scenes, searches, both, own.look, options, rng
             )
         known = subject.kind, subject.layout, subject.sizes
         by_class.append(
