@@ -1,6 +1,7 @@
 """What a peer is asked and what it answers. Needs only NumPy and OpenCV, which every peer has."""
 
 import json
+import math
 import statistics
 import sys
 import time
@@ -13,6 +14,7 @@ import cv2
 import numpy as np
 
 T = TypeVar("T")
+_TIMING_S = 6
 Found = dict[str, Any]
 Answer = dict[str, Any]
 
@@ -79,10 +81,16 @@ def decode(jpeg: bytes, zoom: float) -> np.ndarray:
 
 
 def time_each(work: Callable[[Any], T], inputs: Sequence[Any]) -> tuple[list[T], float]:
-    """The results, and the median milliseconds of one call. Every method is timed by this."""
-    results, seconds = [], []
-    for item in inputs:
-        start = time.perf_counter()
-        results.append(work(item))
-        seconds.append(time.perf_counter() - start)
-    return results, 1000 * statistics.median(seconds)
+    """The results, and the median milliseconds of one call. Every method is timed by this.
+
+    It goes through the inputs for some seconds, and each counts with its quickest call, since a
+    shared host's speed changes from one second to the next.
+    """
+    results, seconds = {}, [math.inf] * len(inputs)
+    end = time.perf_counter() + _TIMING_S
+    while not results or time.perf_counter() < end:
+        for index, item in enumerate(inputs):
+            start = time.perf_counter()
+            results[index] = work(item)
+            seconds[index] = min(seconds[index], time.perf_counter() - start)
+    return list(results.values()), 1000 * statistics.median(seconds)

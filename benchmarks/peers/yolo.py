@@ -68,7 +68,6 @@ def run(task: Task) -> Answer:
     session = open_session(path, task.threads)
     frame = {"images": np.random.default_rng(0).random((1, 3, 480, 640), np.float32)}
     _, yardstick_ms = time_each(partial(session.run, None), [frame] * 30)
-    time_each(partial(detect, session), task.test)  # the first photo of each shape is slower
     _, detect_ms = time_each(partial(detect, session), task.test)
     return {"yardstick_ms": yardstick_ms, "detect_ms": detect_ms}
 
