@@ -25,7 +25,7 @@ from partwise.saving import replacing
 Image = str | Path | bytes | Pixels | Picture  # a path, a file's bytes, or (H, W, 3) RGB
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Model:
     """Made by `partwise.train` or `partwise.load_model`. Frozen, and safe between threads."""
 
@@ -35,6 +35,9 @@ class Model:
     calibration: Calibration
     report: QualityReport
     camera: Camera | None = None  # the dataset's
+
+    def __repr__(self) -> str:
+        return f"<Model of kind {self.options.kind!r}: {[kind.name for kind in self.classes]}>"
 
     @property
     def threshold(self) -> float:

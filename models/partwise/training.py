@@ -22,6 +22,8 @@ def train(dataset: Dataset, *, progress: Progress | None = None, **options: Any)
 
     `progress` is told the stage's name and the share of the work that is done.
     """
+    if not isinstance(dataset, Dataset):
+        raise TypeError("train takes a Dataset, as in train(partwise.load_dataset(path)).")
     chosen = TrainOptions.from_keywords(**options)
     check_trainable(dataset, chosen)
     progress = progress or (lambda stage, share: None)

@@ -47,6 +47,7 @@ def create_app(settings: Settings) -> FastAPI:
         description=_DESCRIPTION,
         lifespan=lifespan,
         redoc_url=None,
+        redirect_slashes=False,  # curl shows nothing for a redirect, and a 404 names the path
         generate_unique_id_function=lambda route: route.name,
         form_limits={"max_files": 4, "max_fields": 16},
     )

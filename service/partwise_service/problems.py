@@ -78,6 +78,8 @@ def install(app: FastAPI) -> None:
         detail = error.detail
         if isinstance(cause, UnicodeDecodeError | RecursionError):
             detail = "The body is not UTF-8, or is nested too deeply. Send plain JSON."
+        elif allowed := (error.headers or {}).get("Allow"):
+            detail = f"{request.scope['path']} takes {allowed}, not {request.method}; see /docs."
         elif detail == HTTPStatus(error.status_code).phrase:
             detail = f"There is no route {request.method} {request.scope['path']}; see /docs."
         code = HTTPStatus(error.status_code).name.lower()

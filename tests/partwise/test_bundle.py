@@ -51,6 +51,11 @@ def test_a_saved_model_is_the_same_model(demo_model, saved):
     assert list(saved.parent.iterdir()) == [saved]
 
 
+def test_saving_makes_its_folder(demo_model, tmp_path):
+    demo_model.save(path := tmp_path / "new" / "model")
+    assert repr(partwise.load_model(path)) == "<Model of kind 'parts': ['valve', 'pliers']>"
+
+
 def test_detection_needs_no_network_and_no_training_library(saved):
     heavy = "scipy sklearn numba matplotlib huggingface_hub fastapi pydantic sqlalchemy"
     script = (

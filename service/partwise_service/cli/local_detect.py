@@ -19,6 +19,7 @@ from partwise.evaluation import drawing
 from partwise.limits import MAX_IMAGE_BYTES
 from partwise.model import Model
 from partwise.results import Classification, Detections
+from partwise.saving import replacing
 from partwise.video import VIDEO_SUFFIXES, Video, VideoWriter, in_order
 from partwise_service.cli import local_terminal as terminal
 from partwise_service.cli.local_bundles import open_bundle
@@ -125,7 +126,7 @@ def detect(
         if not form.format:
             print_results(list(counted))
         elif output:
-            with terminal.replacing(output) as draft, draft.open("wb") as file:
+            with replacing(output) as draft, draft.open("wb") as file:
                 file.writelines(form.encode(counted, search.model, search.classes))
         else:
             sys.stdout.buffer.writelines(form.encode(counted, search.model, search.classes))
@@ -179,7 +180,7 @@ def _look_at_frames(
 ) -> Generator[Result, None, None]:
     with ExitStack() as stack:
         if draw:
-            draft = stack.enter_context(terminal.replacing(draw))
+            draft = stack.enter_context(replacing(draw))
             writer = stack.enter_context(VideoWriter(draft, video.fps))
         frames = 0
         for answer, drawn in in_order(search.look, map(open_picture, video), at_once):

@@ -3,7 +3,6 @@
 import json
 import os
 import sys
-import uuid
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -100,21 +99,6 @@ def check_output(path: Path, inputs: Iterable[Path]) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     if not os.access(path if path.exists() else path.parent, os.W_OK):
         raise OptionError(f"'{path}' can't be written. Choose another place.")
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A file to write that becomes `path` once it is whole, so a failed run spoils no older one."""
-    if path.exists() and not path.is_file():  # a pipe or /dev/null
-        yield path
-        return
-    path = path.resolve()
-    draft = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
-    try:
-        yield draft
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def _cell(value: Cell) -> Text:

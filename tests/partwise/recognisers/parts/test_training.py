@@ -154,3 +154,5 @@ def test_too_few_examples_lists_every_problem(valves):
         partwise.train(dataset)
     with pytest.raises(TooFewExamplesError, match="None of the dataset's 0 photos"):
         partwise.train(Dataset((), ()))
+    with pytest.raises(TypeError, match="load_dataset"):
+        partwise.train("labels.zip")
