@@ -20,7 +20,7 @@ from partwise.recognisers.parts.second_look import SecondLook
 from partwise.recognisers.parts.stage_training import StageTrainer
 from partwise.recognisers.parts.subject import Subject
 
-_FALSE_CROPS = 0.25  # as a share of the true ones
+_FALSE_CROPS, _DRAWN_CROPS = 0.25, 0.2  # at most, as shares of the true ones
 _CROPS_A_MISTAKE = 4  # of another class, for each false candidate on one of its objects
 _VOTE_DOUBT = 0.3  # the votes' error covariance, as a share of the training shapes' covariance
 _LEAST_MOTION = 0.008  # of any part by itself, as a share of the object's size
@@ -45,9 +45,12 @@ def train_second_look(
     samples = locations.described(basis, crops.images, folds)
     trainer = StageTrainer(samples, basis.taps, recipe, options, rng)
     false = _false_candidates(subject, kind, scenes, searches)
-    false = false[: round(_FALSE_CROPS * recipe.crops)]
+    most = round(_FALSE_CROPS * recipe.crops)
+    rivals = _rivals(subjects, subject, false[:most])
+    # Look-alikes in the user's photos would crowd out the unfamiliar, which must be learned too.
+    drawn = [row for row in false if row[0].drawn][: round(_DRAWN_CROPS * recipe.crops)]
+    false = [row for row in false[:most] if not row[0].drawn] + drawn
     clutter = [_clutter(subject, samples, false, basis, recipe, rng)] if false else []
-    rivals = _rivals(subjects, subject, false)
     clutter += [_rival_clutter(subject, samples, *pair, basis, recipe, rng) for pair in rivals]
     if clutter:
         trainer.add(Samples.join(clutter))

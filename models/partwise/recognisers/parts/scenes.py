@@ -24,7 +24,7 @@ _PHOTOS_A_CLASS = 36
 _MOST_NUMBERS = 100e6  # in all scenes' feature maps
 _MOST_PIXELS = 14e6  # searched in all scenes
 _WINDOW_PX = 768  # of a larger photo, at the finest zoom, only a window this long is searched
-_DRAWN_PX = 192
+_DRAWN = Photo("drawn", 384, 384, bytes)  # stands for every drawn scene
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +36,10 @@ class Scene:
     canvas: Canvas
     plan: Plan
     tiles: dict[float, list[Tile]]
+
+    @property
+    def drawn(self) -> bool:
+        return self.photo is _DRAWN
 
     def tiles_for(self, kind: int) -> list[Tile]:
         return [
@@ -87,11 +91,11 @@ def photo_scenes(
 
 def drawn_scenes(count: int, classes: int, basis: Basis, rng: Generator) -> list[Scene]:
     """Scenes of drawn clutter, unlike any of the user's, to be searched for every class."""
-    photo, plan = Photo("drawn", 2 * _DRAWN_PX, 2 * _DRAWN_PX, bytes), {0.5: list(range(classes))}
+    plan = {0.5: list(range(classes))}
     return [
-        _scene(photo, index % FOLDS, open_picture(pixels), plan, None, basis)
+        _scene(_DRAWN, index % FOLDS, open_picture(pixels), plan, None, basis)
         for index in range(count)
-        for pixels in [clutter_scene(rng, photo.width, photo.height)]
+        for pixels in [clutter_scene(rng, _DRAWN.width, _DRAWN.height)]
     ]
 
 
