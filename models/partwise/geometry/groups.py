@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from partwise.arrays import Floats, Ints, Points, Rows, check_shapes, logistic
+from partwise.arrays import Bools, Floats, Ints, Points, Rows, check_shapes, logistic
 from partwise.classifiers.scorers import Scorer
 
 LARGEST_GROUP = 4
@@ -117,6 +117,18 @@ class GroupModel:
             confidences.append(confidence * np.exp(np.log(found.scores[rows]).mean(axis=1)))
         confidence = np.concatenate(confidences)
         return np.concatenate(members)[confidence > 0], confidence[confidence > 0]
+
+    def consensus(self, parts: Ints, confidences: Floats, agreeing: Bools) -> Floats:
+        """How far the groups speak for each of Q candidates, in 0..1.
+
+        Accepted arrangements have (A, 4) `parts`, and (Q, A) says which agree with a candidate.
+        Each group counts by its best, and only the better half count, as the rest may be covered.
+        """
+        names = parts @ len(self.reach) ** np.arange(LARGEST_GROUP)
+        starts = np.flatnonzero(np.diff(names, prepend=-1))  # `accept` lists them group by group
+        best = np.maximum.reduceat(agreeing * confidences, starts, axis=1)
+        half = max(1, len(self.groups) // 2)
+        return np.sort(best, axis=1)[:, -half:].sum(axis=1) / half
 
     @cached_property
     def _by_size(self) -> list[tuple[list[Group], Ints]]:

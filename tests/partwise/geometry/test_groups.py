@@ -131,3 +131,13 @@ def test_no_hypotheses_make_no_groups():
 def test_a_model_refuses_a_group_that_does_not_fit(parts):
     with pytest.raises(ValueError, match="don't fit"):
         GroupModel((Group(parts, 1.0, None),), np.ones((PARTS, PARTS)), "raw", turns=True)
+
+
+def test_the_consensus_is_the_better_half_of_the_groups_each_at_its_best():
+    triples = (0, 1, 2), (1, 2, 3), (2, 3, 0), (3, 0, 1)
+    groups = tuple(Group(parts, 1.0, None) for parts in triples)
+    model = GroupModel(groups, np.ones((4, 4)), "raw", turns=True)
+    parts = np.array([[0, 1, 2, 0], [0, 1, 2, 0], [1, 2, 3, 1], [3, 0, 1, 3]])
+    agreeing = np.array([[1, 1, 1, 1], [1, 1, 0, 0], [0, 0, 0, 0]], bool)
+    consensus = model.consensus(parts, np.array([0.8, 0.7, 0.2, 0.4]), agreeing)
+    np.testing.assert_allclose(consensus, [0.6, 0.4, 0])

@@ -21,7 +21,7 @@ _SURE_PEAK = 0.15  # a part keeps all of its peaks from here up, and its best fe
 _FEW_PEAKS, _MOST_PEAKS = 3, 64
 _SCALE_REACH = 1.7  # how far from the usual size an object may be, in one level of the search
 _SAME_OBJECT = 0.3  # of its size: the mean distance between two proposals' parts
-_GROUP_SHARE = 0.2  # of a candidate's score; the rest is the parts' maps where it expects them
+_GROUP_SHARE = 0.2  # of a proposal's score; the rest is the parts' maps where it expects them
 _AROUND = np.ones((3, 3), np.uint8)
 _STEPS_ACROSS, _STEPS_DOWN = np.array([[-1, 0, 1, 0], [0, -1, 0, 1]])[..., None]
 
@@ -85,6 +85,8 @@ class Search:
         # A candidate stands on its group and on every hypothesis that agrees with it.
         support = abs(placed[:, found.parts] - found.points) < AGREEMENT * abs(axes)[:, None]
         support[np.arange(len(kept))[:, None], groups[leaders[kept]]] = True
+        agreeing = support[:, groups].all(axis=2)
+        consensus = self.groups.consensus(found.parts[groups], confidences, agreeing)
         model = self._searched_views[views][:, found.parts]
         centres, axes = self._fit(model, found.points, support * found.scores, layout)
         landmarks = centres[:, None] + axes[:, None] * self.views[views]
@@ -93,7 +95,7 @@ class Search:
             groups,
             confidences,
             tile.to_photo(landmarks * self.object_px),
-            scores[kept],
+            (scores[kept] + consensus) / 2,
             support,
         )
 
