@@ -14,7 +14,7 @@ import cv2
 import numpy as np
 
 T = TypeVar("T")
-_TIMING_S = 6
+_TIMING_S = 4
 Found = dict[str, Any]
 Answer = dict[str, Any]
 

@@ -1,6 +1,7 @@
 """Builds ONNX graphs from arrays, so that bundles hold no graph and nothing needs torch."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -69,6 +70,15 @@ class Graph:
         return name
 
 
+@cache
+def _share_working_memory() -> None:
+    """One pool for all our graphs. Each would otherwise keep its own, at its largest ever size."""
+    memory = onnxruntime.OrtMemoryInfo(
+        "Cpu", onnxruntime.OrtAllocatorType.ORT_ARENA_ALLOCATOR, 0, onnxruntime.OrtMemType.DEFAULT
+    )
+    onnxruntime.create_and_register_allocator(memory, None)
+
+
 class Session:
     """A compiled graph: call it with its inputs in order. Safe to share between threads."""
 
@@ -78,6 +88,8 @@ class Session:
         # Workers spin between the nodes of a run but not after it, or the threads of one graph
         # would take the cores from the next graph, from BLAS and from other requests.
         options.add_session_config_entry("session.force_spinning_stop", "1")
+        _share_working_memory()
+        options.add_session_config_entry("session.use_env_allocators", "1")
         options.enable_mem_pattern = False  # it would keep a plan for every image size
         options.log_severity_level = 3
         self._session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])

@@ -43,6 +43,9 @@ def train_second_look(
     folds = subject.folds[crops.examples]
     locations = subject.locate(crops, np.arange(crops.landmarks.shape[1]), recipe, rng)
     samples = locations.described(basis, crops.images, folds)
+    shapes, examples = (crops.landmarks - middle(recipe.side)) / recipe.object_px, crops.examples
+    shapes = np.hstack([shapes.real, shapes.imag])
+    del crops  # its pixels are a tenth of the peak of memory
     trainer = StageTrainer(samples, basis.taps, recipe, options, rng)
     false = _false_candidates(subject, kind, scenes, searches)
     most = round(_FALSE_CROPS * recipe.crops)
@@ -55,10 +58,8 @@ def train_second_look(
     if clutter:
         trainer.add(Samples.join(clutter))
 
-    shapes = (crops.landmarks - middle(recipe.side)) / recipe.object_px
-    shapes = np.hstack([shapes.real, shapes.imag])
     return [
-        SecondLook(stage, recipe.side, recipe.object_px, _doubt(shapes[used], crops.examples[used]))
+        SecondLook(stage, recipe.side, recipe.object_px, _doubt(shapes[used], examples[used]))
         for fold, stage in enumerate(trainer.fits())
         for used in [(folds != fold) | (folds == fold).all()]
     ]

@@ -19,7 +19,7 @@ from partwise.recognisers.parts.stage import Stage
 BLOB = 0.04  # the spread of a part's peak
 _VOTERS = 96
 _WINDOWS = 8.0, 30.0, 30.0  # in which each round seeks a peak, as multiples of its place's variance
-_BATCH = 8
+_BATCH_PIXELS = 5 * 128**2  # few enough to stay in the cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,9 +54,9 @@ class SecondLook:
 
     def __call__(self, basis: Basis, canvas: Canvas, centres: Points, axes: Points) -> Sightings:
         """Look at the objects in (N,) frames."""
-        batches = []
-        for start in range(0, len(centres), _BATCH):
-            frames = centres[start : start + _BATCH], axes[start : start + _BATCH]
+        batches, batch = [], max(1, _BATCH_PIXELS // self.side**2)
+        for start in range(0, len(centres), batch):
+            frames = centres[start : start + batch], axes[start : start + batch]
             crops = [
                 canvas.crop(centre, axis / self.object_px, self.side)
                 for centre, axis in zip(*frames, strict=True)

@@ -1,7 +1,7 @@
 """Fits a stage in closed form: once on all samples, and once more without each fold."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import reduce
 from operator import add
 
@@ -24,15 +24,6 @@ _BLOCK = 4096  # samples whose regressors are in memory at once
 _CLASSIFIER_SAMPLES = 3000  # for the classifiers whose cost grows faster than their samples
 
 
-@dataclass(frozen=True, eq=False)
-class _Batch:
-    """Samples of one fold, centred, with their moments."""
-
-    fold: int
-    samples: Samples
-    moments: Moments
-
-
 class StageTrainer:
     """Gathers samples. Their moments are summed once, so a further fit costs only its solves."""
 
@@ -47,7 +38,8 @@ class StageTrainer:
         self._taps, self._recipe, self._options, self._rng = taps, recipe, options, rng
         self._origin = samples.descriptions[:: len(samples.folds) // 500 + 1].mean(axis=0)
         self._class_count = int(samples.classes.max()) + 1
-        self._batches: list[_Batch] = []
+        self._batches: list[tuple[int, Samples]] = []  # each of one fold, and centred
+        self._moments: dict[int, Moments] = {}  # by fold
         self.add(samples)
 
     def add(self, samples: Samples) -> None:
@@ -58,7 +50,10 @@ class StageTrainer:
             contiguous = rows[-1] - rows[0] == len(rows) - 1  # as most are; a slice copies nothing
             own = samples[slice(rows[0], rows[-1] + 1) if contiguous else rows]
             moments = Moments.of(own.descriptions, own.classes, self._class_count)
-            self._batches.append(_Batch(fold, own, moments))
+            self._batches.append((fold, own))
+            self._moments[fold] = (
+                self._moments[fold] + moments if fold in self._moments else moments
+            )
 
     def fits(self) -> list[Stage]:
         """The stage without each fold in turn, then the stage with all of them."""
@@ -67,16 +62,16 @@ class StageTrainer:
     def fit(self, *, without: int | None = None, rough: bool = False) -> Stage:
         """A `rough` stage is small and quick, and good enough to find clutter with."""
         recipe = self._recipe
-        batches = [batch for batch in self._batches if batch.fold != without]
-        if not any(batch.samples.on_body.any() for batch in batches):
-            batches = self._batches  # every usable example lies in the one fold
-        moments = reduce(add, (batch.moments for batch in batches))
+        if not any(fold != without and batch.on_body.any() for fold, batch in self._batches):
+            without = None  # every usable example lies in the one fold
+        batches = [batch for fold, batch in self._batches if fold != without]
+        moments = reduce(add, (each for fold, each in self._moments.items() if fold != without))
         if self._options.filter == "fisher":
             projection = fisher_projection(moments, recipe.outputs, recipe.regularisation)
         else:  # a shared filter is already folded into the basis, and has few outputs to drop
             projection = principal_projection(moments, recipe.outputs)
         projection = projection.astype(np.float32)
-        samples = Samples.join([_projected(batch.samples, projection) for batch in batches])
+        samples = Samples.join([_projected(batch, projection) for batch in batches])
         scale = samples.descriptions.std() + np.float32(1e-9)
         np.divide(samples.descriptions, scale, out=samples.descriptions)
         ridge, votes = self._fit_ridge(samples, recipe.centres // (3 if rough else 1))

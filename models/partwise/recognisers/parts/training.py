@@ -61,14 +61,14 @@ def train(
     for index, (subject, own) in enumerate(zip(subjects, recipes, strict=True)):
         start, step = 0.1 + 0.75 * index / len(subjects), 0.75 / len(subjects)
         progress(f"learning the parts and groups of {subject.kind.name}", start)
-        search_crops, look_crops = subject.cut([own.search, own.look], rng)
-        searches = train_search(subject, index, search_crops, scenes, basis, own, options, rng)
+        crops = subject.cut([own.search, own.look], rng)  # popped, so that each is freed once used
+        searches = train_search(subject, index, crops.pop(0), scenes, basis, own, options, rng)
         progress(f"learning the second look at {subject.kind.name}", start + step / 3)
         looks: Sequence[SecondLook | None] = [None] * len(searches)
         if options.second_look:
             both = look_basis(basis, further)
             looks = train_second_look(
-                subjects, index, look_crops, scenes, searches, both, own.look, options, rng
+                subjects, index, crops.pop(), scenes, searches, both, own.look, options, rng
             )
         known = subject.kind, subject.layout, subject.sizes
         by_class.append(
