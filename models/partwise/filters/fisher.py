@@ -12,7 +12,7 @@ from partwise.arrays import Floats, Ints
 
 @dataclass(frozen=True)
 class Moments:
-    """All that a filter needs of its samples. They add up, so a fold is left out by subtracting."""
+    """All that a filter needs of its samples. They add up, so leaving out a fold is cheap."""
 
     counts: Floats  # (C,)
     sums: Floats  # (C, F)

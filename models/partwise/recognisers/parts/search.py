@@ -85,7 +85,7 @@ class Search:
         # A candidate stands on its group and on every hypothesis that agrees with it.
         support = abs(placed[:, found.parts] - found.points) < AGREEMENT * abs(axes)[:, None]
         support[np.arange(len(kept))[:, None], groups[leaders[kept]]] = True
-        agreeing = support[:, groups].all(axis=2)
+        agreeing = support[:, groups].min(axis=2)
         consensus = self.groups.consensus(found.parts[groups], confidences, agreeing)
         model = self._searched_views[views][:, found.parts]
         centres, axes = self._fit(model, found.points, support * found.scores, layout)
