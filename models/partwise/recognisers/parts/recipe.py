@@ -4,10 +4,11 @@ from dataclasses import dataclass, replace
 
 from partwise.geometry.shapes import Layout
 from partwise.options import Preset
+from partwise.recognisers.sizes import Sizes
 
 FOLDS = 5  # with fewer, a fold's fit has so few views that the report is far too low
 _MANY_PARTS = 10
-_THIN, _MOST_ENLARGED = 0.5, 1.28
+_THIN, _SMALL_SHARE, _MOST_ENLARGED = 0.5, 0.12, 1.28
 _LARGE_SIDE, _LARGE_OBJECT_PX, _LARGE_CROPS = 192, 144, 800
 
 
@@ -49,11 +50,12 @@ class Recipe:
         lighter = replace(self.search, outputs=outputs, centres=centres)
         return self if count == 1 else replace(self, search=lighter)
 
-    def for_shape(self, layout: Layout, breadth: float) -> "Recipe":
+    def for_shape(self, layout: Layout, sizes: Sizes, breadth: float) -> "Recipe":
         """For one class, whose objects are `breadth` times as broad as they are long."""
         # A thin object is searched for at a larger size, or it would be only two cells across.
-        search_px = self.search.object_px * min(max(_THIN / breadth, 1), _MOST_ENLARGED)
-        search, look = replace(self.search, object_px=search_px), self.look
+        # Not if it is also small in its photos, whose search then takes most of the time already.
+        enlarged = max(1, min(_THIN / breadth, sizes.shares[0] / _SMALL_SHARE, _MOST_ENLARGED))
+        search, look = replace(self.search, object_px=self.search.object_px * enlarged), self.look
         # Many parts need a larger crop, if the photos have the detail to fill it.
         if layout.labelled >= _MANY_PARTS and layout.size_px >= _LARGE_OBJECT_PX:
             crops = max(look.crops, _LARGE_CROPS)

@@ -52,7 +52,7 @@ def train(
         names, details["auto_basis"] = choose_basis(subjects, recipe.look, rng)
         options = replace(options, basis=names)
     basis, further = train_bases(subjects, recipe, options, rng)
-    recipes = [recipe.for_shape(subject.layout, subject.breadth) for subject in subjects]
+    recipes = [recipe.for_shape(s.layout, s.sizes, s.breadth) for s in subjects]
     sizes, object_px = [s.sizes for s in subjects], [each.search.object_px for each in recipes]
     real = photo_scenes(photos, folds.tolist(), sizes, object_px, basis, rng)
     scenes = real + drawn_scenes(_DRAWN_TO_LEARN, len(subjects), basis, rng)

@@ -10,6 +10,9 @@ from partwise.data import Dataset, Label, ObjectClass
 from partwise.data.demo import Plant, demo_scene
 from partwise.errors import TooFewExamplesError
 from partwise.geometry.boxes import overlap
+from partwise.geometry.shapes import learn_layout
+from partwise.recognisers.parts.recipe import RECIPES
+from partwise.recognisers.sizes import Sizes
 
 pytestmark = pytest.mark.usefixtures("small_recipes")
 SCENE = demo_scene(1, objects=[Plant("valve", 330, 250, 12)], clutter=0.3)
@@ -156,3 +159,14 @@ def test_too_few_examples_lists_every_problem(valves):
         partwise.train(Dataset((), ()))
     with pytest.raises(TypeError, match="load_dataset"):
         partwise.train("labels.zip")
+
+
+@pytest.mark.parametrize(
+    ("breadth", "share", "object_px"), [(0.9, 0.5, 56), (0.4, 0.5, 70), (0.1, 0.05, 56)]
+)
+def test_thin_objects_are_enlarged_where_that_is_cheap(valves, breadth, share, object_px):
+    labels = [label for photo in valves.photos for label in photo.labels]
+    layout, _ = learn_layout(labels, len(valves.classes[0].parts))
+    sizes = Sizes((100, 200), (share, 2 * share), cropped=False)
+    recipe = RECIPES["fast"].for_shape(layout, sizes, breadth)
+    assert recipe.search.object_px == pytest.approx(object_px)
