@@ -1,6 +1,6 @@
 """Accuracy of the parts recogniser on the bases that need no download.
 
-    python benchmarks/classical.py FOLDER [auto] [families] [classifiers] [others]
+    python -m benchmarks.classical FOLDER [auto] [families] [classifiers] [others]
 
 Each row trains on a set's train.json and scores its test.json, and the photos of clutter/images.
 """
