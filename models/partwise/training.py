@@ -71,10 +71,7 @@ def check_trainable(dataset: Dataset, options: TrainOptions) -> None:
 
 def _photos_showing(dataset: Dataset, *, alone: bool = False) -> Counter[str]:
     """How many training photos show each class or, if `alone`, that class and no other."""
-    shown = (
-        dict.fromkeys(label.class_name for label in photo.labels if not label.ignored)
-        for photo in dataset.training_photos
-    )
+    shown = (photo.shown_classes for photo in dataset.training_photos)
     return Counter(name for names in shown if len(names) == 1 or not alone for name in names)
 
 

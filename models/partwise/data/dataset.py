@@ -62,6 +62,11 @@ class Photo:
     labelled: bool = True  # labelled with no labels means clutter; unlabelled teaches nothing
     split: Split = "train"
 
+    @property
+    def shown_classes(self) -> tuple[str, ...]:
+        """The classes that have a label here that is not ignored, each once."""
+        return tuple(dict.fromkeys(label.class_name for label in self.labels if not label.ignored))
+
 
 @dataclass(frozen=True, eq=False)
 class Dataset:

@@ -20,7 +20,7 @@ def fold_of(photos: Sequence[Photo], folds: int = FOLDS) -> Ints:
     The photos of each class, and those of clutter, are cut into runs apart, so that a dataset
     that is sorted by class still has every class in every fold.
     """
-    shown = [{label.class_name for label in p.labels if not label.ignored} for p in photos]
+    shown = [photo.shown_classes for photo in photos]
     counts = Counter(name for names in shown for name in names)
     strata = np.array([min(names, key=lambda n: (counts[n], n), default="") for names in shown])
     fold = np.zeros(len(photos), np.int64)

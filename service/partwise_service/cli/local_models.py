@@ -13,7 +13,6 @@ from partwise.errors import LabelError, OptionError, TooFewExamplesError
 from partwise.evaluation import drawing, metrics
 from partwise.model import Model, load_model
 from partwise.options import TrainOptions
-from partwise.saving import replacing
 from partwise.training import check_trainable
 from partwise.video import in_order
 from partwise_service.cli import local_terminal as terminal
@@ -38,8 +37,7 @@ def train(
     dataset = _load_labels(labels, coordinates)
     with terminal.progress_bar("starting") as progress:
         model = partwise.train(dataset, progress=progress, **asdict(options))
-    with replacing(output) as draft:
-        draft.write_bytes(model.to_bytes())
+    model.save(output)
     _show_model(model, output, as_json)
     terminal.say(f"Wrote '{output}' in {time.perf_counter() - started:.1f} s.")
 

@@ -107,13 +107,9 @@ def with_whole_photo_labels(photo: Photo) -> Photo:
     A class whose labels are all ignored stays ignored.
     """
     box = (0.0, 0.0, float(photo.width), float(photo.height))
-    shown = shown_classes(photo)
+    shown = photo.shown_classes
     labels = tuple(
         Label(name, box, np.zeros((0, 2)), np.zeros(0, int), ignored=name not in shown)
         for name in dict.fromkeys(label.class_name for label in photo.labels)
     )
     return replace(photo, labels=labels)
-
-
-def shown_classes(photo: Photo) -> set[str]:
-    return {label.class_name for label in photo.labels if not label.ignored}

@@ -21,7 +21,6 @@ from partwise.recognisers.categoriser.recogniser import (
     Categoriser,
     as_detections,
     rank,
-    shown_classes,
     with_whole_photo_labels,
 )
 from partwise.results import Classification
@@ -94,7 +93,7 @@ def train(
         "basis": list(best.basis),
         "held_out_accuracy": max(accuracy.values()),
         "photos_used": len(used),
-        "photos_with_several_classes": sum(len(shown_classes(photo)) > 1 for photo in photos),
+        "photos_with_several_classes": sum(len(photo.shown_classes) > 1 for photo in photos),
     }
     if len(candidates) > 1:
         details["held_out_accuracy_by_basis"] = accuracy
