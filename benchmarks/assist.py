@@ -28,12 +28,16 @@ BROWSED_PHOTOS, MOVES = 2000, 30
 
 # From the key's press to the end of the first frame that shows the next photo, in milliseconds.
 _TIME_A_MOVE = """async (key) => {
-    const shown = () => document.querySelector(".picture img");
-    const frame = () => new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
-    const [before, start] = [shown(), performance.now()];
-    document.body.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));
-    while (!shown() || shown() === before) await new Promise((done) => setTimeout(done));
-    await frame();
+    const picture = document.querySelector(".picture");
+    const [before, start] = [picture.firstChild, performance.now()];
+    await new Promise((done) => {
+        new MutationObserver((_, observer) => {
+            if (!picture.firstChild || picture.firstChild === before) return;
+            observer.disconnect();
+            requestAnimationFrame(() => setTimeout(done));
+        }).observe(picture, { childList: true });
+        document.body.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));
+    });
     return performance.now() - start;
 }"""
 
@@ -120,7 +124,7 @@ def review(server: Process, dataset: Dataset, seeds: range) -> None:
 
 
 def browsing(server: Process, dataset: Dataset) -> None:
-    """Step through the middle of a large set, at a glance a photo and then with no pause."""
+    """Step through the middle of a large set, with no pause and at a glance a photo."""
 
     def copy(number: int) -> Any:
         # Bytes after a file's end make each photo a file of its own, so no cache can mistake them.
@@ -128,22 +132,25 @@ def browsing(server: Process, dataset: Dataset) -> None:
         name = f"{number}{Path(photo.name).suffix}"
         return replace(photo, name=name, read=lambda: photo.read() + str(number).encode())
 
-    Labeller(server.client, replace(dataset, photos=tuple(map(copy, range(BROWSED_PHOTOS)))))
+    photos = tuple(map(copy, range(BROWSED_PHOTOS)))
+    user = Labeller(server.client, replace(dataset, photos=photos))
     with chromium() as browser:
         page = browser.new_page(viewport={"width": 1440, "height": 900})
         page.goto(f"{server.url}/#/datasets/set/label/{BROWSED_PHOTOS // 2}")
         page.wait_for_selector(".picture img")
         page.wait_for_selector(f"text={BROWSED_PHOTOS:,}")
-        for pause_ms in (300, 0):
-            times = []
-            for _ in range(MOVES):
-                page.wait_for_timeout(pause_ms)
-                times.append(page.evaluate(_TIME_A_MOVE, "ArrowRight"))
-            stage = server.client.get("/v1/datasets/set/assist").json()["job"]["stage"]
-            print(
-                f"pause {pause_ms} ms: median {np.median(times):.0f} ms, worst {max(times):.0f} ms "
-                f"(the assistant's stage: {stage})"
-            )
+        for state in ("While the scratch model trains:", "After that:"):
+            print(state)
+            for pause_ms in (0, 300):
+                times = []
+                for _ in range(MOVES):
+                    page.wait_for_timeout(pause_ms)
+                    times.append(page.evaluate(_TIME_A_MOVE, "ArrowRight"))
+                print(
+                    f"pause {pause_ms} ms: median {np.median(times):.0f} ms, "
+                    f"worst {max(times):.0f} ms (assistant: {user.get('/assist')['job']['stage']})"
+                )
+            wait_for(lambda: user.get("/assist")["job"]["finished_at"], 900, every_s=0.25)
 
 
 def main() -> None:

@@ -60,6 +60,7 @@ def test_placing_correcting_and_undoing(tab, blank):
     page.get_by_label("Swap with…").select_option("inlet")
     swapped = placed | {"inlet": ((170, 190), "visible"), "bonnet": (VALVE[0], "visible")}
     assert parts(tab.stored(blank)[0]) == swapped
+    expect(page.get_by_label("Swap with…")).to_have_value("Swap with…")
 
     tab.press("0", "b")
     tab.drag((300, 320), (60, 50))
@@ -76,6 +77,29 @@ def test_placing_correcting_and_undoing(tab, blank):
     assert tab.stored(blank) == [valve]
     tab.button("Remove valve 1").click()
     assert tab.stored(blank) is None  # not "empty", which would teach that a valve is clutter
+
+
+def test_moving_on_keeps_what_stays_and_gives_only_the_last_photo_an_address(tab, blank, scenes):
+    page = tab.visit("datasets", blank, "label").page
+    expect(page).to_have_url(re.compile(r"/label/\d+$"))
+    first = page.url
+    counts = page.evaluate(
+        """async () => {
+            const lasting = [...document.querySelectorAll(".photo, .toolbar button, .objects *")];
+            let addresses = 0;
+            navigation.addEventListener("navigate", () => addresses++);
+            for (let move = 0; move <= 200; move++) {
+                const key = move % 2 ? "ArrowLeft" : "ArrowRight";
+                document.body.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));
+            }
+            await new Promise((done) => navigation.addEventListener("navigatesuccess", done));
+            return [addresses, lasting.filter((node) => !node.isConnected).length];
+        }"""
+    )
+    assert counts == [1, 0]
+    assert page.url != first
+    page.reload()
+    tab.sees(scenes[1].name, ".toolbar")
 
 
 def test_by_keyboard_alone(tab, blank):

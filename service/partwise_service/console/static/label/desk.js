@@ -1,6 +1,6 @@
 // Joins the pieces of the labelling page: which photo is open, and what follows each change.
 
-import { fill, h } from "../lib/dom.js";
+import { fill, h, painted, sleep } from "../lib/dom.js";
 import { VIEW_SIDE, photoImage } from "../lib/images.js";
 import { links } from "../lib/links.js";
 import { toast } from "../ui/dialogs.js";
@@ -13,6 +13,7 @@ import { PhotoList } from "./list.js";
 import { Saver } from "./saver.js";
 
 const SHARPEST_SIDE = 8192;
+const REST_MS = 200;
 
 export class Desk {
   #changed = false; // since the assistant was last told
@@ -50,7 +51,7 @@ export class Desk {
   async open(photo) {
     if (this.signal.aborted) return;
     this.#teach();
-    history.replaceState(null, "", links.label(this.dataset.name, photo.id));
+    this.#putInAddress(photo);
     fill(this.problem);
     this.stage.show(null);
     this.stage.fit();
@@ -63,6 +64,9 @@ export class Desk {
       const image = await photoImage(this.dataset.name, photo);
       if (photo !== this.editor.photo) return;
       this.stage.show(photo, image);
+      // The rest sets the browser and the service to work, which would hold the photo up.
+      await painted();
+      if (photo !== this.editor.photo || this.signal.aborted) return;
       this.#fetchAhead();
       await this.saver.refresh(photo).catch(() => {}); // if this misses a change, saving meets it
     } catch (error) {
@@ -101,6 +105,14 @@ export class Desk {
     this.#changed = false;
     await this.saver.settled;
     this.assistant.update();
+  }
+
+  /** Once the user rests on it: a new address is dear, and browsers refuse many in a row. */
+  async #putInAddress(photo) {
+    const before = location.hash;
+    await sleep(REST_MS);
+    if (photo === this.editor.photo && location.hash === before && !this.signal.aborted)
+      history.replaceState(null, "", links.label(this.dataset.name, photo.id));
   }
 
   async #propose() {

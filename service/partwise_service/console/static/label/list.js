@@ -57,15 +57,22 @@ export class PhotoList {
 
   show(photo) {
     this.current = photo;
-    this.draw();
+    this.#drawChoice();
     const [top, view] = [ROW_PX * this.shown.indexOf(photo), this.scroller];
     view.scrollTop = Math.min(
       Math.max(view.scrollTop, top + 2 * ROW_PX - view.clientHeight),
       top - ROW_PX,
     );
+    this.#drawRows();
   }
 
   draw() {
+    this.#drawChoice();
+    this.#drawRows();
+  }
+
+  /** Everything but the rows. */
+  #drawChoice() {
     const lists = this.#lists();
     const place = this.shown.indexOf(this.current);
     this.shown = lists[this.filter];
@@ -83,7 +90,6 @@ export class PhotoList {
       segments("Photos to list", choices, this.filter, (filter) => this.#choose(filter)),
     );
     this.inner.style.height = `${ROW_PX * this.shown.length}px`;
-    this.#drawRows();
   }
 
   #lists() {
@@ -108,12 +114,7 @@ export class PhotoList {
     );
     const rows = [...this.#rows.values()];
     visible.forEach((photo, index) => this.#update(rows[index], photo, first + index));
-    // Rows that stay are not moved, or a click that began on one would be lost.
-    const same =
-      rows.length > 0 &&
-      rows.length === this.inner.children.length &&
-      rows.every((row, i) => row === this.inner.children[i]);
-    if (!same) fill(this.inner, rows.length ? rows : h("p.muted", NOTHING[this.filter]));
+    fill(this.inner, rows.length ? rows : h("p.muted", NOTHING[this.filter]));
   }
 
   #newRow(photo) {

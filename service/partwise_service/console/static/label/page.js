@@ -11,7 +11,7 @@ import { button, emptyState, iconButton, linkButton, menu } from "../ui/parts.js
 import { editClasses } from "./classes.js";
 import { Desk } from "./desk.js";
 import { listenForKeys, showKeys } from "./keys.js";
-import { assistantStatus, example, guide, objects } from "./panel.js";
+import { assistantStatus, example, examplePhoto, guide, objects } from "./panel.js";
 
 const SAVING = {
   saved: ["check", "Saved"],
@@ -84,7 +84,7 @@ export async function labelPage({ name, number, reload }, signal) {
   function drawEditor() {
     const { undo, redo } = editor.history;
     const empty = editor.labels?.length === 0;
-    fill(
+    update(
       slots.tools,
       iconButton("left", "Previous photo", () => desk.step(-1)),
       iconButton("right", "Next in the list", () => desk.step(1)),
@@ -112,14 +112,11 @@ export async function labelPage({ name, number, reload }, signal) {
     drawSaving();
     if (!editor.kind) return;
     update(slots.guide, guide(desk));
-    fill(slots.objects, objects(editor));
-    const shown = JSON.stringify([
-      editor.photo.id,
-      editor.kind.name,
-      editor.placing ?? editor.part,
-    ]);
+    update(slots.objects, objects(editor));
+    const [photo, part] = [examplePhoto(editor, list.photos), editor.placing ?? editor.part];
+    const shown = JSON.stringify([photo?.id, photo?.revision, editor.kind.name, part]);
     if (slots.example.dataset.shown === shown) return;
-    fill(slots.example, example(editor, name, list.photos)).dataset.shown = shown;
+    fill(slots.example, photo && example(editor, name, photo)).dataset.shown = shown;
     slots.objects.querySelector("[aria-current=true]")?.scrollIntoView({ block: "nearest" });
   }
 
@@ -135,7 +132,7 @@ export async function labelPage({ name, number, reload }, signal) {
   function drawStatus() {
     drawSaving();
     if (!editor.kind) return;
-    fill(slots.assistant, assistantStatus(assistant));
+    update(slots.assistant, assistantStatus(assistant));
     if (editor.photo) update(slots.guide, guide(desk));
   }
 

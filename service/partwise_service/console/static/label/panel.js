@@ -66,14 +66,20 @@ export function guide({ editor, assistant, next }) {
   );
 }
 
-/** The same class, and part, in a photo that is already labelled. */
-export function example(editor, dataset, photos) {
+/** Another photo, in which the editor's class and part are labelled. */
+export function examplePhoto(editor, photos) {
+  return photos.find((photo) => photo !== editor.photo && exampleLabel(editor, photo));
+}
+
+function exampleLabel(editor, photo) {
   const name = editor.placing ?? editor.part;
   const has = (label) => name === null || label.parts.some((part) => part.name === name);
-  const shows = (label) => label.class === editor.kind.name && label.box && has(label);
-  const photo = photos.find((each) => each !== editor.photo && each.labels?.some(shows));
-  if (!photo) return null;
-  const picture = excerpt(dataset, photo, [photo.labels.find(shows)], editor.classes, name);
+  return photo.labels?.find((label) => label.class === editor.kind.name && label.box && has(label));
+}
+
+export function example(editor, dataset, photo) {
+  const name = editor.placing ?? editor.part;
+  const picture = excerpt(dataset, photo, [exampleLabel(editor, photo)], editor.classes, name);
   return h(
     "figure",
     picture,
@@ -175,7 +181,11 @@ function partActions(editor) {
 }
 
 function chooser(prompt, names, choose) {
-  const onchange = ({ target }) => choose(target.selectedIndex - 1);
+  const onchange = ({ target }) => {
+    const index = target.selectedIndex - 1;
+    target.selectedIndex = 0;
+    choose(index);
+  };
   return h(
     "select",
     { "aria-label": prompt, onchange },

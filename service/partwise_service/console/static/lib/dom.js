@@ -12,17 +12,35 @@ export function s(selector, ...rest) {
   return build(document.createElementNS("http://www.w3.org/2000/svg", tag), classes, rest);
 }
 
-/** Replaces an element's children. The focus stays on the control with the same `data-key`. */
+/**
+ * Replaces an element's children. Those that it has already are not moved, so a click on one
+ * survives and it isn't drawn again. The focus stays on the control with the same `data-key`.
+ */
 export function fill(element, ...children) {
   const key = element.contains(document.activeElement) && document.activeElement.dataset.key;
-  element.replaceChildren(...present(children));
+  const wanted = new Set(nodes(children));
+  for (const child of [...element.childNodes]) if (!wanted.has(child)) child.remove();
+  let next = element.firstChild;
+  for (const child of wanted) {
+    if (child === next) next = next.nextSibling;
+    else element.insertBefore(child, next);
+  }
   if (key) element.querySelector(`[data-key="${CSS.escape(key)}"]`)?.focus();
   return element;
 }
 
-/** Like `fill`, but leaves an equal child in place: a click on it survives, and it isn't read out again. */
-export function update(element, child) {
-  if (!child.isEqualNode(element.firstChild)) fill(element, child);
+/** Like `fill`, but a child that equals its successor stays, with its handlers. */
+export function update(element, ...children) {
+  const old = element.childNodes;
+  fill(
+    element,
+    nodes(children).map((child, place) => (child.isEqualNode(old[place]) ? old[place] : child)),
+  );
+}
+
+/** Resolves once the changes made so far are on the screen. */
+export function painted() {
+  return new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)));
 }
 
 export function sleep(ms) {
@@ -45,6 +63,10 @@ function build(element, classes, rest) {
   }
   element.append(...present(rest));
   return element;
+}
+
+function nodes(children) {
+  return present(children).map((child) => (child instanceof Node ? child : new Text(child)));
 }
 
 function present(children) {
