@@ -1,6 +1,7 @@
 import os
 import signal
 from contextlib import suppress
+from pathlib import Path
 
 from benchmarks.servers import QUICK, quick_dataset, wait_for, wait_for_job
 
@@ -81,6 +82,14 @@ def test_cancelling_ends_the_process_and_publishes_nothing(live, name, quick_bun
         refused(client.get(f"/v1/models/{gone}"), 404, "not_found")
     refused(client.post(f"/v1/jobs/{kept['id']}/cancel"), 409, "conflict", "succeeded")
     refused(client.get(f"/v1/jobs/{kept['id']}/results"), 409, "conflict", "training")
+
+
+def test_jobs_give_way_to_other_processes_and_other_sessions(live):
+    [child] = wait_for(live.children)
+    assert wait_for(lambda: os.getpriority(os.PRIO_PROCESS, child) >= 10)
+    if (session := Path(f"/proc/{child}/autogroup")).exists():
+        assert wait_for(lambda: session.read_text().endswith("nice 10\n"))
+        assert os.getsid(child) != os.getsid(live.popen.pid)
 
 
 def test_a_process_that_is_always_killed_fails_its_job_with_the_reason(live, name):

@@ -13,6 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 
 _NICENESS = 10
+_SESSION_NICENESS = Path("/proc/self/autogroup")
 
 
 def main() -> None:
@@ -38,9 +39,15 @@ def _give_way() -> None:
     """Detection gets the cores first, and the kernel kills this process first for memory."""
     if sys.platform != "win32":
         os.nice(max(0, _NICENESS - os.nice(0)))
+        # Linux may share the cores out between sessions first, where a process's own niceness
+        # would count for nothing against a browser, or a server in another terminal.
+        if _SESSION_NICENESS.exists():
+            with suppress(OSError):
+                os.setsid()
+                _SESSION_NICENESS.write_text(str(_NICENESS))
     with suppress(OSError):  # Linux only
         Path("/proc/self/oom_score_adj").write_text("1000")
-    for stop in (signal.SIGINT, signal.SIGTERM):  # these reach the whole group; the worker drains
+    for stop in (signal.SIGINT, signal.SIGTERM):  # these may reach all; the worker drains
         signal.signal(stop, signal.SIG_IGN)
 
 
