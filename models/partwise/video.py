@@ -60,20 +60,29 @@ class Video:
         return capture
 
 
+def codec_for(path: Path) -> int:
+    """Raises OptionError if no video can be written under this name."""
+    if path.suffix.lower() not in _CODECS:
+        raise OptionError(f"A video's name must end in one of {', '.join(_CODECS)}.")
+    return cv2.VideoWriter.fourcc(*_CODECS[path.suffix.lower()])
+
+
 class VideoWriter:
     """Writes RGB frames, which all take the size of the first, to an .mp4, .mov or .avi file."""
 
     def __init__(self, path: str | Path, fps: float) -> None:
         self._path, self._fps = Path(path), fps
         self._writer: cv2.VideoWriter | None = None
-        if self._path.suffix.lower() not in _CODECS:
-            raise OptionError(f"A video's name must end in one of {', '.join(_CODECS)}.")
+        self._codec = codec_for(self._path)
 
     def write(self, frame: Pixels) -> None:
         if self._writer is None:
-            codec = cv2.VideoWriter.fourcc(*_CODECS[self._path.suffix.lower()])
             self._writer = cv2.VideoWriter(
-                str(self._path.absolute()), cv2.CAP_FFMPEG, codec, self._fps, frame.shape[1::-1]
+                str(self._path.absolute()),
+                cv2.CAP_FFMPEG,
+                self._codec,
+                self._fps,
+                frame.shape[1::-1],
             )
         if self._writer.write(cv2.cvtColor(frame, cv2.COLOR_RGB2BGR)) is False:
             raise OptionError(f"The video can't be written in '{self._path.parent}'. Is it full?")

@@ -99,10 +99,25 @@ def test_scoring_only_some_classes_keeps_their_coco_ids(
     assert {entry["category_id"] for entry in entries} == {expected}
 
 
+def test_a_lone_class_with_no_name_of_its_own_is_scored(live, name, valve_dataset):
+    photos = tuple(
+        replace(photo, labels=tuple(replace(x, class_name="object") for x in photo.labels))
+        for photo in valve_dataset.photos[:3]
+    )
+    classes = (replace(valve_dataset.classes[0], name="object"),)
+    labels = zipped(replace(valve_dataset, classes=classes, photos=photos))
+    live.client.post("/v1/datasets", data={"name": name}, files={"file": labels})
+    job = live.client.post("/v1/models/valves/evaluate", json={"dataset": name}).json()
+    [scores] = wait_for_job(live.client, job)["evaluation"]["classes"]
+    assert (scores["name"], scores["found"]) == ("valve", sum(len(p.labels) for p in photos))
+
+
 def test_a_batch_is_checked_before_it_is_queued(live, name, refused):
     client = live.client
     before = client.get("/v1/jobs").json()["total"]
     client.post("/v1/datasets", data={"name": name})
+    classes = [{"name": "cup", "parts": []}]
+    client.put(f"/v1/datasets/{name}/classes", json={"classes": classes, "revision": 1})
 
     def ask(route, **fields):
         return client.post(f"/v1/models/{route}", json={"dataset": "valves", **fields})

@@ -9,11 +9,12 @@ import sqlalchemy as sa
 from partwise.data.dataset import Photo, category_ids
 from partwise.data.files import File, list_zip
 from partwise.errors import ArchiveError, LabelError, LimitError, PartwiseError
+from partwise.evaluation.pairing import pair_classes
 from partwise.limits import MAX_IMAGE_BYTES, MAX_PHOTOS
 from partwise.model import size_range
 from partwise_service.batches.schemas import BatchRequest, RunOptions
 from partwise_service.database import Row, Select
-from partwise_service.datasets.labels import to_classes
+from partwise_service.datasets.labels import Stored, to_classes
 from partwise_service.datasets.staging import keep_staged, staged
 from partwise_service.datasets.store import discard_dataset, get_dataset, select_photos
 from partwise_service.errors import BadRequestError
@@ -31,7 +32,6 @@ def submit_dataset(queue: JobQueue, kind: BatchKind, name: str, request: BatchRe
         dataset = get_dataset(connection, request.dataset)
         labelled, split = None, request.split
         if kind == "evaluate":
-            _check_comparable(version, dataset)
             tests = select_photos(dataset.id, labelled=True, split="test")
             has_tests = connection.scalar(sa.select(tests.exists()))
             labelled, split = True, split or ("test" if has_tests else None)
@@ -85,21 +85,19 @@ def _checked_version(connection: sa.Connection, name: str, options: RunOptions) 
     return get_version(connection, name, options.version)
 
 
-def _check_comparable(version: Row, dataset: Row) -> None:
-    labelled = {kind["name"]: kind["parts"] for kind in dataset.classes}
-    shared = [kind for kind in version.classes if kind["name"] in labelled]
-    if not shared:
-        raise LabelError(
-            f"The model finds {', '.join(kind['name'] for kind in version.classes)}, and dataset "
-            f"'{dataset.name}' labels {', '.join(labelled) or 'nothing'}. Give them the same names."
-        )
-    for kind in shared:
-        parts = labelled[kind["name"]]
-        if parts and kind["parts"] and set(parts).isdisjoint(kind["parts"]):
+def _scored_classes(version: Row, dataset: Row) -> list[Stored]:
+    """The model's classes that the dataset can score, each with the name that it has there."""
+    learned = to_classes(version.classes)
+    ids = category_ids(learned)  # or those that remain would be numbered anew
+    stored, scored = {kind["name"]: kind for kind in version.classes}, []
+    for own, kind in pair_classes(to_classes(dataset.classes), learned).values():
+        if own.parts and kind.parts and set(own.parts).isdisjoint(kind.parts):
             raise LabelError(
-                f"The model's '{kind['name']}' has the parts {', '.join(kind['parts'])}, and the "
-                f"dataset's has {', '.join(parts)}. Give them the same names."
+                f"The model's '{kind.name}' has the parts {', '.join(kind.parts)}, and the "
+                f"dataset's has {', '.join(own.parts)}. Give them the same names."
             )
+        scored.append(stored[kind.name] | {"category_id": ids[kind.name], "labelled_as": own.name})
+    return scored
 
 
 def _create(
@@ -110,15 +108,9 @@ def _create(
     options: RunOptions,
     dataset: Row | None,
 ) -> Row:
-    classes = version.classes
-    if dataset and kind == "evaluate":  # a class that isn't labelled would be all false alarms
-        labelled = {each["name"] for each in dataset.classes}
-        ids = category_ids(to_classes(classes))  # or those that remain would be numbered anew
-        classes = [
-            each | {"category_id": ids[each["name"]]}
-            for each in classes
-            if each["name"] in labelled
-        ]
+    classes = (
+        _scored_classes(version, dataset) if dataset and kind == "evaluate" else version.classes
+    )
     threshold = version.threshold if options.min_confidence is None else options.min_confidence
     return jobs.create_job(
         connection,

@@ -20,7 +20,7 @@ from partwise.limits import MAX_IMAGE_BYTES
 from partwise.model import Model
 from partwise.results import Classification, Detections
 from partwise.saving import replacing
-from partwise.video import VIDEO_SUFFIXES, Video, VideoWriter, in_order
+from partwise.video import VIDEO_SUFFIXES, Video, VideoWriter, codec_for, in_order
 from partwise_service.cli import local_terminal as terminal
 from partwise_service.cli.local_bundles import open_bundle
 from partwise_service.cli.local_photos import SaveDrawing, drawing_saver, list_photos
@@ -105,7 +105,7 @@ def detect(
             raise OptionError("A video is read alone. Run the command once for each.")
         video = Video(paths[0])
         if draw:
-            VideoWriter(draw, video.fps)  # refuses a wrong name before any row is written
+            codec_for(draw)  # refuses a wrong name before any row is written
             terminal.check_output(draw, inputs)
         form = replace(form, format=form.format or "csv", source="frame")
         results, total = _look_at_frames(search, video, draw, at_once), video.stated_frames

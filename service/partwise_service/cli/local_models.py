@@ -1,6 +1,7 @@
 """`partwise train`, `evaluate` and `inspect`."""
 
 import time
+from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -11,13 +12,14 @@ from partwise.data import Coordinates, Dataset, Photo
 from partwise.data.images import open_picture
 from partwise.errors import LabelError, OptionError, TooFewExamplesError
 from partwise.evaluation import drawing, metrics
+from partwise.evaluation.pairing import Pairs, in_model_terms, pair_classes
 from partwise.model import Model, load_model
 from partwise.options import TrainOptions
 from partwise.training import check_trainable
 from partwise.video import in_order
 from partwise_service.cli import local_terminal as terminal
 from partwise_service.cli.local_bundles import is_bundle, open_bundle
-from partwise_service.cli.local_labels import describe_labels, in_model_order
+from partwise_service.cli.local_labels import describe_labels
 from partwise_service.cli.local_photos import Gallery
 
 _WORST_SHOWN = 5
@@ -58,8 +60,9 @@ def evaluate(
     if not chosen:
         where = f" in the split '{split}'" if labelled else ". For photos alone, use `detect`"
         raise LabelError(f"'{labels}' has no labelled photos{where}.")
-    photos, warnings = in_model_order(chosen, dataset.classes, model.classes)
-    terminal.warn(warnings)
+    classes = pair_classes(dataset.classes, model.classes)
+    terminal.warn(_unscored(dataset, model, classes))
+    photos = [in_model_terms(photo, classes) for photo in chosen]
 
     threshold = model.threshold if min_confidence is None else min_confidence
     pairs = in_order(
@@ -67,9 +70,8 @@ def evaluate(
         photos,
         at_once,
     )
-    scores = metrics.evaluate(
-        terminal.tracked(pairs, len(photos), "photos"), model.classes, threshold
-    )
+    scored = [kind for _, kind in classes.values()]
+    scores = metrics.evaluate(terminal.tracked(pairs, len(photos), "photos"), scored, threshold)
     if as_json:
         terminal.print_json({"split": split, "threshold": threshold, **asdict(scores)})
     else:
@@ -107,6 +109,18 @@ def _load_labels(path: Path, coordinates: Coordinates | None) -> Dataset:
         dataset = partwise.load_dataset(path, coordinates=coordinates)
     terminal.warn(dataset.warnings)
     return dataset
+
+
+def _unscored(dataset: Dataset, model: Model, classes: Pairs) -> Iterator[str]:
+    for kind in dataset.classes:
+        if kind.name not in classes:
+            yield f"The model has no class '{kind.name}' to score."
+    labelled = {wanted: own for own, wanted in classes.values()}
+    for kind in model.classes:
+        if kind not in labelled:
+            yield f"The labels have no class '{kind.name}' to score against."
+        elif absent := [part for part in kind.parts if part not in labelled[kind].parts]:
+            yield f"The labels of '{kind.name}' have no parts {absent} to score against."
 
 
 def _draw_previews(dataset: Dataset, folder: Path) -> None:

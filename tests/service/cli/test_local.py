@@ -27,7 +27,6 @@ from partwise.data.images import decode_image
 from partwise.options import TrainOptions
 from partwise.video import Video, VideoWriter
 from partwise_service.cli import app
-from partwise_service.cli.local_labels import in_model_order
 
 PARTWISE = Path(sys.executable).with_name("partwise")
 
@@ -237,14 +236,10 @@ def test_evaluate_refuses_labels_of_other_classes(here, bundle, dataset):
     assert "['tap']" in run("evaluate", bundle, "t.zip", status=1).stderr
 
 
-@pytest.mark.parametrize(("labelled", "learned"), [("object", "valve"), ("valve", "object")])
-def test_a_lone_class_that_its_format_could_not_name_matches_any(dataset, labelled, learned):
-    kind, photo = DEMO_CLASSES[0], dataset.photos[0]
-    photo = replace(photo, labels=(replace(photo.labels[0], class_name=labelled),))
-    [matched], warnings = in_model_order(
-        [photo], [replace(kind, name=labelled)], [replace(kind, name=learned)]
-    )
-    assert ([label.class_name for label in matched.labels], warnings) == ([learned], [])
+def test_evaluate_passes_over_a_class_that_is_not_labelled(here, bundle):
+    result = run("evaluate", bundle, "labels.zip", "--json")
+    assert [kind["name"] for kind in json.loads(result.stdout)["classes"]] == ["valve"]
+    assert "no class 'pliers'" in result.stderr
 
 
 def test_a_video_gives_a_table_and_a_drawn_video(here, bundle):
