@@ -22,8 +22,9 @@ _SEARCH_CAP, _FIRST_LOOK_CAP = 2.0, 1.4
 _OWN_PART_WEIGHT = 0.3  # against a labelled part's, which clutter imitates less easily
 # The best few candidates are looked at; the rest only if they have this share of the best score.
 _ALWAYS_LOOKED_AT, _RIVAL_SHARE = 3, 0.35
-# A first look that moves, scales and turns the frame by more than this is followed by another.
-_SETTLED = 0.22
+# A first look that moves, scales and turns the frame by more than this is followed by another,
+# or by more than the second figure if several may follow. Others gain next to nothing from more.
+_SETTLED, _WELL_SETTLED = 0.22, 0.15
 # Further looks turn and scale the crop a little, so that their errors differ.
 _NUDGES = 1, 1.1 * np.exp(0.15j), 0.92 * np.exp(-0.15j), 1.1 * np.exp(-0.15j), 0.92 * np.exp(0.15j)
 
@@ -46,7 +47,7 @@ class Finder:
     sizes: Sizes
     search: Search
     second_look: SecondLook | None
-    looks: int  # at each candidate, at least
+    looks: int  # at a candidate whose first look is not settled; it always gets two
     # From a part's score to the chance that it is seen where it was placed.
     part_calibration: Calibration = field(default=Calibration(1.0, 0.0))
     seen_score: float = 0.0  # a part counts as seen from this score up
@@ -99,8 +100,9 @@ class Finder:
         first = once(found, searched_centres, searched_axes)
         centres, axes = self.layout.frames(first.landmarks)
         change = np.log(axes / searched_axes + 1e-9)  # of size, and of angle
-        moved = abs(change) + abs((centres - searched_centres) / searched_axes) > _SETTLED
-        again = (moved | (self.looks > 1)) & (_FIRST_LOOK_CAP * first.scores >= min_score)
+        moved = abs(change) + abs((centres - searched_centres) / searched_axes)
+        again = moved > (_WELL_SETTLED if self.looks > 1 else _SETTLED)
+        again &= _FIRST_LOOK_CAP * first.scores >= min_score
         if not again.any():
             return first
         axes = searched_axes * np.exp(change.real.clip(-0.5, 0.5) + 1j * change.imag)

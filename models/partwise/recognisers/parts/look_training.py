@@ -53,10 +53,10 @@ def train_second_look(
     # Look-alikes in the user's photos would crowd out the unfamiliar, which must be learned too.
     drawn = [row for row in false if row[0].drawn][: round(_DRAWN_CROPS * recipe.crops)]
     false = [row for row in false[:most] if not row[0].drawn] + drawn
-    clutter = [_clutter(subject, samples, false, basis, recipe, rng)] if false else []
-    clutter += [_rival_clutter(subject, samples, *pair, basis, recipe, rng) for pair in rivals]
-    if clutter:
-        trainer.add(Samples.join(clutter))
+    if false:
+        trainer.add(_clutter(subject, samples, false, basis, recipe, rng))
+    for pair in rivals:
+        trainer.add(_rival_clutter(subject, samples, *pair, basis, recipe, rng))
 
     return [
         SecondLook(stage, recipe.side, recipe.object_px, _doubt(shapes[used], examples[used]))
