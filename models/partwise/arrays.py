@@ -21,7 +21,7 @@ def to_points(xy: Floats) -> Points:
 
 def to_xy(points: Points) -> Floats:
     """(...) complex points to (..., 2) x and y."""
-    return np.stack([points.real, points.imag], axis=-1)
+    return points[..., None].copy().view(points.real.dtype)
 
 
 def logistic(log_odds: Floats) -> Floats:

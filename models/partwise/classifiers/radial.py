@@ -40,7 +40,7 @@ def lift_centres(centres: Floats, factor: float = 1.0) -> Floats:
 def lift_rows(X: Floats) -> Floats:
     """(n, d) to (n, d + 2): each row, its squared length, and 1."""
     lifted = np.empty((len(X), X.shape[1] + 2), X.dtype)
-    lifted[:, :-2], lifted[:, -2], lifted[:, -1] = X, np.einsum("ij,ij->i", X, X), 1
+    lifted[:, :-2], lifted[:, -2], lifted[:, -1] = X, np.vecdot(X, X), 1
     return lifted
 
 

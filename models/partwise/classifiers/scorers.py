@@ -85,15 +85,18 @@ class RadialScorer(Scorer):
         return check_shapes(self, centres="M D", weights="M C", linear="D C", bias="C")
 
     @cached_property
-    def _matrices(self) -> tuple[Floats, Floats, Floats]:
+    def _matrices(self) -> dict[np.dtype, list[Floats]]:
         """The exponents and the affine part as products with `lift_rows`, and the weights."""
         affine = np.vstack([self.linear, np.zeros_like(self.bias), self.bias])
         exponents = lift_centres(self.centres.astype(np.float64), -self.gamma)
         # In the layout that a bundle gives back, as the rounding of a product depends on it.
-        return exponents, np.ascontiguousarray(affine), np.ascontiguousarray(self.weights)
+        return {
+            kind: [np.ascontiguousarray(each, kind) for each in (exponents, affine, self.weights)]
+            for kind in map(np.dtype, ("f4", "f8"))
+        }
 
     def _score(self, X: Floats) -> Floats:
-        exponents, affine, weights = (each.astype(X.dtype, copy=False) for each in self._matrices)
+        exponents, affine, weights = self._matrices[X.dtype]
 
         def score(block: Floats) -> Floats:
             lifted = lift_rows(block)

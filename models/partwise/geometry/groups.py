@@ -125,7 +125,7 @@ class GroupModel:
         Each group counts by its best, and only the better half count, as the rest may be covered.
         """
         names = parts @ len(self.reach) ** np.arange(LARGEST_GROUP)
-        starts = np.flatnonzero(np.diff(names, prepend=-1))  # `accept` lists them group by group
+        starts = [0, *(names[1:] != names[:-1]).nonzero()[0] + 1]  # they come group by group
         best = np.maximum.reduceat(agreeing * confidences, starts, axis=1)
         half = max(1, len(self.groups) // 2)
         return np.sort(best, axis=1)[:, -half:].sum(axis=1) / half

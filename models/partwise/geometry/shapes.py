@@ -6,6 +6,7 @@ both complex: the axis's length is the object's size, and its argument the objec
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -82,7 +83,7 @@ class Layout:
         """The (N, 4) boxes, as x, y, width and height, of (N, L) landmarks."""
         if not self.turns:
             centres, sides = self._upright_boxes(landmarks)
-            return np.hstack([to_xy(centres - sides / 2), to_xy(sides)])
+            return np.concatenate([to_xy(centres - sides / 2), to_xy(sides)], axis=1)
         axes = self.frames(landmarks)[1]
         reach = _reach(landmarks) + abs(axes)[:, None] * (_harmonics(axes) @ self.outline)
         return np.hstack([-reach[:, :2], np.maximum(reach[:, 2:] + reach[:, :2], 1)])
@@ -113,9 +114,13 @@ class Layout:
 
     def _upright_boxes(self, landmarks: Points) -> tuple[Points, Points]:
         """Centres, and sides as width + i × height, by least squares on the model's own parts."""
-        own, shares = landmarks[:, self.labelled :], to_xy(self._own)
-        sides = (to_xy(own) * shares).sum(axis=1) / (shares**2).sum(axis=0)
-        return own.mean(axis=1), to_points(np.maximum(sides, 1e-3))
+        centres, widths, heights = (landmarks[:, self.labelled :] @ self._box_fit).T
+        return centres, np.maximum(widths.real, 1e-3) + 1j * np.maximum(heights.imag, 1e-3)
+
+    @cached_property
+    def _box_fit(self) -> Floats:
+        terms = np.column_stack([np.ones(len(self._own)), to_xy(self._own)])  # orthogonal
+        return terms / (terms**2).sum(axis=0)
 
 
 @dataclass(frozen=True, eq=False)

@@ -155,6 +155,9 @@ def find_peaks(heat: Floats, unit: float) -> Hypotheses:
 
 def _leading_groups(groups: Ints, confidences: Floats) -> Ints:
     """The best few groups, and the best of each hypothesis: every object has some, however many."""
-    order = np.argsort(-confidences)
-    firsts = np.unique(groups[order].ravel(), return_index=True)[1] // groups.shape[1]
-    return order[np.union1d(firsts, np.arange(min(len(order), 8)))[: 6 * MOST_CANDIDATES]]
+    order = (-confidences).argsort()
+    ranks, firsts = np.arange(len(order)), np.zeros(groups.max() + 1, np.intp)
+    firsts[groups[order[::-1]]] = ranks[::-1, None]  # the last that is written stays
+    leading = ranks < 8
+    leading[firsts] = True
+    return order[leading][: 6 * MOST_CANDIDATES]

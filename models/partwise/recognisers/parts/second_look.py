@@ -72,12 +72,12 @@ class SecondLook:
         voted, shown = self._vote(votes, body[:, ::2, ::2])
         places, variances = self._correct(voted, heat, _sharpened(heat, shown.shape[1]))
 
-        across, down = self._bells(places, 2 * (BLOB / 2) ** 2)
-        across, down = (bell / bell.sum(axis=2, keepdims=True) for bell in (across, down))
-        peaks = (down[:, :, None] @ heat @ across[..., None])[..., 0, 0]
+        bells = self._bells(places, 2 * (BLOB / 2) ** 2)
+        bells /= bells.sum(axis=3, keepdims=True)
+        peaks = (bells[:, 1, :, None] @ heat @ bells[:, 0, ..., None])[..., 0, 0]
         # Halfway to the centre lies on the body, even where the parts lie on its outline.
-        across, down = self._bells((places + places.mean(axis=2, keepdims=True)) / 2, 2 * 0.06**2)
-        area = down.transpose(0, 2, 1) @ across
+        bells = self._bells((places + places.mean(axis=2, keepdims=True)) / 2, 2 * 0.06**2)
+        area = bells[:, 1].transpose(0, 2, 1) @ bells[:, 0]
         return Sightings(
             centres[:, None] + axes[:, None] * (places[:, 0] + 1j * places[:, 1]),
             peaks.clip(0, 1),
@@ -88,22 +88,18 @@ class SecondLook:
 
     def _vote(self, cast: Floats, body: Floats) -> tuple[Floats, Floats]:
         """What most of the body agrees on: (N, 2, L) places, and (N, K) how far each part shows."""
-        count, side = body.shape[:2]
+        count, places = len(body), len(self.doubt)
         weights = (body**2 * self._central).reshape(count, -1) + 1e-12
-        voters = np.argpartition(-weights, _VOTERS, axis=1)[:, :_VOTERS]
-        each = np.arange(count)[:, None]
-        weights, rows, columns = weights[each, voters], voters // side, voters % side
-        homes = np.stack([self._cells[2 * columns], self._cells[2 * rows]], axis=2)
-        offsets, shown = np.split(cast[each, rows, columns], [len(self.doubt)], axis=2)
-        votes = offsets.reshape(count, _VOTERS, 2, -1) + homes[..., None]
-        votes, agreed = votes.reshape(count, _VOTERS, -1), weights
+        voters = (-weights).argpartition(_VOTERS, axis=1)[:, :_VOTERS]
+        chosen = np.arange(count)[:, None], voters
+        cast, weights = cast.reshape(*weights.shape, -1)[chosen], weights[chosen][:, None]
+        votes = cast[..., :places] + self._homes[voters]
+        shares = weights = weights / weights.sum(axis=2, keepdims=True)
         for _ in range(2):  # mean shift, so that two readings of the view are not averaged
-            mean = agreed[:, None] @ votes / agreed.sum(axis=1)[:, None, None]
-            apart = ((votes - mean) ** 2).sum(axis=2)
-            usual = (weights * apart).sum(axis=1, keepdims=True) / weights.sum(axis=1)[:, None]
-            agreed = weights * np.exp(-apart / (1.5 * usual + 1e-9))
-        shares = (agreed / agreed.sum(axis=1, keepdims=True))[:, None]
-        return (shares @ votes).reshape(count, 2, -1), (shares @ shown)[:, 0]
+            apart = ((votes - shares @ votes) ** 2).sum(axis=2, keepdims=True)
+            shares = weights * np.exp(apart / (-1.5 * (weights @ apart) - 1e-9)).mT
+            shares /= shares.sum(axis=2, keepdims=True)
+        return (shares @ votes).reshape(count, 2, -1), (shares @ cast[..., places:])[:, 0]
 
     def _correct(self, voted: Floats, heat: Floats, mass: Floats) -> tuple[Floats, Floats]:
         """Kalman updates of (N, 2, L) places by their peaks. Also each peak's (N, L) variance.
@@ -111,18 +107,19 @@ class SecondLook:
         A peak is chosen in `heat`, and placed at the centre of `mass` about it. After the first
         round, it is sought where the other parts alone would put it.
         """
-        count, landmarks, side = heat.shape[:3]
-        expected, leeway = voted, np.diag(self.doubt).reshape(2, -1)
+        count, landmarks = heat.shape[:2]
+        expected, leeway = voted, self.doubt.diagonal().reshape(2, -1)
         each = np.arange(count)[:, None], np.arange(landmarks)
+        heights = heat.reshape(count, landmarks, -1)
         for turn, window in enumerate(_WINDOWS, start=1):
-            across, down = self._bells(expected, window * leeway[..., None] + 2 * BLOB**2)
-            best = (heat * down[..., None] * across[:, :, None]).reshape(count, landmarks, -1)
-            rows, columns = np.divmod(best.argmax(axis=2), side)
-            variances = self.peak_error**2 / heat[*each, rows, columns].clip(1e-2, 1) ** 3
-            peaks = np.stack([self._cells[columns], self._cells[rows]], axis=1)
+            bells = self._bells(expected, window * leeway[..., None] + 2 * BLOB**2)
+            favoured = bells[:, 1, ..., None] * bells[:, 0, :, None] * heat
+            best = favoured.reshape(heights.shape).argmax(axis=2)
+            variances = self.peak_error**2 / heights[*each, best].clip(1e-2, 1) ** 3
+            peaks = self._places[best].mT
             for _ in range(3 if turn == len(_WINDOWS) else 1):
                 peaks = self._centre_of_mass(mass, peaks)
-            noise = np.tile(variances, 2)
+            noise = np.concatenate([variances, variances], axis=1)
             precision = np.linalg.inv(self.doubt + noise[..., None] * self._identity)
             pull = (precision @ (peaks - voted).reshape(count, -1, 1))[..., 0]
             alone = 1 / precision.diagonal(axis1=1, axis2=2)
@@ -132,23 +129,34 @@ class SecondLook:
         return places, np.minimum(variances, 0.1**2)
 
     def _centre_of_mass(self, mass: Floats, near: Floats) -> Floats:
-        across, down = self._bells(near, 2 * (1.5 * BLOB) ** 2)
-        by_column = (down[:, :, None] @ mass)[:, :, 0] * across
-        by_row = (mass @ across[..., None])[..., 0] * down
-        profiles = np.stack([by_column, by_row], axis=1)
+        profiles = self._bells(near, 2 * (1.5 * BLOB) ** 2)
+        across, down = profiles[:, 0, :, None], profiles[:, 1, :, None]
+        by_column, by_row = down @ mass, across @ mass.mT
+        across *= by_column
+        down *= by_row
         return profiles @ self._cells / profiles.sum(axis=3)
 
-    def _bells(self, places: Floats, width: Floats | float) -> tuple[Floats, Floats]:
-        """(N, L, w) and (N, L, h) factors of a Gaussian about each of (N, 2, L) places."""
-        inside = places.clip(self._cells[0], self._cells[-1])[..., None]
-        bells = np.exp(np.maximum(-((self._cells - inside) ** 2) / width, -20))
-        return bells[:, 0], bells[:, 1]
+    def _bells(self, places: Floats, width: Floats | float) -> Floats:
+        """The (N, 2, L, side) factors, across and down, of Gaussians about (N, 2, L) places."""
+        inside = np.minimum(np.maximum(places, self._cells[0]), self._cells[-1])
+        return np.exp(np.maximum(np.square(self._cells - inside[..., None]) / -width, -20))
 
     @cached_property
     def _cells(self) -> Floats:
         """The cells' centres along either side of a crop, in the object's frame."""
         pixels = np.arange(0, self.side, self.stage.stride) - middle(self.side).real
         return (pixels / self.object_px).astype(np.float32)
+
+    @cached_property
+    def _places(self) -> Floats:
+        """(h × w, 2) x and y of each cell."""
+        return np.stack(np.meshgrid(self._cells, self._cells), axis=2).reshape(-1, 2)
+
+    @cached_property
+    def _homes(self) -> Floats:
+        """(voters, 2L) where each voter is, laid out as its votes are."""
+        grid = self._places.reshape(len(self._cells), -1, 2)[::2, ::2]
+        return grid.reshape(-1, 2).repeat(len(self.doubt) // 2, axis=1)
 
     @cached_property
     def _identity(self) -> Floats:
@@ -163,7 +171,10 @@ class SecondLook:
 
 def _sharpened(heat: Floats, labelled: int) -> Floats:
     """(N, L, h, w) maps in which two parts that lie close each keep the cells where they lead."""
-    leading = heat.copy()
-    leading[:, :labelled] **= 2
-    leading[:, :labelled] /= heat[:, :labelled].max(axis=1, keepdims=True, initial=1e-6)
-    return heat * leading * leading + 1e-12
+    mass = heat.copy()
+    mass[:, :labelled] *= heat[:, :labelled]
+    mass[:, :labelled] /= heat[:, :labelled].max(axis=1, keepdims=True, initial=1e-6)
+    mass *= mass
+    mass *= heat
+    mass += 1e-12
+    return mass
