@@ -69,7 +69,8 @@ def choose_points(
 ) -> Points:
     """(N, n) cell centres: on and around the landmarks `parts`, on the body, and anywhere."""
     count, landmarks = crops.landmarks.shape
-    total = recipe.samples + max(0, min(len(parts), 60) - 16)
+    # Objects that lie every way get more crops, but need no more samples in all.
+    total = round(recipe.samples * recipe.crops / count) + max(0, min(len(parts), 60) - 16)
     near, body = round(0.55 * total), round(0.27 * total)
 
     def scatter(shape: tuple[int, int]) -> Points:
