@@ -24,7 +24,7 @@ from partwise.data import Dataset
 
 PHOTOS = 20
 NEAR = 0.03  # of the longer side of the true box
-BROWSED_PHOTOS, MOVES = 2000, 30
+BROWSED_PHOTOS, LABELLED_PHOTOS, MOVES = 2000, 1500, 30
 
 # From the key's press to the end of the first frame that shows the next photo, in milliseconds.
 _TIME_A_MOVE = """async (key) => {
@@ -124,13 +124,14 @@ def review(server: Process, dataset: Dataset, seeds: range) -> None:
 
 
 def browsing(server: Process, dataset: Dataset) -> None:
-    """Step through the middle of a large set, with no pause and at a glance a photo."""
+    """Step through the middle of a large set, then accept proposals for the rest of it."""
 
     def copy(number: int) -> Any:
         # Bytes after a file's end make each photo a file of its own, so no cache can mistake them.
         photo = dataset.photos[number % len(dataset.photos)]
         name = f"{number}{Path(photo.name).suffix}"
-        return replace(photo, name=name, read=lambda: photo.read() + str(number).encode())
+        own = replace(photo, name=name, read=lambda: photo.read() + str(number).encode())
+        return own if number < LABELLED_PHOTOS else replace(own, labels=(), labelled=False)
 
     photos = tuple(map(copy, range(BROWSED_PHOTOS)))
     user = Labeller(server.client, replace(dataset, photos=photos))
@@ -139,18 +140,24 @@ def browsing(server: Process, dataset: Dataset) -> None:
         page.goto(f"{server.url}/#/datasets/set/label/{BROWSED_PHOTOS // 2}")
         page.wait_for_selector(".picture img")
         page.wait_for_selector(f"text={BROWSED_PHOTOS:,}")
-        for state in ("While the scratch model trains:", "After that:"):
-            print(state)
-            for pause_ms in (0, 300):
-                times = []
-                for _ in range(MOVES):
-                    page.wait_for_timeout(pause_ms)
-                    times.append(page.evaluate(_TIME_A_MOVE, "ArrowRight"))
-                print(
-                    f"pause {pause_ms} ms: median {np.median(times):.0f} ms, "
-                    f"worst {max(times):.0f} ms (assistant: {user.get('/assist')['job']['stage']})"
-                )
+
+        def time_moves(what: str, key: str, pause_ms: int) -> None:
+            times = []
+            for _ in range(MOVES):
+                page.wait_for_timeout(pause_ms)
+                times.append(page.evaluate(_TIME_A_MOVE, key))
+            print(
+                f"{what}, pause {pause_ms} ms: median {np.median(times):.0f} ms, worst "
+                f"{max(times):.0f} ms (assistant: {user.get('/assist')['job']['stage']})"
+            )
+
+        for state in ("while it trains", "idle"):
+            time_moves(state, "ArrowRight", 0)
+            time_moves(state, "ArrowRight", 300)
             wait_for(lambda: user.get("/assist")["job"]["finished_at"], 900, every_s=0.25)
+        page.get_by_role("button", name="To label").click()
+        page.wait_for_selector("text=Model-labelled")
+        time_moves("accepting proposals", "Enter", 1000)
 
 
 def main() -> None:

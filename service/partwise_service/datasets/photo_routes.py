@@ -148,5 +148,8 @@ def _shrunk_jpeg(service: Service, sha256: str, max_side: int) -> bytes:
     picture = open_picture(read_blob(service.database, sha256))
     zoom = min(1, max_side / max(picture.width, picture.height))
     size = max(1, round(zoom * picture.width)), max(1, round(zoom * picture.height))
-    shrunk = cv2.resize(picture.pixels(zoom), size, interpolation=cv2.INTER_AREA)
+    pixels = picture.pixels(zoom)
+    # Averaging areas takes five times as long, and only a strong shrink needs it.
+    how = cv2.INTER_AREA if pixels.shape[1] > 1.5 * size[0] else cv2.INTER_LINEAR
+    shrunk = cv2.resize(pixels, size, interpolation=how)
     return encode_jpeg(shrunk.astype("uint8", copy=False))

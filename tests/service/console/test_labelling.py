@@ -2,7 +2,7 @@ import re
 from dataclasses import replace
 
 import pytest
-from benchmarks.servers import zipped
+from benchmarks.servers import wait_for, zipped
 from playwright.sync_api import expect
 
 VALVE = [(100, 100), (200, 100), (150, 150), (150, 200), (150, 260)]
@@ -100,6 +100,19 @@ def test_moving_on_keeps_what_stays_and_gives_only_the_last_photo_an_address(tab
     assert page.url != first
     page.reload()
     tab.sees(scenes[1].name, ".toolbar")
+
+
+def test_every_photo_that_may_come_next_is_fetched_ahead(tab, server, blank, scenes):
+    address = f"/v1/datasets/{blank}/photos"
+    for scene in scenes[2:]:
+        server.client.post(address, files={"image": (scene.name, scene.read())})
+    ids = [photo["id"] for photo in server.client.get(address).json()["items"]]
+    fetched = set()
+    tab.page.on("request", lambda request: fetched.add(request.url.partition("/photos/")[2]))
+    tab.visit("datasets", blank, "label", ids[4])
+    # The first follows if this one is labelled, and the sixth if it is passed over.
+    wanted = {f"{ids[index]}/image?max_side=2000" for index in (0, 3, 4, 5, 6)}
+    assert wait_for(lambda: tab.page.wait_for_timeout(20) or wanted <= fetched)
 
 
 def test_by_keyboard_alone(tab, blank):

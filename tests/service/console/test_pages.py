@@ -115,7 +115,7 @@ def test_a_dropped_folder_of_large_tiffs_is_labelled_by_boxes(tab, name, tmp_pat
     tab.sees("Drag a box around the crate", ".guide")
 
     # It shows reduced until it is zoomed, and labels are in the photo's own pixels either way.
-    tab.drag((512, 256), (1024, 512))
+    tab.drag((500, 250), (1000, 500))
     [label] = tab.stored(name)
     assert list(label["box"].values()) == pytest.approx([750, 375, 750, 375], abs=8)
     tab.press(*"++++")

@@ -1,6 +1,6 @@
 // Joins the pieces of the labelling page: which photo is open, and what follows each change.
 
-import { fill, h, painted, sleep } from "../lib/dom.js";
+import { coalesced, fill, h, painted, sleep } from "../lib/dom.js";
 import { VIEW_SIDE, photoImage } from "../lib/images.js";
 import { links } from "../lib/links.js";
 import { toast } from "../ui/dialogs.js";
@@ -25,7 +25,7 @@ export class Desk {
     this.assistant = new Assistant(dataset.name, signal, () => this.#onAssist());
     this.list = new PhotoList(dataset.name, this.assistant, (photo) => this.open(photo));
     this.saver = new Saver(dataset.name, {
-      onChange: () => this.#onSave(),
+      onChange: this.#onSave,
       onReplaced: (photo) => this.#onReplaced(photo),
     });
     this.editor = new Editor(dataset.classes, {
@@ -33,14 +33,14 @@ export class Desk {
         this.#changed = true;
         this.saver.save(photo, labels);
       },
-      onChange: () => {
+      onChange: coalesced(() => {
         this.stage.surface.classList.toggle(
           "placing",
           this.editor.placing !== null || this.editor.boxing,
         );
         this.stage.draw();
         draw.editor();
-      },
+      }),
     });
     this.stage.marks = (toScreen) => labelMarks(this.editor, toScreen);
     this.stage.press = (point, event) => gesture(this.editor, this.stage.scale, point, event);
@@ -90,7 +90,8 @@ export class Desk {
     editor.accept();
     if (assistant.doubt(editor.photo) && this.saver.status === "saved")
       await assistant.confirm(editor.photo);
-    if (list.next) return this.open(list.next);
+    const { next } = list;
+    if (next) return this.open(next);
     this.#teach();
     toast(
       list.toLabel.length || list.filter === "review"
@@ -103,7 +104,7 @@ export class Desk {
   async #teach() {
     if (!this.#changed) return;
     this.#changed = false;
-    await this.saver.settled;
+    await Promise.all([this.saver.settled, painted()]);
     this.assistant.update();
   }
 
@@ -131,14 +132,7 @@ export class Desk {
   }
 
   #fetchAhead() {
-    const { list } = this;
-    for (const photo of new Set([
-      list.neighbour(1),
-      list.next,
-      list.neighbour(2),
-      list.neighbour(-1),
-    ])) {
-      if (!photo) continue;
+    for (const photo of this.list.ahead) {
       photoImage(this.dataset.name, photo);
       if (photo.labels === null) this.assistant.proposal(photo);
     }
@@ -153,10 +147,10 @@ export class Desk {
     if (photo === this.editor.photo && !image.isConnected) this.stage.show(photo, image);
   }
 
-  #onSave() {
+  #onSave = coalesced(() => {
     this.list.draw();
     this.draw.status();
-  }
+  });
 
   #onReplaced(photo) {
     // The classes were changed elsewhere.

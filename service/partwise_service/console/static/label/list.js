@@ -30,8 +30,13 @@ export class PhotoList {
   /** The unlabelled photos, first those that the scratch model is least sure of. */
   get toLabel() {
     const { ranks } = this.assistant;
-    const rank = (photo) => ranks.get(photo.id) ?? ranks.size;
-    return this.photos.filter((photo) => photo.labels === null).sort((a, b) => rank(a) - rank(b));
+    const [ranked, rest] = [[], []];
+    for (const photo of this.photos) {
+      if (photo.labels !== null) continue;
+      if (ranks.has(photo.id)) ranked[ranks.get(photo.id)] = photo;
+      else rest.push(photo);
+    }
+    return ranked.filter(Boolean).concat(rest);
   }
 
   get toReview() {
@@ -49,10 +54,18 @@ export class PhotoList {
   get next() {
     const other = (photo) => photo !== this.current;
     if (this.filter === "review") return this.toReview.find(other);
-    const waiting = this.toLabel.filter(other);
+    const { toLabel } = this;
+    const waiting = toLabel.filter(other);
     // Passing over a photo must not bounce between the two most uncertain ones.
-    const passed = this.current?.labels === null && waiting[this.toLabel.indexOf(this.current)];
+    const passed = this.current?.labels === null && waiting[toLabel.indexOf(this.current)];
     return passed || waiting[0] || this.neighbour(1);
+  }
+
+  /** Where the user may go from here, whether they label this photo or pass over it. */
+  get ahead() {
+    const first = this.toLabel.find((photo) => photo !== this.current);
+    const photos = [first, this.next, ...[1, 2, -1].map((steps) => this.neighbour(steps))];
+    return new Set(photos.filter(Boolean));
   }
 
   show(photo) {

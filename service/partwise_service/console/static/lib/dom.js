@@ -38,6 +38,16 @@ export function update(element, ...children) {
   );
 }
 
+/** A function that calls `draw` once, however often one event's handler asks for it. */
+export function coalesced(draw) {
+  let asked = null;
+  return () =>
+    void (asked ??= Promise.resolve().then(() => {
+      asked = null;
+      draw();
+    }));
+}
+
 /** Resolves once the changes made so far are on the screen. */
 export function painted() {
   return new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)));

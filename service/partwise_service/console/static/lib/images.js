@@ -3,7 +3,7 @@
 import { api, path } from "./api.js";
 import { h } from "./dom.js";
 
-export const VIEW_SIDE = 2048;
+export const VIEW_SIDE = 2000; // a phone's photo of 4,000 pixels then decodes at half size
 const THUMBNAIL_SIDE = 256;
 const KEPT_PIXELS = 60e6;
 const THUMBNAILS_AT_ONCE = 2; // leaves the browser's other connections free for the photo in view
