@@ -156,8 +156,6 @@ def find_peaks(heat: Floats, unit: float) -> Hypotheses:
 def _leading_groups(groups: Ints, confidences: Floats) -> Ints:
     """The best few groups, and the best of each hypothesis: every object has some, however many."""
     order = (-confidences).argsort()
-    ranks, firsts = np.arange(len(order)), np.zeros(groups.max() + 1, np.intp)
-    firsts[groups[order[::-1]]] = ranks[::-1, None]  # the last that is written stays
-    leading = ranks < 8
-    leading[firsts] = True
+    leading = np.arange(len(order)) < 8
+    leading[np.unique(groups[order].ravel(), return_index=True)[1] // groups.shape[1]] = True
     return order[leading][: 6 * MOST_CANDIDATES]
