@@ -36,6 +36,11 @@ export class Editor {
     return this.label ? this.kindOf(this.label) : this.newKind;
   }
 
+  /** The name of the part that the next click places, or else of the selected one. */
+  get currentPart() {
+    return this.placing ?? this.part;
+  }
+
   get history() {
     if (!this.#histories.has(this.photo.id))
       this.#histories.set(this.photo.id, { undo: [], redo: [] });

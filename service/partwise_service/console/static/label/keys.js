@@ -70,7 +70,7 @@ function commandFor(event, { editor, stage, next, step }) {
   const zoom = (factor) => () => stage.zoom(factor, editor.placed());
   const stepPart = (by) => () => {
     const parts = editor.label ? editor.kind.parts : [];
-    const from = parts.indexOf(editor.placing ?? editor.part);
+    const from = parts.indexOf(editor.currentPart);
     if (parts.length)
       editor.choosePart(parts.at(from < 0 ? Math.min(by, 0) : (from + by) % parts.length));
   };

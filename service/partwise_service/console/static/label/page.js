@@ -113,7 +113,7 @@ export async function labelPage({ name, number, reload }, signal) {
     if (!editor.kind) return;
     update(slots.guide, guide(desk));
     update(slots.objects, objects(editor));
-    const [photo, part] = [examplePhoto(editor, list.photos), editor.placing ?? editor.part];
+    const [photo, part] = [examplePhoto(editor, list.photos), editor.currentPart];
     const shown = JSON.stringify([photo?.id, photo?.revision, editor.kind.name, part]);
     if (slots.example.dataset.shown === shown) return;
     fill(slots.example, photo && example(editor, name, photo)).dataset.shown = shown;

@@ -72,13 +72,13 @@ export function examplePhoto(editor, photos) {
 }
 
 function exampleLabel(editor, photo) {
-  const name = editor.placing ?? editor.part;
+  const name = editor.currentPart;
   const has = (label) => name === null || label.parts.some((part) => part.name === name);
   return photo.labels?.find((label) => label.class === editor.kind.name && label.box && has(label));
 }
 
 export function example(editor, dataset, photo) {
-  const name = editor.placing ?? editor.part;
+  const name = editor.currentPart;
   const picture = excerpt(dataset, photo, [exampleLabel(editor, photo)], editor.classes, name);
   return h(
     "figure",
@@ -147,7 +147,7 @@ function partRows(editor) {
     const waiting = editor.placing !== null && index > editor.kind.parts.indexOf(editor.placing);
     const state =
       name === editor.placing ? "next" : part ? part.visibility : waiting ? "" : "skipped";
-    const current = name === (editor.placing ?? editor.part);
+    const current = name === editor.currentPart;
     return h(
       "button.plain.part-row",
       {
