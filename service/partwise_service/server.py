@@ -78,7 +78,7 @@ def work(settings: Settings) -> None:
 def _work_until(stopped: threading.Event, settings: Settings, queue: JobQueue) -> None:
     from partwise_service.jobs.worker import Worker  # imports DBOS, while the API already answers
 
-    gc.freeze()  # as at the start
+    gc.freeze()  # so that no collection need look at what that import made
     while not stopped.is_set():
         try:
             worker = Worker(settings, queue)  # starts a process, which may fail too

@@ -47,7 +47,7 @@ class Finder:
     sizes: Sizes
     search: Search
     second_look: SecondLook | None
-    looks: int  # at a candidate whose first look is not settled; it always gets two
+    looks: int  # in all, where the first is not settled; then 1 counts as 2
     # From a part's score to the chance that it is seen where it was placed.
     part_calibration: Calibration = field(default=Calibration(1.0, 0.0))
     seen_score: float = 0.0  # a part counts as seen from this score up

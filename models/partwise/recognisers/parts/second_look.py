@@ -132,7 +132,7 @@ class SecondLook:
         profiles = self._bells(near, 2 * (1.5 * BLOB) ** 2)
         across, down = profiles[:, 0, :, None], profiles[:, 1, :, None]
         by_column, by_row = down @ mass, across @ mass.mT
-        across *= by_column
+        across *= by_column  # these two are views of the profiles
         down *= by_row
         return profiles @ self._cells / profiles.sum(axis=3)
 
