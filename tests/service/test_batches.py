@@ -112,6 +112,18 @@ def test_a_lone_class_with_no_name_of_its_own_is_scored(live, name, valve_datase
     assert (scores["name"], scores["found"]) == ("valve", sum(len(p.labels) for p in photos))
 
 
+def test_a_dataset_with_no_classes_is_scored_on_its_empty_photos(live, name, valve_photo, refused):
+    client, request = live.client, {"dataset": name}
+    client.post("/v1/datasets", data={"name": name})
+    reply = client.post("/v1/models/valves/evaluate", json=request)
+    refused(reply, 422, "bad_request", "no labelled photos")
+    files = {"image": ("a.jpg", valve_photo.read())}
+    client.post(f"/v1/datasets/{name}/photos", data={"labels": "[]"}, files=files)
+    job = client.post("/v1/models/valves/evaluate", json=request).json()
+    scores = wait_for_job(client, job)["evaluation"]
+    assert (scores["found"], scores["false_alarms"]) == (0, len(valve_photo.labels))
+
+
 def test_a_batch_is_checked_before_it_is_queued(live, name, refused):
     client = live.client
     before = client.get("/v1/jobs").json()["total"]

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from partwise.data.images import open_picture
 from partwise.errors import ImageError, LimitError
 from partwise.evaluation.metrics import Evaluation, evaluate
-from partwise.evaluation.pairing import in_model_terms, pair_classes
+from partwise.evaluation.pairing import in_model_terms
 from partwise.model import Model
 from partwise_service.batches.results import finished_photos
 from partwise_service.blobs import read_blob
@@ -67,7 +67,7 @@ def _evaluate(database: Database, job: Row, model: Model) -> Evaluation:
         replace(kind, name=stored.get("labelled_as", kind.name))
         for kind, stored in zip(classes, job.request["classes"], strict=True)
     ]
-    paired = pair_classes(labelled, classes)
+    paired = {own.name: (own, kind) for own, kind in zip(labelled, classes, strict=True)}
     pairs = (
         (model.as_judged(in_model_terms(to_photo(database, labelled, row), paired)), found)
         for row, found in finished_photos(database, job.id)

@@ -1,14 +1,14 @@
 """`partwise train`, `evaluate` and `inspect`."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import partwise
 from partwise.arrays import Pixels
-from partwise.data import Coordinates, Dataset, Photo
+from partwise.data import Coordinates, Dataset, ObjectClass, Photo
 from partwise.data.images import open_picture
 from partwise.errors import LabelError, OptionError, TooFewExamplesError
 from partwise.evaluation import drawing, metrics
@@ -61,7 +61,7 @@ def evaluate(
         where = f" in the split '{split}'" if labelled else ". For photos alone, use `detect`"
         raise LabelError(f"'{labels}' has no labelled photos{where}.")
     classes = pair_classes(dataset.classes, model.classes)
-    terminal.warn(_unscored(dataset, model, classes))
+    terminal.warn(unscored(dataset.classes, model.classes, classes))
     photos = [in_model_terms(photo, classes) for photo in chosen]
 
     threshold = model.threshold if min_confidence is None else min_confidence
@@ -111,15 +111,18 @@ def _load_labels(path: Path, coordinates: Coordinates | None) -> Dataset:
     return dataset
 
 
-def _unscored(dataset: Dataset, model: Model, classes: Pairs) -> Iterator[str]:
-    for kind in dataset.classes:
-        if kind.name not in classes:
+def unscored(
+    labelled: Sequence[ObjectClass], learned: Sequence[ObjectClass], pairs: Pairs
+) -> Iterator[str]:
+    """A warning for each class, and each class's parts, that only one side has."""
+    for kind in labelled:
+        if kind.name not in pairs:
             yield f"The model has no class '{kind.name}' to score."
-    labelled = {wanted: own for own, wanted in classes.values()}
-    for kind in model.classes:
-        if kind not in labelled:
+    partners = {wanted: own for own, wanted in pairs.values()}
+    for kind in learned:
+        if kind not in partners:
             yield f"The labels have no class '{kind.name}' to score against."
-        elif absent := [part for part in kind.parts if part not in labelled[kind].parts]:
+        elif absent := [part for part in kind.parts if part not in partners[kind].parts]:
             yield f"The labels of '{kind.name}' have no parts {absent} to score against."
 
 

@@ -24,9 +24,11 @@ import partwise.outputs
 from partwise.data import Dataset, export_dataset
 from partwise.data.demo import DEMO_CLASSES, Plant, demo_dataset, demo_scene
 from partwise.data.images import decode_image
+from partwise.evaluation.pairing import in_model_terms, pair_classes
 from partwise.options import TrainOptions
 from partwise.video import Video, VideoWriter
 from partwise_service.cli import app
+from partwise_service.cli.local_models import unscored
 
 PARTWISE = Path(sys.executable).with_name("partwise")
 
@@ -234,6 +236,16 @@ def test_evaluate_refuses_labels_of_other_classes(here, bundle, dataset):
     renamed = replace(photo, labels=(replace(photo.labels[0], class_name="tap"),))
     export_dataset(Dataset((replace(DEMO_CLASSES[0], name="tap"),), (renamed,)), "coco", "t.zip")
     assert "['tap']" in run("evaluate", bundle, "t.zip", status=1).stderr
+
+
+@pytest.mark.parametrize(("labelled", "learned"), [("object", "valve"), ("valve", "object")])
+def test_a_lone_class_that_its_format_could_not_name_matches_any(dataset, labelled, learned):
+    kind, photo = DEMO_CLASSES[0], dataset.photos[0]
+    photo = replace(photo, labels=(replace(photo.labels[0], class_name=labelled),))
+    own, wanted = [replace(kind, name=labelled)], [replace(kind, name=learned)]
+    pairs = pair_classes(own, wanted)
+    matched, warnings = in_model_terms(photo, pairs), list(unscored(own, wanted, pairs))
+    assert ([label.class_name for label in matched.labels], warnings) == ([learned], [])
 
 
 def test_evaluate_passes_over_a_class_that_is_not_labelled(here, bundle):
