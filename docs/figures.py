@@ -57,7 +57,7 @@ def responses(model: Model, picture: Picture) -> Pixels:
     """The first class's filter: the three main components of its outputs, as red, green, blue."""
     parts = model.recogniser
     assert isinstance(parts, PartsRecogniser)
-    search = parts.finders[0].search
+    search = parts.detectors[0].search
     zoom = search.object_px / 175  # the length of the scene's objects
     [tile] = Canvas(picture, zoom).tiles(parts.basis, zoom)
     outputs = search.stage.responses(tile.maps)[0]

@@ -110,7 +110,7 @@ def test_a_damaged_value_is_refused_or_harmless(opened, seed):
     manifest, _, load = opened
     rng, places = (
         np.random.default_rng(seed),
-        list(leaves(manifest["model"]["recogniser"]["finders"])),
+        list(leaves(manifest["model"]["recogniser"]["detectors"])),
     )
     numbers = [place for place in places if not isinstance(place[0][place[1]], str)]
     holder, key = numbers[rng.integers(len(numbers))]
@@ -125,14 +125,14 @@ def test_a_damaged_value_is_refused_or_harmless(opened, seed):
 @pytest.mark.parametrize("stage", ["search", "second_look"])
 def test_a_stage_cannot_ask_for_maps_that_its_basis_lacks(opened, stage):
     manifest, _, load = opened
-    manifest["model"]["recogniser"]["finders"][0][stage]["stage"]["taps"][-1]["stride"] = 64
+    manifest["model"]["recogniser"]["detectors"][0][stage]["stage"]["taps"][-1]["stride"] = 64
     with pytest.raises(BundleError, match="don't fit the basis"):
         load()
 
 
 def test_a_stage_of_any_width_is_refused(opened):
     _, arrays, load = opened
-    name = "model.recogniser.finders.0.search.stage.votes"
+    name = "model.recogniser.detectors.0.search.stage.votes"
     arrays[name] = np.zeros((len(arrays[name]), 5000), np.float16)
     with pytest.raises(BundleError, match="too wide"):
         load()

@@ -57,8 +57,8 @@ def solve_pose(
             return None
         placed, slopes = cv2.projectPoints(parts_xyz_mm, pose[:3], pose[3:], camera, no_distortion)
         errors = parts_xy - placed[:, 0]
-        doubt = (errors**2).sum(axis=1) / _OUTLIER**2 if step > 1 else 0
-        weights = 1 / (spread_px**2 + doubt)
+        outlier_variance = (errors**2).sum(axis=1) / _OUTLIER**2 if step > 1 else 0
+        weights = 1 / (spread_px**2 + outlier_variance)
         if step < _STEPS:
             weighted = slopes[:, :6].T * np.repeat(weights, 2)
             curvature = weighted @ slopes[:, :6] + 1e-9 * np.eye(6)

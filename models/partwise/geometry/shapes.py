@@ -49,10 +49,10 @@ def box_size(width: Floats, height: Floats) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class Layout:
+class ShapeModel:
     """Where a class's landmarks lie in its frame.
 
-    Objects that `turn` take their frame from their parts. The others take it from their box, with
+    Instances that `turn` take their frame from their parts. The others take it from their box, with
     no angle, which also suits objects that are seen from many sides.
     """
 
@@ -68,9 +68,9 @@ class Layout:
         landmarks = check_shapes(self, mean="L", outline="10")["L"]
         own = landmarks - self.labelled
         if self.labelled < 0 or own < 3 or self.size_px <= 0:
-            raise ValueError("a layout has too few landmarks, or no size")
+            raise ValueError("a shape model has too few landmarks, or no size")
         if not self.turns and own not in (len(_CORNERS), len(_GRID)):
-            raise ValueError("an upright layout has the wrong number of parts of its own")
+            raise ValueError("an upright shape model has the wrong number of parts of its own")
 
     def frames(self, landmarks: Points) -> tuple[Points, Points]:
         """The (N,) centres and axes of (N, L) landmarks."""
@@ -134,7 +134,7 @@ class Examples:
     visibility: Ints  # (N, L)
 
 
-def learn_layout(labels: Sequence[Label], labelled: int) -> tuple[Layout, Examples]:
+def learn_shape_model(labels: Sequence[Label], labelled: int) -> tuple[ShapeModel, Examples]:
     """Align the labels of one class, of which the first `labelled` parts count."""
     parts = to_points(np.array([label.parts_xy[:labelled] for label in labels], float))
     visibility = np.array([label.visibility[:labelled] for label in labels], np.int64)
@@ -163,7 +163,7 @@ def learn_layout(labels: Sequence[Label], labelled: int) -> tuple[Layout, Exampl
     shapes = np.hstack([shapes, own])
     visibility = np.hstack([visibility[index], np.full(own.shape, Visibility.VISIBLE.value)])
     wide, tall = np.quantile(np.log(sides[:, 0] / sides[:, 1]), [0.9, 0.1])
-    layout = Layout(
+    shape = ShapeModel(
         labelled=labelled,
         mean=shapes.mean(axis=0).astype(np.complex64),
         turns=turns,
@@ -172,7 +172,7 @@ def learn_layout(labels: Sequence[Label], labelled: int) -> tuple[Layout, Exampl
         size_px=float(np.median(abs(axes))),
         outline=_outline(centres[:, None] + axes[:, None] * shapes, axes, boxes[index]),
     )
-    return layout, Examples(index, centres, axes, shapes, visibility)
+    return shape, Examples(index, centres, axes, shapes, visibility)
 
 
 def spread_out(distances: Floats, count: int, least: float = 0.0) -> Ints:

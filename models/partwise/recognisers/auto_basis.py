@@ -13,10 +13,10 @@ from numpy.random import Generator
 
 from partwise.bases import Tap, make_basis
 from partwise.options import BasisName, TrainOptions
+from partwise.recognisers.parts.class_data import ClassData
 from partwise.recognisers.parts.recipe import StageRecipe
 from partwise.recognisers.parts.samples import Samples
 from partwise.recognisers.parts.stage_training import StageTrainer
-from partwise.recognisers.parts.subject import Subject
 
 Names = tuple[BasisName, ...]
 
@@ -34,12 +34,12 @@ _MOST_CLASSES = 3
 
 
 def choose_basis(
-    subjects: Sequence[Subject], recipe: StageRecipe, rng: Generator
+    all_data: Sequence[ClassData], recipe: StageRecipe, rng: Generator
 ) -> tuple[Names, dict[str, Any]]:
     """The chosen names; and for the report, the choice with every score and the reason."""
     recipe = replace(recipe, crops=_CROPS)
-    tried = [subjects[index] for index in rng.permutation(len(subjects))[:_MOST_CLASSES]]
-    scores = np.mean([_score_candidates(subject, recipe, rng) for subject in tried], axis=0)
+    tried = [all_data[index] for index in rng.permutation(len(all_data))[:_MOST_CLASSES]]
+    scores = np.mean([_score_candidates(data, recipe, rng) for data in tried], axis=0)
     best = int(scores.argmax())
     gain = scores[best] - scores[0]
     titles = [" + ".join(names) for names in CANDIDATES]
@@ -55,12 +55,12 @@ def choose_basis(
     }
 
 
-def _score_candidates(subject: Subject, recipe: StageRecipe, rng: Generator) -> list[float]:
-    [crops] = subject.cut([recipe], rng)
-    located = subject.locate(crops, np.arange(crops.landmarks.shape[1]), recipe, rng)
+def _score_candidates(data: ClassData, recipe: StageRecipe, rng: Generator) -> list[float]:
+    [crops] = data.cut([recipe], rng)
+    located = data.locate(crops, np.arange(crops.landmarks.shape[1]), recipe, rng)
     families = dict.fromkeys(name for names in CANDIDATES for name in names)
     bases = {name: make_basis([name], crops.images, rng) for name in families}
-    folds = subject.folds[crops.examples]
+    folds = data.folds[crops.examples]
     samples = {name: located.described(basis, crops.images, folds) for name, basis in bases.items()}
     seed = int(rng.integers(2**32))  # the same draws for all, so that only the basis differs
     scores = []

@@ -8,7 +8,7 @@ from partwise.arrays import to_xy
 from partwise.data import Label
 from partwise.geometry.boxes import overlap
 from partwise.geometry.pose import Camera, solve_pose
-from partwise.geometry.shapes import fit_similarity, learn_layout
+from partwise.geometry.shapes import fit_similarity, learn_shape_model
 
 SHAPE = np.array([-60, 55 + 10j, 20 - 25j, -10 + 30j])
 CAMERA = (600.0, 0, 320, 0, 600.0, 240, 0, 0, 1)
@@ -36,12 +36,12 @@ def test_a_similarity_is_recovered_from_the_weighted_points(centre, axis):
 @pytest.mark.parametrize(("widest", "turns"), [(5, False), (25, False), (70, True), (150, True)])
 def test_objects_turn_if_the_labels_show_it(widest, turns):
     labels = turned(np.linspace(-widest, widest, 15))
-    layout, examples = learn_layout(labels, len(SHAPE))
+    shape, examples = learn_shape_model(labels, len(SHAPE))
     landmarks = examples.centres[:, None] + examples.axes[:, None] * examples.shapes
-    assert layout.turns == turns
-    assert turns or layout.tilt_deg >= widest * 0.9
-    assert np.diag(overlap(layout.boxes(landmarks), [a.box_xywh for a in labels])).min() > 0.93
-    angles = layout.poses(landmarks)[:, 2]
+    assert shape.turns == turns
+    assert turns or shape.tilt_deg >= widest * 0.9
+    assert np.diag(overlap(shape.boxes(landmarks), [a.box_xywh for a in labels])).min() > 0.93
+    angles = shape.poses(landmarks)[:, 2]
     np.testing.assert_allclose(angles, np.linspace(-widest, widest, 15), atol=1)
 
 
@@ -49,17 +49,17 @@ def test_objects_turn_if_the_labels_show_it(widest, turns):
 @pytest.mark.parametrize("widest", [5, 150])
 def test_a_part_far_astray_counts_as_unlabelled(place, widest):
     labels = turned(np.linspace(-widest, widest, 15))
-    clean = learn_layout(labels, len(SHAPE))[0]
+    clean = learn_shape_model(labels, len(SHAPE))[0]
     labels[0].parts_xy[0] = place
-    layout, examples = learn_layout(labels, len(SHAPE))
-    assert (layout.turns, examples.visibility[0, 0]) == (clean.turns, 0)
-    np.testing.assert_allclose(abs(layout.mean), abs(clean.mean), atol=0.03)
+    shape, examples = learn_shape_model(labels, len(SHAPE))
+    assert (shape.turns, examples.visibility[0, 0]) == (clean.turns, 0)
+    np.testing.assert_allclose(abs(shape.mean), abs(clean.mean), atol=0.03)
 
 
 def test_walking_around_a_solid_is_not_turning():
     solid = np.random.default_rng(0).uniform(-50, 50, (8, 3))
     views = [solid @ cv2.Rodrigues(np.array([0, turn, 0]))[0] for turn in np.linspace(0, 6, 20)]
-    assert not learn_layout([label_of(v[:, 0] + 1j * v[:, 1]) for v in views], 8)[0].turns
+    assert not learn_shape_model([label_of(v[:, 0] + 1j * v[:, 1]) for v in views], 8)[0].turns
 
 
 @pytest.mark.parametrize(
@@ -67,10 +67,10 @@ def test_walking_around_a_solid_is_not_turning():
 )
 def test_boxes_alone(sides, lie_every_way):
     labels = [Label("a", (5, 7, *side), np.zeros((0, 2)), np.zeros(0, int)) for side in sides * 4]
-    layout, examples = learn_layout(labels, 0)
-    assert layout.quarter_turns == lie_every_way
+    shape, examples = learn_shape_model(labels, 0)
+    assert shape.quarter_turns == lie_every_way
     landmarks = examples.centres[:, None] + examples.axes[:, None] * examples.shapes
-    np.testing.assert_allclose(layout.boxes(landmarks), [a.box_xywh for a in labels], atol=1e-6)
+    np.testing.assert_allclose(shape.boxes(landmarks), [a.box_xywh for a in labels], atol=1e-6)
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -6,8 +6,8 @@ from partwise.data.demo import demo_dataset, demo_scene
 from partwise.evaluation.calibration import fold_of
 from partwise.evaluation.metrics import evaluate
 from partwise.recognisers import auto_basis
+from partwise.recognisers.parts.class_data import gather_class
 from partwise.recognisers.parts.recipe import RECIPES
-from partwise.recognisers.parts.subject import study
 
 
 @pytest.fixture(autouse=True)
@@ -43,5 +43,5 @@ def test_auto_trains_records_why_and_survives_saving(valves):
 def test_only_a_clearly_better_basis_replaces_the_quickest(valves, monkeypatch, candidates, chosen):
     monkeypatch.setattr(auto_basis, "CANDIDATES", candidates)
     rng = np.random.default_rng(0)
-    subject = study(valves.classes[0], valves.photos, fold_of(valves.photos), rng)
-    assert auto_basis.choose_basis([subject], RECIPES["fast"].look, rng)[0] == chosen
+    data = gather_class(valves.classes[0], valves.photos, fold_of(valves.photos), rng)
+    assert auto_basis.choose_basis([data], RECIPES["fast"].look, rng)[0] == chosen

@@ -59,6 +59,6 @@ def with_share(model: Model, share: float) -> Model:
     """The same parts model, scoring only `share` of the windows."""
     parts = model.recogniser
     assert isinstance(parts, PartsRecogniser)
-    finders = tuple(replace(f, search=replace(f.search, share=share)) for f in parts.finders)
+    detectors = tuple(replace(f, search=replace(f.search, share=share)) for f in parts.detectors)
     options = replace(model.options, search_share=share)
-    return replace(model, options=options, recogniser=replace(parts, finders=finders))
+    return replace(model, options=options, recogniser=replace(parts, detectors=detectors))

@@ -13,15 +13,15 @@ from partwise.bases.combined import combine
 from partwise.bases.transformer import load_transformer
 from partwise.filters.shared import fit_shared_filter
 from partwise.options import TrainOptions
+from partwise.recognisers.parts.class_data import ClassData
 from partwise.recognisers.parts.crops import Crops
 from partwise.recognisers.parts.recipe import Recipe, StageRecipe
-from partwise.recognisers.parts.subject import Subject
 
 _GATE_CROPS, _FITTING_CROPS = 16, 96  # to fix the backbone's gates; to fit anything else
 
 
 def train_bases(
-    subjects: Sequence[Subject], recipe: Recipe, options: TrainOptions, rng: Generator
+    all_data: Sequence[ClassData], recipe: Recipe, options: TrainOptions, rng: Generator
 ) -> tuple[Basis, Basis | None]:
     """The basis of both stages, and the one that the second look adds to it."""
     classical = [name for name in options.basis if name != "backbone"]
@@ -31,8 +31,8 @@ def train_bases(
     further = load_transformer(recipe.look.side) if adds else None
 
     count = _FITTING_CROPS if classical or options.radial else _GATE_CROPS
-    few = replace(recipe.look, crops=max(4, count // len(subjects)), pasted=0, covered=0)
-    crops = [subject.cut([few], rng)[0] for subject in subjects]
+    few = replace(recipe.look, crops=max(4, count // len(all_data)), pasted=0, covered=0)
+    crops = [data.cut([few], rng)[0] for data in all_data]
     images = np.concatenate([each.images for each in crops])
     members: list[Basis] = []
     if backbone:
@@ -41,13 +41,13 @@ def train_bases(
         members.append(make_basis(classical, images, rng))
     basis = combine(members)
     if options.filter == "shared":
-        basis = _with_shared_filter(basis, subjects, crops, images, few, rng)
+        basis = _with_shared_filter(basis, all_data, crops, images, few, rng)
     return with_radial_functions(basis, images, rng) if options.radial else basis, further
 
 
 def _with_shared_filter(
     basis: Basis,
-    subjects: Sequence[Subject],
+    all_data: Sequence[ClassData],
     crops: Sequence[Crops],
     images: Pixels,
     recipe: StageRecipe,
@@ -56,8 +56,8 @@ def _with_shared_filter(
     """One mixture of settings for all classes: their parts against each other and clutter."""
     rows = []
     first_crop, first_part = 0, 1
-    for subject, own in zip(subjects, crops, strict=True):
-        located = subject.locate(own, np.arange(len(subject.layout.mean)), recipe, rng)
+    for data, own in zip(all_data, crops, strict=True):
+        located = data.locate(own, np.arange(len(data.shape.mean)), recipe, rng)
         parts = (first_part + located.heat.argmax(axis=1)) * (located.heat.max(axis=1) > 0.6)
         plain = (parts > 0) | ~located.on_body
         rows.append((first_crop + located.crops[plain], to_xy(located.points[plain]), parts[plain]))

@@ -8,7 +8,7 @@ from numpy.random import Generator
 
 from partwise.arrays import Bools, Floats, Ints, Pixels, Points, to_points, to_xy
 from partwise.data.dataset import Visibility
-from partwise.geometry.shapes import Examples, Layout
+from partwise.geometry.shapes import Examples, ShapeModel
 from partwise.recognisers.canvas import Canvas, as_matrix, middle
 from partwise.recognisers.parts.recipe import StageRecipe
 
@@ -38,16 +38,16 @@ class Crops:
         return self.origins[:, None] + to_points(to_xy(points) @ self.steps.transpose(0, 2, 1))
 
 
-def plan_crops(layout: Layout, examples: Examples, recipe: StageRecipe, rng: Generator) -> Crops:
+def plan_crops(shape: ShapeModel, examples: Examples, recipe: StageRecipe, rng: Generator) -> Crops:
     """Choose the geometry of every crop, so that each photo need be decoded only once."""
-    free = layout.quarter_turns or (layout.turns and recipe.any_angle)
+    free = shape.quarter_turns or (shape.turns and recipe.any_angle)
     count = round(recipe.crops * (1.6 if free else 1))
     chosen = np.sort(np.resize(rng.permutation(len(examples.index)), count))
-    if layout.turns:
+    if shape.turns:
         degrees = rng.uniform(0, 360, count) if free else rng.normal(0, _ALIGNED_DEG, count)
     else:
-        degrees = rng.uniform(-layout.tilt_deg, layout.tilt_deg, count)
-        degrees += 90 * layout.quarter_turns * rng.integers(4, size=count)
+        degrees = rng.uniform(-shape.tilt_deg, shape.tilt_deg, count)
+        degrees += 90 * shape.quarter_turns * rng.integers(4, size=count)
     sizes = recipe.object_px * np.exp(rng.uniform(-recipe.scale, recipe.scale, count))
     turned = np.array([as_matrix(axis) for axis in sizes * np.exp(1j * np.radians(degrees))])
     stretch, shear = rng.normal(0, _STRETCH, (2, count))
@@ -62,7 +62,7 @@ def plan_crops(layout: Layout, examples: Examples, recipe: StageRecipe, rng: Gen
         examples=chosen,
         origins=examples.centres[chosen] - to_points((steps @ to_xy(centres)[..., None])[..., 0]),
         steps=steps,
-        landmarks=centres[:, None] + layout.warp(examples.shapes[chosen], to_crop),
+        landmarks=centres[:, None] + shape.warp(examples.shapes[chosen], to_crop),
         visibility=examples.visibility[chosen],
         sizes=sizes,
     )

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from partwise.geometry.shapes import Layout
+from partwise.geometry.shapes import ShapeModel
 from partwise.options import Preset
 from partwise.recognisers.sizes import Sizes
 
@@ -50,14 +50,14 @@ class Recipe:
         lighter = replace(self.search, outputs=outputs, centres=centres)
         return self if count == 1 else replace(self, search=lighter)
 
-    def for_shape(self, layout: Layout, sizes: Sizes, breadth: float) -> "Recipe":
+    def for_shape(self, shape: ShapeModel, sizes: Sizes, breadth: float) -> "Recipe":
         """For one class, whose objects are `breadth` times as broad as they are long."""
         # A thin object is searched for at a larger size, or it would be only two cells across.
         # Not if it is also small in its photos, whose search then takes most of the time already.
         enlarged = max(1, min(_THIN / breadth, sizes.shares[0] / _SMALL_SHARE, _MOST_ENLARGED))
         search, look = replace(self.search, object_px=self.search.object_px * enlarged), self.look
         # Many parts need a larger crop, if the photos have the detail to fill it.
-        if layout.labelled >= _MANY_PARTS and layout.size_px >= _LARGE_OBJECT_PX:
+        if shape.labelled >= _MANY_PARTS and shape.size_px >= _LARGE_OBJECT_PX:
             crops = max(look.crops, _LARGE_CROPS)
             look = replace(look, side=_LARGE_SIDE, object_px=_LARGE_OBJECT_PX, crops=crops)
         return replace(self, search=search, look=look)

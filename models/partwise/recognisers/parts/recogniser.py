@@ -1,4 +1,4 @@
-"""All classes' finders over one basis, whose maps they share wherever their zooms are alike."""
+"""All classes' detectors over one basis, whose maps they share wherever their zooms are alike."""
 
 import math
 from collections.abc import Callable, Iterable, Sequence
@@ -14,7 +14,7 @@ from partwise.data.images import Picture
 from partwise.geometry.boxes import overlap, suppress
 from partwise.recognisers.base import Query, Recogniser
 from partwise.recognisers.canvas import Canvas, Tile
-from partwise.recognisers.parts.finder import Finder
+from partwise.recognisers.parts.detector import ClassDetector
 from partwise.recognisers.parts.replies import Findings, landmark_name, reply
 from partwise.recognisers.parts.search import Evidence
 from partwise.recognisers.sizes import steps, too_small
@@ -58,23 +58,25 @@ def look_basis(basis: Basis, further: Basis | None) -> Basis:
 @dataclass(frozen=True, eq=False)
 class PartsRecogniser(Recogniser):
     basis: Basis
-    finders: tuple[Finder, ...]
+    detectors: tuple[ClassDetector, ...]
     further_basis: Basis | None = None  # what the second look adds to the basis
 
     def __post_init__(self) -> None:
-        if not self.finders:
+        if not self.detectors:
             raise ValueError("there are no classes")
-        for finder in self.finders:
-            look = finder.second_look
-            if finder.search.stage.taps != self.basis.taps or (
+        for detector in self.detectors:
+            look = detector.second_look
+            if detector.search.stage.taps != self.basis.taps or (
                 look and look.stage.taps != self._look_basis.taps
             ):
-                raise ValueError(f"the stages of class {finder.kind.name!r} don't fit the basis")
+                raise ValueError(
+                    f"the stages of class {detector.object_class.name!r} don't fit the basis"
+                )
 
     def detect(self, picture: Picture, query: Query) -> Detections:
         readings = [
-            finder.sizes.readings(picture.width, picture.height, query.object_size)
-            for finder in self.finders
+            detector.sizes.readings(picture.width, picture.height, query.object_size)
+            for detector in self.detectors
         ]
         # Whether to go on must not depend on how much the caller wants listed.
         further = any(len(ranges) > 1 for ranges in readings)
@@ -106,22 +108,24 @@ class PartsRecogniser(Recogniser):
         for zoom, classes in plan.items():
             for tile in tiles(zoom):
                 for index in classes:
-                    finder = self.finders[index]
-                    evidence.setdefault(index, []).append(finder.search(tile, finder.layout))
+                    detector = self.detectors[index]
+                    evidence.setdefault(index, []).append(detector.search(tile, detector.shape))
         findings = list(earlier)
         for index, each in evidence.items():
-            finder = self.finders[index]
-            candidates = finder.candidates(each)
-            objects = finder.examine(self._look_basis, canvas, candidates, min_score)
-            corners = finder.layout.boxes(objects.landmarks).reshape(-1, 2, 2).cumsum(axis=1)
+            detector = self.detectors[index]
+            candidates = detector.candidates(each)
+            objects = detector.examine(self._look_basis, canvas, candidates, min_score)
+            corners = detector.shape.boxes(objects.landmarks).reshape(-1, 2, 2).cumsum(axis=1)
             corners = corners.clip(0, photo_size)
             boxes = np.hstack([corners[:, 0], corners[:, 1] - corners[:, 0]])
             inside = boxes[:, 2:].min(axis=1) > 0
-            findings.append(Findings(finder, each, objects[inside], boxes[inside]))
+            findings.append(Findings(detector, each, objects[inside], boxes[inside]))
         return _demote_rivals(findings)
 
     def heat_maps(self, picture: Picture) -> dict[tuple[str, str], Floats]:
-        readings = [finder.sizes.readings(picture.width, picture.height) for finder in self.finders]
+        readings = [
+            detector.sizes.readings(picture.width, picture.height) for detector in self.detectors
+        ]
         plan = self._plan({index: each[0] for index, each in enumerate(readings) if each}, picture)
         if not plan:
             return {}
@@ -131,13 +135,15 @@ class PartsRecogniser(Recogniser):
         maps: dict[tuple[str, str], Floats] = {}
         for level, classes in plan.items():
             for tile in canvas.tiles(self.basis, level):
-                for finder in (self.finders[index] for index in classes):
-                    step = zoom * finder.search.stage.stride / tile.zoom
+                for detector in (self.detectors[index] for index in classes):
+                    step = zoom * detector.search.stage.stride / tile.zoom
                     corner = tile.origin * zoom - (0.5 + 0.5j)
                     matrix = np.array([[step, 0, corner.real], [0, step, corner.imag]])
-                    heat = finder.search.heat(tile).transpose(2, 0, 1)
-                    for landmark, cells in zip(finder.search.searched.tolist(), heat, strict=True):
-                        key = finder.kind.name, landmark_name(finder, landmark)
+                    heat = detector.search.heat(tile).transpose(2, 0, 1)
+                    for landmark, cells in zip(
+                        detector.search.searched.tolist(), heat, strict=True
+                    ):
+                        key = detector.object_class.name, landmark_name(detector, landmark)
                         maps[key] = np.maximum(
                             maps.get(key, 0), cv2.warpAffine(cells, matrix, size)
                         )
@@ -148,7 +154,7 @@ class PartsRecogniser(Recogniser):
         return look_basis(self.basis, self.further_basis)
 
     def _plan(self, ranges: dict[int, tuple[float, float]], picture: Picture) -> Plan:
-        plan = plan_levels(ranges, [finder.search.object_px for finder in self.finders])
+        plan = plan_levels(ranges, [detector.search.object_px for detector in self.detectors])
         sides = np.outer(list(plan), [picture.width, picture.height]).clip(_LEAST_TILE_PX)
         if sides.prod(axis=1).sum() > _MOST_PIXELS:
             raise too_small(min(low for low, _ in ranges.values()), picture.width, picture.height)

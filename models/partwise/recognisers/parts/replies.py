@@ -6,7 +6,7 @@ import numpy as np
 
 from partwise.arrays import Bools, Floats, to_xy
 from partwise.geometry.pose import solve_pose
-from partwise.recognisers.parts.finder import Finder, Objects
+from partwise.recognisers.parts.detector import ClassDetector, Instances
 from partwise.recognisers.parts.search import Evidence
 from partwise.results import (
     Box,
@@ -27,11 +27,11 @@ _TRUSTED_POSE = 0.05  # of the object's size: with more reprojection error, a po
 
 @dataclass(frozen=True, eq=False)
 class Findings:
-    """All that one class's finder has to say of a photo."""
+    """All that one class's detector has to say of a photo."""
 
-    finder: Finder
+    detector: ClassDetector
     evidence: list[Evidence]
-    objects: Objects
+    objects: Instances
     boxes: Floats  # (N, 4), within the photo
 
 
@@ -67,19 +67,25 @@ def reply(
         height,
         tuple(objects),
         tuple(
-            FoundGroup(n, findings[p].finder.kind.name, tuple(map(part_ids.__getitem__, k)), -c, o)
+            FoundGroup(
+                n,
+                findings[p].detector.object_class.name,
+                tuple(map(part_ids.__getitem__, k)),
+                -c,
+                o,
+            )
             for n, (c, p, k, o) in enumerate(sorted(groups, key=lambda row: row[0]))
         ),
         tuple(_part(part_ids[key], findings[key[0]], *key[1:], parts[key]) for key in order),
     )
 
 
-def landmark_name(finder: Finder, landmark: int) -> str:
-    own = landmark - finder.layout.labelled
+def landmark_name(detector: ClassDetector, landmark: int) -> str:
+    own = landmark - detector.shape.labelled
     if own < 0:
-        return finder.kind.parts[landmark]
+        return detector.object_class.parts[landmark]
     name = f"learned_{own}"
-    while name in finder.kind.parts:
+    while name in detector.object_class.parts:
         name = f"_{name}"
     return name
 
@@ -87,28 +93,32 @@ def landmark_name(finder: Finder, landmark: int) -> str:
 def _object(
     number: int, findings: Findings, index: int, camera: tuple[float, ...] | None
 ) -> FoundObject:
-    finder, objects = findings.finder, findings.objects
-    pose = Pose(*finder.layout.poses(objects.landmarks[index, None])[0].tolist())
-    parts_xy: Floats = to_xy(objects.landmarks[index, : finder.layout.labelled]).astype(np.float64)
+    detector, objects = findings.detector, findings.objects
+    pose = Pose(*detector.shape.poses(objects.landmarks[index, None])[0].tolist())
+    parts_xy: Floats = to_xy(objects.landmarks[index, : detector.shape.labelled]).astype(np.float64)
     scores, pose_3d = objects.part_scores[index], None
-    if camera and finder.kind.parts_xyz_mm:
-        size_px = pose.scale * finder.layout.size_px
-        pose_3d, parts_xy = _posed(finder, parts_xy, objects.spreads[index], size_px, camera)
+    if camera and detector.object_class.parts_xyz_mm:
+        size_px = pose.scale * detector.shape.size_px
+        pose_3d, parts_xy = _posed(detector, parts_xy, objects.spreads[index], size_px, camera)
     parts = tuple(
-        PlacedPart(name, x, y, finder.part_calibration.probability(s), s >= finder.seen_score)
+        PlacedPart(name, x, y, detector.part_calibration.probability(s), s >= detector.seen_score)
         for name, (x, y), s in zip(
-            finder.kind.parts, parts_xy.tolist(), scores.tolist(), strict=True
+            detector.object_class.parts, parts_xy.tolist(), scores.tolist(), strict=True
         )
     )
     box, score = Box(*findings.boxes[index].tolist()), float(objects.scores[index])
-    return FoundObject(number, finder.kind.name, score, box, pose, parts, pose_3d)
+    return FoundObject(number, detector.object_class.name, score, box, pose, parts, pose_3d)
 
 
 def _posed(
-    finder: Finder, parts_xy: Floats, spreads: Floats, size_px: float, camera: tuple[float, ...]
+    detector: ClassDetector,
+    parts_xy: Floats,
+    spreads: Floats,
+    size_px: float,
+    camera: tuple[float, ...],
 ) -> tuple[Pose3D | None, Floats]:
     """The pose in 3-D, and the parts where it puts them."""
-    solved = solve_pose(np.array(finder.kind.parts_xyz_mm), parts_xy, spreads, camera)
+    solved = solve_pose(np.array(detector.object_class.parts_xyz_mm), parts_xy, spreads, camera)
     if solved is None:
         return None, parts_xy
     pose, placed_xy = solved
@@ -161,11 +171,13 @@ def _listed_parts(findings: Findings, owners: list[int]) -> list[tuple[int, int,
 
 
 def _part(number: int, findings: Findings, tile: int, member: int, owner: int | None) -> FoundPart:
-    finder, found = findings.finder, findings.evidence[tile].hypotheses
+    detector, found = findings.detector, findings.evidence[tile].hypotheses
     landmark, point = (
-        int(finder.search.searched[found.parts[member]]),
+        int(detector.search.searched[found.parts[member]]),
         complex(found.points[member]),
     )
-    name, score = landmark_name(finder, landmark), float(found.scores[member])
-    learned = landmark >= finder.layout.labelled
-    return FoundPart(number, finder.kind.name, name, point.real, point.imag, score, owner, learned)
+    name, score = landmark_name(detector, landmark), float(found.scores[member])
+    learned = landmark >= detector.shape.labelled
+    return FoundPart(
+        number, detector.object_class.name, name, point.real, point.imag, score, owner, learned
+    )

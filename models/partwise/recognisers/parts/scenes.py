@@ -41,9 +41,12 @@ class Scene:
     def drawn(self) -> bool:
         return self.photo is _DRAWN
 
-    def tiles_for(self, kind: int) -> list[Tile]:
+    def tiles_for(self, class_index: int) -> list[Tile]:
         return [
-            tile for zoom, kinds in self.plan.items() if kind in kinds for tile in self.tiles[zoom]
+            tile
+            for zoom, classes in self.plan.items()
+            if class_index in classes
+            for tile in self.tiles[zoom]
         ]
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from partwise.arrays import Bools, Floats, Ints, Points, check_shapes
 from partwise.geometry.boxes import suppress
 from partwise.geometry.groups import GroupModel, Hypotheses
-from partwise.geometry.shapes import Layout, fit_similarity
+from partwise.geometry.shapes import ShapeModel, fit_similarity
 from partwise.recognisers.canvas import Tile
 from partwise.recognisers.parts.stage import Stage
 
@@ -39,7 +39,7 @@ class Evidence:
 
 
 @dataclass(frozen=True, eq=False)
-class Search:
+class CoarseSearch:
     """Finds a class's objects where they are about `object_px` long."""
 
     stage: Stage  # one map for each searched landmark
@@ -62,7 +62,7 @@ class Search:
         """(h, w, M) part scores, in 0..1."""
         return self.stage(tile.maps, self.share)[0][0, :, :, : len(self.searched)].clip(0, 1)
 
-    def __call__(self, tile: Tile, layout: Layout) -> Evidence:
+    def __call__(self, tile: Tile, shape: ShapeModel) -> Evidence:
         heat = self.heat(tile)
         unit = self.object_px / self.stage.stride  # points are in units of the usual size
         found = find_peaks(heat, unit)
@@ -74,7 +74,7 @@ class Search:
             nothing = self.views[:0], confidences, np.zeros((0, len(found.parts)), bool)
             return Evidence(in_photo, groups, confidences, *nothing)
         leaders = _leading_groups(groups, confidences)
-        centres, axes, views, scores = self._propose(found, groups[leaders], heat, unit, layout)
+        centres, axes, views, scores = self._propose(found, groups[leaders], heat, unit, shape)
         scores = (1 - _GROUP_SHARE) * scores + _GROUP_SHARE * confidences[leaders]
 
         placed = centres[:, None] + axes[:, None] * self._searched_views[views]
@@ -88,7 +88,7 @@ class Search:
         agreeing = support[:, groups].min(axis=2)
         consensus = self.groups.consensus(found.parts[groups], confidences, agreeing)
         model = self._searched_views[views][:, found.parts]
-        centres, axes = self._fit(model, found.points, support * found.scores, layout)
+        centres, axes = self._fit(model, found.points, support * found.scores, shape)
         landmarks = centres[:, None] + axes[:, None] * self.views[views]
         return Evidence(
             in_photo,
@@ -100,11 +100,11 @@ class Search:
         )
 
     def _propose(
-        self, found: Hypotheses, groups: Ints, heat: Floats, unit: float, layout: Layout
+        self, found: Hypotheses, groups: Ints, heat: Floats, unit: float, shape: ShapeModel
     ) -> tuple[Points, Points, Ints, Floats]:
         """Lay every view on each group, and keep the one that best agrees with all parts' maps."""
         model = self._searched_views[:, found.parts[groups]]  # (T, G, 4)
-        centres, axes = self._fit(model, found.points[groups], None, layout)
+        centres, axes = self._fit(model, found.points[groups], None, shape)
         cells = unit * (centres[..., None] + axes[..., None] * self._searched_views[:, None])
         # Blurring lets a part lie a little off its place; the margin stands for the outside.
         padded = np.zeros((heat.shape[0] + 2, heat.shape[1] + 2, heat.shape[2]), np.float32)
@@ -117,10 +117,10 @@ class Search:
 
     @staticmethod
     def _fit(
-        model: Points, seen: Points, weights: Floats | None, layout: Layout
+        model: Points, seen: Points, weights: Floats | None, shape: ShapeModel
     ) -> tuple[Points, Points]:
         """A similarity fit, held to the sizes and angles that this level searches."""
-        tilt = math.pi if layout.turns else math.radians(layout.tilt_deg)
+        tilt = math.pi if shape.turns else math.radians(shape.tilt_deg)
 
         def hold(axes: Points) -> Points:
             sizes = abs(axes).clip(1 / _SCALE_REACH, _SCALE_REACH)

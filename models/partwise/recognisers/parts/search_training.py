@@ -30,14 +30,14 @@ from partwise.geometry.groups import (
 from partwise.geometry.shapes import spread_out
 from partwise.options import TrainOptions
 from partwise.recognisers.canvas import Tile
+from partwise.recognisers.parts.class_data import ClassData
 from partwise.recognisers.parts.crops import Crops
 from partwise.recognisers.parts.recipe import Recipe
 from partwise.recognisers.parts.samples import Samples
 from partwise.recognisers.parts.scenes import Scene, on_labels
-from partwise.recognisers.parts.search import AGREEMENT, Search, find_peaks
+from partwise.recognisers.parts.search import AGREEMENT, CoarseSearch, find_peaks
 from partwise.recognisers.parts.stage import Stage
 from partwise.recognisers.parts.stage_training import StageTrainer
-from partwise.recognisers.parts.subject import Subject
 
 _RANDOM_CLUTTER, _MINED_CLUTTER = 0.25, 0.25  # samples of each, as shares of the crops' samples
 _PEAK_NOISE = 0.05  # of the object's size: how far a hypothesis usually lies from its part
@@ -47,41 +47,41 @@ _WEAK_PART = 0.35  # of the median part's rating: a part under this joins no gro
 
 
 def train_search(
-    subject: Subject,
-    kind: int,
+    data: ClassData,
+    class_index: int,
     crops: Crops,
     scenes: Sequence[Scene],
     basis: Basis,
     recipe: Recipe,
     options: TrainOptions,
     rng: Generator,
-) -> list[Search]:
-    """The search without each fold in turn, then with all. `kind` is the class's place in plans."""
-    searched = subject.searched_landmarks()
-    locations = subject.locate(crops, searched, recipe.search, rng)
-    samples = locations.described(basis, crops.images, subject.folds[crops.examples])
-    tiles = [(scene, tile) for scene in scenes for tile in scene.tiles_for(kind)]
+) -> list[CoarseSearch]:
+    """The search without each fold in turn, then with all. `class_index` is the class's place in plans."""
+    searched = data.searched_landmarks()
+    locations = data.locate(crops, searched, recipe.search, rng)
+    samples = locations.described(basis, crops.images, data.folds[crops.examples])
+    tiles = [(scene, tile) for scene in scenes for tile in scene.tiles_for(class_index)]
     count = len(samples.folds)
 
     trainer = StageTrainer(samples, basis.taps, recipe.search, options, rng)
-    trainer.add(_clutter(subject, samples, tiles, None, basis, count * _RANDOM_CLUTTER, rng))
+    trainer.add(_clutter(data, samples, tiles, None, basis, count * _RANDOM_CLUTTER, rng))
     rough = trainer.fit(rough=True)
-    trainer.add(_clutter(subject, samples, tiles, rough, basis, count * _MINED_CLUTTER, rng))
+    trainer.add(_clutter(data, samples, tiles, rough, basis, count * _MINED_CLUTTER, rng))
     stages = trainer.fits()
 
     # Groups learn from the mistakes of stages that never saw the photo, as they will in use.
     object_px = recipe.search.object_px
-    trials = [_try(subject, searched, s, tile, stages[s.fold], object_px) for s, tile in tiles]
-    groups = _train_groups(subject, searched, crops, trials, recipe, options, rng)
+    trials = [_try(data, searched, s, tile, stages[s.fold], object_px) for s, tile in tiles]
+    groups = _train_groups(data, searched, crops, trials, recipe, options, rng)
     return [
-        Search(stage, object_px, searched, groups, views, options.search_share)
+        CoarseSearch(stage, object_px, searched, groups, views, options.search_share)
         for fold, stage in enumerate(stages)
-        for views in [_views(subject, fold, recipe.views)]
+        for views in [_views(data, fold, recipe.views)]
     ]
 
 
 def _clutter(
-    subject: Subject,
+    data: ClassData,
     like: Samples,
     tiles: Sequence[tuple[Scene, Tile]],
     stage: Stage | None,
@@ -92,7 +92,7 @@ def _clutter(
     """Locations off the class's objects: where `stage` responds most or, without one, anywhere."""
     points, strengths = [], []
     for scene, tile in tiles:
-        own = [a for a in scene.photo.labels if a.class_name == subject.kind.name]
+        own = [a for a in scene.photo.labels if a.class_name == data.object_class.name]
         columns, rows = np.meshgrid(np.arange(0, tile.width, 8), np.arange(0, tile.height, 8))
         cells = (columns + 1j * rows).ravel()
         clear = ~on_labels(own, tile.to_photo(cells))
@@ -123,13 +123,13 @@ class _Trial:
 
 
 def _try(
-    subject: Subject, searched: Ints, scene: Scene, tile: Tile, stage: Stage, object_px: float
+    data: ClassData, searched: Ints, scene: Scene, tile: Tile, stage: Stage, object_px: float
 ) -> _Trial:
     heat = stage(tile.maps)[0][0, :, :, : len(searched)].clip(0, 1)
-    found, examples = find_peaks(heat, object_px / stage.stride), subject.examples
+    found, examples = find_peaks(heat, object_px / stage.stride), data.examples
     points = tile.to_photo(found.points * object_px)
-    labels = [label for label in scene.photo.labels if label.class_name == subject.kind.name]
-    here = [index for index, (_, label) in enumerate(subject.sources) if label in labels]
+    labels = [label for label in scene.photo.labels if label.class_name == data.object_class.name]
+    here = [index for index, (_, label) in enumerate(data.sources) if label in labels]
     places = examples.centres[here, None] + examples.axes[here, None] * examples.shapes[here]
     near = abs(places[:, searched[found.parts]] - points) < AGREEMENT * abs(
         examples.axes[here, None]
@@ -141,13 +141,13 @@ def _try(
         np.nan,
     )
     in_range = abs(np.log(abs(examples.axes[here]) * tile.zoom / object_px)) < 0.45
-    known = [subject.sources[index][1] for index in here]
+    known = [data.sources[index][1] for index in here]
     unknown = on_labels([label for label in labels if label not in known], points)
     return _Trial(found, ~near.any(axis=0) & ~unknown, best[in_range])
 
 
 def _train_groups(
-    subject: Subject,
+    data: ClassData,
     searched: Ints,
     crops: Crops,
     trials: Sequence[_Trial],
@@ -160,7 +160,7 @@ def _train_groups(
     shapes = shapes + to_points(rng.normal(0, _PEAK_NOISE, (*shapes.shape, 2)))
     apart = abs(shapes[:, :, None] - shapes[:, None])
     distances, reach = np.median(apart, axis=0), 1.15 * apart.max(axis=0)
-    turns = subject.layout.turns
+    turns = data.shape.turns
     partners = [find_partners(trial.found, reach) for trial in trials]
     found, partner_table, wrong = _merged(trials, partners)
 
@@ -168,7 +168,7 @@ def _train_groups(
     strong = np.argsort(-ratings)[: max(4, int((ratings >= _WEAK_PART * np.median(ratings)).sum()))]
     if options.grouping == "neighbours":
         strong = np.arange(len(searched))
-    seen = subject.examples.visibility[:, searched[strong]] == Visibility.VISIBLE
+    seen = data.examples.visibility[:, searched[strong]] == Visibility.VISIBLE
     triples = nearest_triples(distances[np.ix_(strong, strong)], seen, _LEAST_VIEWS)
     triples = [tuple(strong[list(triple)].tolist()) for triple in triples]
 
@@ -217,12 +217,12 @@ def _rate_parts(
     return np.array(ratings)
 
 
-def _views(subject: Subject, without: int, count: int) -> Points:
+def _views(data: ClassData, without: int, count: int) -> Points:
     """The mean shape and the most different training shapes outside a fold."""
-    shapes = subject.examples.shapes[(subject.folds != without) | (subject.folds == without).all()]
+    shapes = data.examples.shapes[(data.folds != without) | (data.folds == without).all()]
     shapes = np.vstack([shapes.mean(axis=0), shapes[:200]])
-    if subject.layout.quarter_turns:
+    if data.shape.quarter_turns:
         quarter = np.broadcast_to([[0.0, -1.0], [1.0, 0.0]], (len(shapes), 2, 2))
-        shapes = np.vstack([shapes, subject.layout.warp(shapes, quarter)])
+        shapes = np.vstack([shapes, data.shape.warp(shapes, quarter)])
     apart = abs(shapes[:, None] - shapes).mean(axis=2)
     return shapes[spread_out(apart, count, least=0.03)].astype(np.complex64)

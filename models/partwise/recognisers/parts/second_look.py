@@ -23,7 +23,7 @@ _BATCH_PIXELS = 5 * 128**2  # few enough to stay in the cache
 
 
 @dataclass(frozen=True, eq=False)
-class Sightings(Rows):
+class Refinement(Rows):
     """What one look saw of N candidates."""
 
     landmarks: Points  # (N, L) in the photo
@@ -40,11 +40,13 @@ class SecondLook:
     stage: Stage
     side: int  # of the crop
     object_px: float
-    doubt: Floats  # (2L, 2L) the covariance of the votes' errors: x of each landmark, then y
+    vote_covariance: (
+        Floats  # (2L, 2L) the covariance of the votes' errors: x of each landmark, then y
+    )
     peak_error: float = 0.005  # of a peak of height 1; its variance grows as height⁻³
 
     def __post_init__(self) -> None:
-        landmarks = check_shapes(self, doubt="X X")["X"] // 2
+        landmarks = check_shapes(self, vote_covariance="X X")["X"] // 2
         if self.stage.ridge.n_classes != landmarks + 1:
             raise ValueError("the second look's outputs don't fit its parts")
         if not 64 <= self.object_px <= self.side <= 512 or self.side % 32:
@@ -52,7 +54,7 @@ class SecondLook:
         if not 1e-4 < self.peak_error < 1:
             raise ValueError("the second look's peak error is out of range")
 
-    def __call__(self, basis: Basis, canvas: Canvas, centres: Points, axes: Points) -> Sightings:
+    def __call__(self, basis: Basis, canvas: Canvas, centres: Points, axes: Points) -> Refinement:
         """Look at the objects in (N,) frames."""
         batches, batch = [], max(1, _BATCH_PIXELS // self.side**2)
         for start in range(0, len(centres), batch):
@@ -63,22 +65,24 @@ class SecondLook:
             ]
             scores, votes = self.stage(basis.maps(np.stack(crops)))
             batches.append(self._read(scores, votes, *frames))
-        return batches[0] if len(batches) == 1 else Sightings.join(batches)
+        return batches[0] if len(batches) == 1 else Refinement.join(batches)
 
-    def _read(self, scores: Floats, votes: Floats, centres: Points, axes: Points) -> Sightings:
-        count = len(self.doubt) // 2
+    def _read(self, scores: Floats, votes: Floats, centres: Points, axes: Points) -> Refinement:
+        count = len(self.vote_covariance) // 2
         heat = np.maximum(scores[..., :count].transpose(0, 3, 1, 2), 0, order="C")
         body = scores[..., count].clip(0, 1)
         voted, shown = self._vote(votes, body[:, ::2, ::2])
         places, variances = self._correct(voted, heat, _sharpened(heat, shown.shape[1]))
 
-        bells = self._bells(places, 2 * (BLOB / 2) ** 2)
-        bells /= bells.sum(axis=3, keepdims=True)
-        peaks = (bells[:, 1, :, None] @ heat @ bells[:, 0, ..., None])[..., 0, 0]
+        profiles = self._gaussian_profiles(places, 2 * (BLOB / 2) ** 2)
+        profiles /= profiles.sum(axis=3, keepdims=True)
+        peaks = (profiles[:, 1, :, None] @ heat @ profiles[:, 0, ..., None])[..., 0, 0]
         # Halfway to the centre lies on the body, even where the parts lie on its outline.
-        bells = self._bells((places + places.mean(axis=2, keepdims=True)) / 2, 2 * 0.06**2)
-        area = bells[:, 1].transpose(0, 2, 1) @ bells[:, 0]
-        return Sightings(
+        profiles = self._gaussian_profiles(
+            (places + places.mean(axis=2, keepdims=True)) / 2, 2 * 0.06**2
+        )
+        area = profiles[:, 1].transpose(0, 2, 1) @ profiles[:, 0]
+        return Refinement(
             centres[:, None] + axes[:, None] * (places[:, 0] + 1j * places[:, 1]),
             peaks.clip(0, 1),
             shown.clip(0, 1),
@@ -88,7 +92,7 @@ class SecondLook:
 
     def _vote(self, cast: Floats, body: Floats) -> tuple[Floats, Floats]:
         """What most of the body agrees on: (N, 2, L) places, and (N, K) how far each part shows."""
-        count, places = len(body), len(self.doubt)
+        count, places = len(body), len(self.vote_covariance)
         weights = (body**2 * self._central).reshape(count, -1) + 1e-12
         voters = (-weights).argpartition(_VOTERS, axis=1)[:, :_VOTERS]
         chosen = np.arange(count)[:, None], voters
@@ -108,35 +112,37 @@ class SecondLook:
         round, it is sought where the other parts alone would put it.
         """
         count, landmarks = heat.shape[:2]
-        expected, leeway = voted, self.doubt.diagonal().reshape(2, -1)
+        expected, prior_variance = voted, self.vote_covariance.diagonal().reshape(2, -1)
         each = np.arange(count)[:, None], np.arange(landmarks)
         heights = heat.reshape(count, landmarks, -1)
         for turn, window in enumerate(_WINDOWS, start=1):
-            bells = self._bells(expected, window * leeway[..., None] + 2 * BLOB**2)
-            favoured = bells[:, 1, ..., None] * bells[:, 0, :, None] * heat
+            profiles = self._gaussian_profiles(
+                expected, window * prior_variance[..., None] + 2 * BLOB**2
+            )
+            favoured = profiles[:, 1, ..., None] * profiles[:, 0, :, None] * heat
             best = favoured.reshape(heights.shape).argmax(axis=2)
             variances = self.peak_error**2 / heights[*each, best].clip(1e-2, 1) ** 3
             peaks = self._places[best].mT
             for _ in range(3 if turn == len(_WINDOWS) else 1):
                 peaks = self._centre_of_mass(mass, peaks)
             noise = np.concatenate([variances, variances], axis=1)
-            precision = np.linalg.inv(self.doubt + noise[..., None] * self._identity)
+            precision = np.linalg.inv(self.vote_covariance + noise[..., None] * self._identity)
             pull = (precision @ (peaks - voted).reshape(count, -1, 1))[..., 0]
             alone = 1 / precision.diagonal(axis1=1, axis2=2)
             expected = peaks - (pull * alone).reshape(voted.shape)
-            leeway = np.maximum(alone - noise, 0).reshape(voted.shape)
-        places = voted + (pull @ self.doubt).reshape(voted.shape)
+            prior_variance = np.maximum(alone - noise, 0).reshape(voted.shape)
+        places = voted + (pull @ self.vote_covariance).reshape(voted.shape)
         return places, np.minimum(variances, 0.1**2)
 
     def _centre_of_mass(self, mass: Floats, near: Floats) -> Floats:
-        profiles = self._bells(near, 2 * (1.5 * BLOB) ** 2)
+        profiles = self._gaussian_profiles(near, 2 * (1.5 * BLOB) ** 2)
         across, down = profiles[:, 0, :, None], profiles[:, 1, :, None]
         by_column, by_row = down @ mass, across @ mass.mT
         across *= by_column  # these two are views of the profiles
         down *= by_row
         return profiles @ self._cells / profiles.sum(axis=3)
 
-    def _bells(self, places: Floats, width: Floats | float) -> Floats:
+    def _gaussian_profiles(self, places: Floats, width: Floats | float) -> Floats:
         """The (N, 2, L, side) factors, across and down, of Gaussians about (N, 2, L) places."""
         inside = np.minimum(np.maximum(places, self._cells[0]), self._cells[-1])
         return np.exp(np.maximum(np.square(self._cells - inside[..., None]) / -width, -20))
@@ -156,11 +162,11 @@ class SecondLook:
     def _homes(self) -> Floats:
         """(voters, 2L) where each voter is, laid out as its votes are."""
         grid = self._places.reshape(len(self._cells), -1, 2)[::2, ::2]
-        return grid.reshape(-1, 2).repeat(len(self.doubt) // 2, axis=1)
+        return grid.reshape(-1, 2).repeat(len(self.vote_covariance) // 2, axis=1)
 
     @cached_property
     def _identity(self) -> Floats:
-        return np.eye(len(self.doubt), dtype=np.float32)
+        return np.eye(len(self.vote_covariance), dtype=np.float32)
 
     @cached_property
     def _central(self) -> Floats:

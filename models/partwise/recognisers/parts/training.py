@@ -13,7 +13,8 @@ from partwise.options import TrainOptions
 from partwise.recognisers.auto_basis import choose_basis
 from partwise.recognisers.base import Progress, Trained
 from partwise.recognisers.parts.basis_training import train_bases
-from partwise.recognisers.parts.finder import Finder
+from partwise.recognisers.parts.class_data import agree_on_turning, gather_class
+from partwise.recognisers.parts.detector import ClassDetector
 from partwise.recognisers.parts.look_training import train_second_look
 from partwise.recognisers.parts.recipe import FOLDS, RECIPES
 from partwise.recognisers.parts.recogniser import PartsRecogniser, look_basis
@@ -21,7 +22,6 @@ from partwise.recognisers.parts.replies import Findings, landmark_name, reply
 from partwise.recognisers.parts.scenes import Scene, drawn_scenes, photo_scenes
 from partwise.recognisers.parts.search_training import train_search
 from partwise.recognisers.parts.second_look import SecondLook
-from partwise.recognisers.parts.subject import agree_on_turning, study
 from partwise.results import Detections
 
 _DRAWN_TO_LEARN, _DRAWN_TO_CALIBRATE = 48, 24
@@ -45,56 +45,61 @@ def train(
     recipe = RECIPES[options.preset].for_classes(len(classes))
     folds = fold_of(photos, FOLDS)
     progress("reading photos", 0.0)
-    subjects = agree_on_turning([study(kind, photos, folds, rng) for kind in classes])
+    all_data = agree_on_turning(
+        [gather_class(object_class, photos, folds, rng) for object_class in classes]
+    )
     details: dict[str, Any] = {"folds": FOLDS}
     if options.basis == ("auto",):
         progress("choosing a basis", 0.02)
-        names, details["auto_basis"] = choose_basis(subjects, recipe.look, rng)
+        names, details["auto_basis"] = choose_basis(all_data, recipe.look, rng)
         options = replace(options, basis=names)
-    basis, further = train_bases(subjects, recipe, options, rng)
-    recipes = [recipe.for_shape(s.layout, s.sizes, s.breadth) for s in subjects]
-    sizes, object_px = [s.sizes for s in subjects], [each.search.object_px for each in recipes]
+    basis, further = train_bases(all_data, recipe, options, rng)
+    recipes = [recipe.for_shape(s.shape, s.sizes, s.breadth) for s in all_data]
+    sizes, object_px = [s.sizes for s in all_data], [each.search.object_px for each in recipes]
     real = photo_scenes(photos, folds.tolist(), sizes, object_px, basis, rng)
-    scenes = real + drawn_scenes(_DRAWN_TO_LEARN, len(subjects), basis, rng)
+    scenes = real + drawn_scenes(_DRAWN_TO_LEARN, len(all_data), basis, rng)
 
     by_class = []
-    for index, (subject, own) in enumerate(zip(subjects, recipes, strict=True)):
-        start, step = 0.1 + 0.75 * index / len(subjects), 0.75 / len(subjects)
-        progress(f"learning the parts and groups of {subject.kind.name}", start)
-        crops = subject.cut([own.search, own.look], rng)  # popped, so that each is freed once used
-        searches = train_search(subject, index, crops.pop(0), scenes, basis, own, options, rng)
-        progress(f"learning the second look at {subject.kind.name}", start + step / 3)
+    for index, (data, own) in enumerate(zip(all_data, recipes, strict=True)):
+        start, step = 0.1 + 0.75 * index / len(all_data), 0.75 / len(all_data)
+        progress(f"learning the parts and groups of {data.object_class.name}", start)
+        crops = data.cut([own.search, own.look], rng)  # popped, so that each is freed once used
+        searches = train_search(data, index, crops.pop(0), scenes, basis, own, options, rng)
+        progress(f"learning the second look at {data.object_class.name}", start + step / 3)
         looks: Sequence[SecondLook | None] = [None] * len(searches)
         if options.second_look:
             both = look_basis(basis, further)
             looks = train_second_look(
-                subjects, index, crops.pop(), scenes, searches, both, own.look, options, rng
+                all_data, index, crops.pop(), scenes, searches, both, own.look, options, rng
             )
-        known = subject.kind, subject.layout, subject.sizes
+        known = data.object_class, data.shape, data.sizes
         by_class.append(
-            [Finder(*known, *pair, recipe.looks) for pair in zip(searches, looks, strict=True)]
+            [
+                ClassDetector(*known, *pair, recipe.looks)
+                for pair in zip(searches, looks, strict=True)
+            ]
         )
 
     progress("trying held-out photos", 0.85)
     *fold_fits, final = (
-        PartsRecogniser(basis, finders, further) for finders in zip(*by_class, strict=True)
+        PartsRecogniser(basis, detectors, further) for detectors in zip(*by_class, strict=True)
     )
     findings = [_find(fold_fits[scene.fold], scene) for scene in real]
-    drawn = drawn_scenes(_DRAWN_TO_CALIBRATE, len(subjects), basis, rng)
+    drawn = drawn_scenes(_DRAWN_TO_CALIBRATE, len(all_data), basis, rng)
     false = [_find(fold_fits[scene.fold], scene) for scene in drawn]
-    finders = tuple(_calibrate_parts(finder, real, findings) for finder in final.finders)
+    detectors = tuple(_calibrate_parts(detector, real, findings) for detector in final.detectors)
     held_out = [
         (scene.photo, reply(found, scene.photo.width, scene.photo.height, None))
         for scene, found in zip(real, findings, strict=True)
     ]
     return Trained(
-        replace(final, finders=finders),
+        replace(final, detectors=detectors),
         held_out,
         [
             *([s for each in found for s in each.objects.scores.tolist()] for found in false),
             _look_alikes(held_out, options),
         ],
-        details | {"classes": [_describe(finder) for finder in finders]},
+        details | {"classes": [_describe(detector) for detector in detectors]},
     )
 
 
@@ -123,16 +128,18 @@ def _look_alikes(
 
 
 def _calibrate_parts(
-    finder: Finder, scenes: Sequence[Scene], findings: Sequence[list[Findings]]
-) -> Finder:
+    detector: ClassDetector, scenes: Sequence[Scene], findings: Sequence[list[Findings]]
+) -> ClassDetector:
     """Learn from held-out objects how far to trust a part's peak, and what its score says."""
     rows = [np.empty((3, 0))]
     for scene, found in zip(scenes, findings, strict=True):
-        own = [each for each in found if each.finder.kind is finder.kind]
+        own = [each for each in found if each.detector.object_class is detector.object_class]
         objects = reply(own, scene.photo.width, scene.photo.height, None).objects
-        ranked = [each.objects[np.argsort(-each.objects.scores, kind="stable")] for each in own]
+        ranked = [
+            each.objects[np.argsort(-each.objects.scores, object_class="stable")] for each in own
+        ]
         for rank, index in enumerate(
-            match(scene.photo.labels, objects) if finder.kind.parts else []
+            match(scene.photo.labels, objects) if detector.object_class.parts else []
         ):
             if index >= 0:
                 label, placed = scene.photo.labels[index], [(p.x, p.y) for p in objects[rank].parts]
@@ -150,23 +157,23 @@ def _calibrate_parts(
     if len(hidden) >= _ENOUGH_HIDDEN and len(visible):
         balanced = fit_calibration(np.resize(visible, 500), np.resize(hidden, 500))
         seen_score = float(np.clip(balanced.score(0.5), 0.4 * usual, 0.95 * usual))
-    look, misses = finder.second_look, errors[visibility == Visibility.VISIBLE]
+    look, misses = detector.second_look, errors[visibility == Visibility.VISIBLE]
     if look and len(misses):
         peak_error = float(np.clip(_PEAK_SHARE * np.median(misses), *_PEAK_ERRORS))
         look = replace(look, peak_error=peak_error)
-    return replace(finder, second_look=look, part_calibration=calibration, seen_score=seen_score)
+    return replace(detector, second_look=look, part_calibration=calibration, seen_score=seen_score)
 
 
-def _describe(finder: Finder) -> dict[str, Any]:
-    """What the finder searches for, and with which groups, for the quality report."""
-    layout, search = finder.layout, finder.search
-    names = [landmark_name(finder, landmark) for landmark in search.searched.tolist()]
+def _describe(detector: ClassDetector) -> dict[str, Any]:
+    """What the detector searches for, and with which groups, for the quality report."""
+    shape, search = detector.shape, detector.search
+    names = [landmark_name(detector, landmark) for landmark in search.searched.tolist()]
     grouped = {part for group in search.groups.groups for part in group.parts}
-    tilt = 180 if layout.turns or layout.quarter_turns else round(layout.tilt_deg)
+    tilt = 180 if shape.turns or shape.quarter_turns else round(shape.tilt_deg)
     return {
-        "name": finder.kind.name,
-        "size_px": [round(size) for size in finder.sizes.pixels],
-        "size_share": [round(share, 3) for share in finder.sizes.shares],
+        "name": detector.object_class.name,
+        "size_px": [round(size) for size in detector.sizes.pixels],
+        "size_share": [round(share, 3) for share in detector.sizes.shares],
         "angle_deg": [-tilt, tilt],
         "groups": [
             {"parts": [names[part] for part in group.parts], "rating": round(group.rating, 3)}

@@ -118,16 +118,16 @@ def test_objects_stand_on_groups_and_groups_on_parts(demo_model, seed):
 
 
 def test_no_object_without_an_accepted_group(demo_model):
-    def rejecting(finder):
+    def rejecting(detector):
         groups = tuple(
             replace(group, classifier=replace(group.classifier, interval=(1e8, 1e9)))
-            for group in finder.search.groups.groups
+            for group in detector.search.groups.groups
         )
-        model = replace(finder.search.groups, groups=groups)
-        return replace(finder, search=replace(finder.search, groups=model))
+        model = replace(detector.search.groups, groups=groups)
+        return replace(detector, search=replace(detector.search, groups=model))
 
-    finders = tuple(map(rejecting, demo_model.recogniser.finders))
-    blind = replace(demo_model, recogniser=replace(demo_model.recogniser, finders=finders))
+    detectors = tuple(map(rejecting, demo_model.recogniser.detectors))
+    blind = replace(demo_model, recogniser=replace(demo_model.recogniser, detectors=detectors))
     found = blind.detect(demo_scene(0).read(), min_confidence=0)
     assert found.parts
     assert not found.groups

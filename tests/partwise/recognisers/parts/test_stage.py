@@ -12,7 +12,7 @@ from partwise.recognisers.parts.search import find_peaks
 def test_the_graph_scores_what_training_sampled(demo_model, which):
     basis, stage = (
         demo_model.recogniser.basis,
-        getattr(demo_model.recogniser.finders[0], which).stage,
+        getattr(demo_model.recogniser.detectors[0], which).stage,
     )
     maps = basis.maps(open_picture(demo_scene(0).read()).pixels()[None, :96, :160])
     dense = stage(maps)[0][0]

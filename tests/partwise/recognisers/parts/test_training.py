@@ -10,7 +10,7 @@ from partwise.data import Dataset, Label, ObjectClass
 from partwise.data.demo import Plant, demo_scene
 from partwise.errors import TooFewExamplesError
 from partwise.geometry.boxes import overlap
-from partwise.geometry.shapes import learn_layout
+from partwise.geometry.shapes import learn_shape_model
 from partwise.recognisers.parts.recipe import RECIPES
 from partwise.recognisers.sizes import Sizes
 
@@ -166,7 +166,7 @@ def test_too_few_examples_lists_every_problem(valves):
 )
 def test_thin_objects_are_enlarged_where_that_is_cheap(valves, breadth, share, object_px):
     labels = [label for photo in valves.photos for label in photo.labels]
-    layout, _ = learn_layout(labels, len(valves.classes[0].parts))
+    shape, _ = learn_shape_model(labels, len(valves.classes[0].parts))
     sizes = Sizes((100, 200), (share, 2 * share), cropped=False)
-    recipe = RECIPES["fast"].for_shape(layout, sizes, breadth)
+    recipe = RECIPES["fast"].for_shape(shape, sizes, breadth)
     assert recipe.search.object_px == pytest.approx(object_px)
