@@ -49,7 +49,7 @@ class ClassData:
         usable = np.flatnonzero(visible[:, : self.shape.labelled].mean(axis=0) >= 0.25)
         if not len(usable):
             return own
-        usable = usable[np.argsort(-abs(self.shape.mean[usable]), object_class="stable")]
+        usable = usable[np.argsort(-abs(self.shape.mean[usable]), kind="stable")]
         apart = spread_out(
             distances[np.ix_(usable, usable)], _MOST_SEARCHED - len(own), _LEAST_APART
         )
@@ -87,7 +87,7 @@ class ClassData:
         return label_points(crops, points, foreign, parts, self.shape.labelled, recipe, rng)
 
     def on_others(self, crops: Crops, points: Points, object_class: ObjectClass) -> Bools:
-        """Which of the crops' (N, n) points may show a `object_class` of object, not the crop's own."""
+        """Which of the crops' (N, n) points may show another object of `object_class`."""
         in_photo, foreign = crops.to_photo(points), np.zeros(points.shape, bool)
         for example in np.unique(crops.examples):
             photo, own = self.sources[example]

@@ -56,7 +56,7 @@ def train_search(
     options: TrainOptions,
     rng: Generator,
 ) -> list[CoarseSearch]:
-    """The search without each fold in turn, then with all. `class_index` is the class's place in plans."""
+    """The search without each fold in turn, then with all."""
     searched = data.searched_landmarks()
     locations = data.locate(crops, searched, recipe.search, rng)
     samples = locations.described(basis, crops.images, data.folds[crops.examples])

@@ -135,9 +135,7 @@ def _calibrate_parts(
     for scene, found in zip(scenes, findings, strict=True):
         own = [each for each in found if each.detector.object_class is detector.object_class]
         objects = reply(own, scene.photo.width, scene.photo.height, None).objects
-        ranked = [
-            each.objects[np.argsort(-each.objects.scores, object_class="stable")] for each in own
-        ]
+        ranked = [each.objects[np.argsort(-each.objects.scores, kind="stable")] for each in own]
         for rank, index in enumerate(
             match(scene.photo.labels, objects) if detector.object_class.parts else []
         ):
