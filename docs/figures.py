@@ -14,7 +14,7 @@ import partwise
 from partwise.arrays import Pixels
 from partwise.data.demo import Plant, demo_dataset, demo_scene
 from partwise.data.images import Picture, open_picture
-from partwise.evaluation.drawing import draw_result, encode_jpeg
+from partwise.drawing import draw_result, encode_jpeg
 from partwise.model import Model
 from partwise.recognisers.canvas import Canvas
 from partwise.recognisers.parts.recogniser import PartsRecogniser

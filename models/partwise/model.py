@@ -14,11 +14,11 @@ from partwise.data.dataset import ObjectClass, Photo
 from partwise.data.images import Picture, open_picture
 from partwise.errors import BundleError, OptionError
 from partwise.evaluation.calibration import Calibration
-from partwise.evaluation.report import QualityReport
 from partwise.geometry.pose import Camera
 from partwise.options import TrainOptions
 from partwise.recognisers import import_kind
 from partwise.recognisers.base import Query, Recogniser
+from partwise.report import QualityReport
 from partwise.results import Classification, ClassScore, Detections
 from partwise.saving import replacing
 

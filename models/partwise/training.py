@@ -6,13 +6,13 @@ from typing import Any
 
 from partwise.data.dataset import Dataset, ObjectClass
 from partwise.errors import TooFewExamplesError
-from partwise.evaluation.calibration import FOLDS
-from partwise.evaluation.report import assess
+from partwise.evaluation.folds import FOLDS
 from partwise.geometry.pose import Camera
 from partwise.model import Model
 from partwise.options import TrainOptions
 from partwise.recognisers import import_kind
 from partwise.recognisers.base import Progress
+from partwise.report import assess
 
 MIN_PHOTOS = FOLDS  # of a class: each fold holds one out
 

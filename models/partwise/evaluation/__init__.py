@@ -1,1 +1,1 @@
-"""Metrics, calibration, reports, drawing and experiments."""
+"""What recognisers are measured with: folds, calibration and metrics. It imports none of them."""

@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal, get_args, get_origin
 import typer
 
 from partwise.errors import OptionError, PartwiseError
-from partwise.evaluation.experiments import EXPERIMENTS
+from partwise.experiments import EXPERIMENTS
 from partwise.options import TrainOptions
 from partwise.threads import core_count, limit_thread_pools
 
@@ -216,7 +216,7 @@ def experiment(
 ) -> None:
     """Rerun an experiment, and write its table and plot."""
     with running():
-        from partwise.evaluation.experiments import run_experiment
+        from partwise.experiments import run_experiment
         from partwise_service.cli import local_terminal as terminal
 
         with terminal.progress_bar(f"running {name}"):

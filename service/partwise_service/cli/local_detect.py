@@ -10,12 +10,12 @@ from pathlib import Path
 
 import typer
 
+from partwise import drawing
 from partwise.arrays import Pixels
 from partwise.data.dataset import ObjectClass
 from partwise.data.files import File
 from partwise.data.images import Picture, open_picture
 from partwise.errors import ArchiveError, ImageError, LimitError, OptionError
-from partwise.evaluation import drawing
 from partwise.limits import MAX_IMAGE_BYTES
 from partwise.model import Model
 from partwise.results import Classification, Detections

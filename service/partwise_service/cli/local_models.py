@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any
 
 import partwise
+from partwise import drawing
 from partwise.arrays import Pixels
 from partwise.data import Coordinates, Dataset, ObjectClass, Photo
 from partwise.data.images import open_picture
 from partwise.errors import LabelError, OptionError, TooFewExamplesError
-from partwise.evaluation import drawing, metrics
+from partwise.evaluation import metrics
 from partwise.evaluation.pairing import Pairs, in_model_terms, pair_classes
 from partwise.model import Model, load_model
 from partwise.options import TrainOptions

@@ -10,8 +10,8 @@ from PIL import Image
 
 from partwise.arrays import Pixels
 from partwise.data.files import File, common_folder, list_folder, list_zip, safe_path, suffix_of
+from partwise.drawing import encode_jpeg
 from partwise.errors import ArchiveError, OptionError
-from partwise.evaluation.drawing import encode_jpeg
 from partwise.saving import replacing
 from partwise.video import VIDEO_SUFFIXES
 from partwise_service.cli.local_terminal import check_output, warn

@@ -183,7 +183,7 @@ def _predict(model: Model, image: bytes, options: _Options) -> dict[str, Any]:
         result = replace(found, objects=kept[: options.max_detections])
         reply = outputs.to_roboflow(result, model.classes, options.keypoint_confidence or 0)
     if options.visualize_predictions:
-        from partwise.evaluation.drawing import draw_result, encode_jpeg  # loads a font
+        from partwise.drawing import draw_result, encode_jpeg  # loads a font
 
         jpeg = encode_jpeg(draw_result(picture, result, model))
         reply["visualization"] = base64.b64encode(jpeg).decode()

@@ -143,7 +143,7 @@ def _find(service: Service, name: str, photo_id: int) -> Row:
 
 
 def _shrunk_jpeg(service: Service, sha256: str, max_side: int) -> bytes:
-    from partwise.evaluation.drawing import encode_jpeg  # its module loads a font
+    from partwise.drawing import encode_jpeg  # its module loads a font
 
     picture = open_picture(read_blob(service.database, sha256))
     zoom = min(1, max_side / max(picture.width, picture.height))

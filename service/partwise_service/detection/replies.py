@@ -30,7 +30,7 @@ def other_reply(
     if format == "csv":
         return Response("".join(outputs.to_csv([(source, found)])), media_type="text/csv")
     if format == "image":
-        from partwise.evaluation.drawing import draw_result, encode_jpeg  # loads a font
+        from partwise.drawing import draw_result, encode_jpeg  # loads a font
 
         return Response(encode_jpeg(draw_result(picture, found, model)), media_type="image/jpeg")
     content = (

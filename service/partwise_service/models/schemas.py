@@ -6,8 +6,8 @@ from typing import Any, get_args, get_origin
 from fastapi import UploadFile
 from pydantic import BaseModel, Field, create_model
 
-from partwise.evaluation.report import QualityReport
 from partwise.options import TrainOptions
+from partwise.report import QualityReport
 from partwise_service.datasets.schemas import ClassSchema, LabelSchema
 from partwise_service.schemas import Body, Name, Number, Reply
 

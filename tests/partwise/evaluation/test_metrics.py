@@ -4,7 +4,8 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 from partwise.data import Label, ObjectClass, Photo
-from partwise.evaluation.calibration import fit_calibration, fold_of
+from partwise.evaluation.calibration import fit_calibration
+from partwise.evaluation.folds import fold_of
 from partwise.evaluation.metrics import evaluate
 from partwise.results import Box, Detections, FoundObject, PlacedPart, Pose
 

@@ -3,7 +3,7 @@ import pytest
 
 import partwise
 from partwise.data.demo import demo_dataset, demo_scene
-from partwise.evaluation.calibration import fold_of
+from partwise.evaluation.folds import fold_of
 from partwise.evaluation.metrics import evaluate
 from partwise.recognisers import auto_basis
 from partwise.recognisers.parts.class_data import gather_class

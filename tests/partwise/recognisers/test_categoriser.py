@@ -9,7 +9,7 @@ import pytest
 
 import partwise
 from partwise.errors import TooFewExamplesError
-from partwise.evaluation.experiments import run_experiment
+from partwise.experiments import run_experiment
 from partwise.options import Method, TrainOptions
 from partwise.recognisers.categoriser import descriptions
 from partwise.training import check_trainable

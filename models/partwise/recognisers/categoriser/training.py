@@ -11,7 +11,7 @@ from partwise.classifiers.radial import balanced_sample
 from partwise.classifiers.scorers import Scorer
 from partwise.data.dataset import ObjectClass, Photo
 from partwise.data.images import open_photo
-from partwise.evaluation.calibration import FOLDS, fold_of
+from partwise.evaluation.folds import FOLDS, fold_of
 from partwise.options import BasisName, TrainOptions
 from partwise.recognisers.base import Progress, Trained
 from partwise.recognisers.categoriser import fitting

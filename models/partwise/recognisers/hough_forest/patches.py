@@ -14,7 +14,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.random import Generator
 
 from partwise.arrays import Floats, Ints, Rows
-from partwise.evaluation.calibration import FOLDS
+from partwise.evaluation.folds import FOLDS
 from partwise.filters.fisher import Moments, fisher_projection
 from partwise.geometry.boxes import centres_of
 from partwise.recognisers.hough_forest.recogniser import PATCH_CELLS

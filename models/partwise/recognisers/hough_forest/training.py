@@ -15,7 +15,7 @@ from numpy.random import Generator
 from partwise.arrays import Floats, Ints
 from partwise.classifiers.scorers import ForestScorer
 from partwise.data.dataset import ObjectClass, Photo
-from partwise.evaluation.calibration import FOLDS
+from partwise.evaluation.folds import FOLDS
 from partwise.options import TrainOptions
 from partwise.recognisers.base import Progress, Trained
 from partwise.recognisers.hough_forest import loops

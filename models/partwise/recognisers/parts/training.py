@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from partwise.data.dataset import ObjectClass, Photo, Visibility
-from partwise.evaluation.calibration import fit_calibration, fold_of
+from partwise.evaluation.calibration import fit_calibration
+from partwise.evaluation.folds import fold_of
 from partwise.evaluation.metrics import match
 from partwise.options import TrainOptions
 from partwise.recognisers.auto_basis import choose_basis

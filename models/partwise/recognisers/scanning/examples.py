@@ -12,7 +12,7 @@ from partwise.arrays import Floats, Ints, Pixels
 from partwise.classifiers.radial import balanced_sample
 from partwise.data.dataset import Photo
 from partwise.data.images import open_photo
-from partwise.evaluation.calibration import FOLDS
+from partwise.evaluation.folds import FOLDS
 from partwise.recognisers.canvas import Canvas
 from partwise.recognisers.scanning import collage
 from partwise.recognisers.scanning.collage import IGNORED, Collage, Copy, Cutting

@@ -14,7 +14,7 @@ from partwise.classifiers.radial import balanced_sample
 from partwise.data.dataset import ObjectClass, Photo
 from partwise.data.images import open_photo
 from partwise.errors import LimitError
-from partwise.evaluation.calibration import FOLDS, fold_of
+from partwise.evaluation.folds import FOLDS, fold_of
 from partwise.options import TrainOptions
 from partwise.recognisers.base import Progress, Trained
 from partwise.recognisers.scanning.collage import IGNORED, OTHER, SHEET_PX, Collage

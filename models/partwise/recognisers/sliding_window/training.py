@@ -15,7 +15,7 @@ from partwise.classifiers import (
     SupportVectorClassifier,
 )
 from partwise.data.dataset import ObjectClass, Photo
-from partwise.evaluation.calibration import FOLDS
+from partwise.evaluation.folds import FOLDS
 from partwise.geometry.boxes import boxes_at, centres_of, overlap
 from partwise.options import TrainOptions
 from partwise.recognisers.base import Progress, Trained

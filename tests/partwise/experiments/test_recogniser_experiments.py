@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from matplotlib.figure import Figure
 
-from partwise.evaluation.experiments import groups, run_experiment, sampling, system
-from partwise.evaluation.experiments.demo_trials import Tally
-from partwise.evaluation.experiments.point_sets import photograph
+from partwise.experiments import groups, run_experiment, sampling, system
+from partwise.experiments.demo_trials import Tally
+from partwise.experiments.point_sets import photograph
 
 
 def test_groups_are_told_apart_better_when_chosen_and_at_one_depth(tmp_path):

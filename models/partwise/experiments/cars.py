@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from partwise.arrays import Bools, Floats
 from partwise.data import load_dataset
 from partwise.errors import LabelError, OptionError
-from partwise.evaluation.experiments.table import Cell, Table
+from partwise.experiments.table import Cell, Table
 from partwise.model import Model
 from partwise.training import train
 

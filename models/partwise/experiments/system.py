@@ -6,8 +6,8 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from partwise.evaluation.experiments.demo_trials import Tally, demo_model, unseen_scenes
-from partwise.evaluation.experiments.table import Cell, Table
+from partwise.experiments.demo_trials import Tally, demo_model, unseen_scenes
+from partwise.experiments.table import Cell, Table
 from partwise.model import Model
 
 _SCENES = 20

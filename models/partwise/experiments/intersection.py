@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from partwise.arrays import Floats, Ints
 from partwise.classifiers import IntersectionKernelSVC
-from partwise.evaluation.experiments.table import Cell, Table
+from partwise.experiments.table import Cell, Table
 
 _FEATURES, _BINS = 200, 32
 _TRAINING_ROWS = (150, 300, 600, 1300, 3000, 6000)

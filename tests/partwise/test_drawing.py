@@ -6,14 +6,14 @@ from hypothesis import strategies as st
 from partwise.data.dataset import ObjectClass
 from partwise.data.demo import DEMO_CLASSES, Plant, demo_scene
 from partwise.data.images import decode_image
-from partwise.errors import OptionError
-from partwise.evaluation.drawing import (
+from partwise.drawing import (
     LAYERS,
     draw_classification,
     draw_detections,
     draw_labels,
     encode_jpeg,
 )
+from partwise.errors import OptionError
 from partwise.results import (
     Box,
     Classification,

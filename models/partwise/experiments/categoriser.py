@@ -13,7 +13,7 @@ from partwise.classifiers.metric_scorers import ExemplarScorer
 from partwise.data import load_dataset
 from partwise.data.dataset import Dataset, Photo
 from partwise.errors import OptionError
-from partwise.evaluation.experiments.table import Cell, Table
+from partwise.experiments.table import Cell, Table
 from partwise.model import Model
 from partwise.options import Method
 from partwise.recognisers.categoriser import Categoriser

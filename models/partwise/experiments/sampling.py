@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from partwise.evaluation.experiments.demo_trials import Tally, demo_model, unseen_scenes
-from partwise.evaluation.experiments.table import Cell, Table
+from partwise.experiments.demo_trials import Tally, demo_model, unseen_scenes
+from partwise.experiments.table import Cell, Table
 from partwise.model import Model
 from partwise.recognisers.parts.recogniser import PartsRecogniser
 

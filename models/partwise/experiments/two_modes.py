@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 
 from partwise.arrays import Floats, Ints
 from partwise.classifiers import ExemplarClassifier, ExemplarEMClassifier, GlobalMetric
-from partwise.evaluation.experiments.table import Table
+from partwise.experiments.table import Table
 
 _NOISE_FEATURES = 8
 _TRAINING, _TEST = 200, 1000

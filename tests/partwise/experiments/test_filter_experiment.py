@@ -8,9 +8,9 @@ from sklearn.metrics import roc_auc_score
 
 from partwise.data import Dataset, Label, ObjectClass, Photo
 from partwise.errors import OptionError, TooFewExamplesError
-from partwise.evaluation.experiments import Table, run_experiment
-from partwise.evaluation.experiments.filters import part_roc_area
-from partwise.evaluation.experiments.part_patches import CLUTTER, CROP_PX, cut_patches
+from partwise.experiments import Table, run_experiment
+from partwise.experiments.filters import part_roc_area
+from partwise.experiments.part_patches import CLUTTER, CROP_PX, cut_patches
 
 
 def test_writes_a_table_and_a_plot_that_repeat(tmp_path):

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from partwise.arrays import Floats, Ints
 from partwise.classifiers import MarginVarianceClassifier
-from partwise.evaluation.experiments.table import Cell, Table
+from partwise.experiments.table import Cell, Table
 
 # A nearly hard margin, and a variance term that outweighs |w|² as far as the kernel allows.
 _VARIANCE_WEIGHTS = {"SVM": 0.0, "MVC": 1e6}

@@ -23,7 +23,7 @@ _SYSTEM_FONTS = (
 )
 
 
-class Canvas:
+class Painter:
     """A copy of `pixels`, which show a photo `photo_width` wide. Widths and radii are in units."""
 
     def __init__(self, pixels: Pixels, photo_width: int) -> None:

@@ -1,7 +1,7 @@
 import pytest
 
 from partwise.errors import OptionError
-from partwise.evaluation.experiments import run_experiment
+from partwise.experiments import run_experiment
 
 
 def test_mvc_rejects_what_the_svm_accepts(tmp_path):

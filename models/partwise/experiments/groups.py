@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 from sklearn.metrics import roc_curve
 
 from partwise.arrays import Floats, Points, to_points
-from partwise.evaluation.experiments.point_sets import NOISE_PX, PARTS, Views, photograph
-from partwise.evaluation.experiments.table import Cell, Table
+from partwise.experiments.point_sets import NOISE_PX, PARTS, Views, photograph
+from partwise.experiments.table import Cell, Table
 from partwise.geometry.grouping import Parts, choose_groups, fit_group_classifier, nearest_triples
 from partwise.geometry.groups import GroupClassifier, group_features
 from partwise.options import TrainOptions

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from partwise.errors import LabelError, OptionError
-from partwise.evaluation.experiments import run_experiment
-from partwise.evaluation.experiments.cars import equal_recall, hits, read_scenes
+from partwise.experiments import run_experiment
+from partwise.experiments.cars import equal_recall, hits, read_scenes
 
 CAR = np.array([[50.0, 30, 100, 40]])
 

@@ -12,8 +12,8 @@ from partwise.arrays import Floats, Pixels, Points
 from partwise.data.dataset import ObjectClass, Photo, Visibility
 from partwise.data.images import Picture
 from partwise.errors import OptionError
-from partwise.evaluation.canvas import Canvas, Colour
 from partwise.model import Model
+from partwise.painter import Colour, Painter
 from partwise.results import Classification, Detections, FoundObject
 
 Layer = Literal["heat", "parts", "groups", "objects"]  # the recogniser's stages, in order
@@ -65,19 +65,19 @@ def draw_detections(
     palette = _Palette(classes)
     if "heat" in layers and heat_maps:
         pixels = _glow(pixels, heat_maps, palette)
-    canvas = Canvas(pixels, detections.width)
+    painter = Painter(pixels, detections.width)
     if "groups" in layers:
         places = {part.id: complex(part.x, part.y) for part in detections.parts}
         for group in reversed(detections.groups):
             colour = _GREY if group.object is None else palette.of_class(group.class_name)
-            canvas.line(np.array([places[n] for n in group.parts]), colour, 1, closed=True)
+            painter.line(np.array([places[n] for n in group.parts]), colour, 1, closed=True)
     if "parts" in layers:
         for part in reversed(detections.parts):
             colour = palette.of_part(part.class_name, part.name)
-            canvas.dot(complex(part.x, part.y), colour, 0.8 + 2.4 * part.confidence)
+            painter.dot(complex(part.x, part.y), colour, 0.8 + 2.4 * part.confidence)
     if "objects" in layers:
         for found in detections.objects:
-            _draw_pose(canvas, found, palette.of_class(found.class_name))
+            _draw_pose(painter, found, palette.of_class(found.class_name))
         marks = [
             (
                 found.class_name,
@@ -87,8 +87,8 @@ def draw_detections(
             )
             for found in detections.objects
         ]
-        _draw_objects(canvas, marks, palette)
-    return canvas.pixels
+        _draw_objects(painter, marks, palette)
+    return painter.pixels
 
 
 def draw_labels(pixels: Pixels, photo: Photo, classes: Sequence[ObjectClass]) -> Pixels:
@@ -109,19 +109,19 @@ def draw_labels(pixels: Pixels, photo: Photo, classes: Sequence[ObjectClass]) ->
         )
         for label in photo.labels
     ]
-    canvas = Canvas(pixels, photo.width)
-    _draw_objects(canvas, marks, _Palette(classes))
-    return canvas.pixels
+    painter = Painter(pixels, photo.width)
+    _draw_objects(painter, marks, _Palette(classes))
+    return painter.pixels
 
 
 def draw_classification(
     pixels: Pixels, classification: Classification, classes: Sequence[ObjectClass]
 ) -> Pixels:
     """A copy of the RGB photo with its likeliest class in the corner."""
-    canvas, best = Canvas(pixels, classification.width), classification.classes[0]
+    painter, best = Painter(pixels, classification.width), classification.classes[0]
     colour = _Palette(classes).of_class(best.class_name)
-    canvas.heading(0, f"{best.class_name} {best.confidence:.0%}", colour)
-    return canvas.pixels
+    painter.heading(0, f"{best.class_name} {best.confidence:.0%}", colour)
+    return painter.pixels
 
 
 def encode_jpeg(pixels: Pixels) -> bytes:
@@ -152,26 +152,26 @@ class _Palette:
 _Mark = tuple[str, str, tuple[float, float, float, float], list[tuple[str, complex, bool]]]
 
 
-def _draw_objects(canvas: Canvas, marks: Sequence[_Mark], palette: _Palette) -> None:
+def _draw_objects(painter: Painter, marks: Sequence[_Mark], palette: _Palette) -> None:
     """Boxes, then dots, then text, so that nothing crosses a name. The first mark ends on top."""
     for class_name, _, box, _ in reversed(marks):
-        outline = _rounded_box(*box, radius=6 * canvas.unit / canvas.zoom)
-        canvas.line(outline, palette.of_class(class_name), 1.8, closed=True)
+        outline = _rounded_box(*box, radius=6 * painter.unit / painter.zoom)
+        painter.line(outline, palette.of_class(class_name), 1.8, closed=True)
     for class_name, _, (_, _, width, height), parts in reversed(marks):
-        room = max(width, height) * canvas.zoom / canvas.unit / np.sqrt(len(parts) + 1)
+        room = max(width, height) * painter.zoom / painter.unit / np.sqrt(len(parts) + 1)
         for name, point, seen in parts:
             colour = palette.of_part(class_name, name)
-            canvas.dot(point, colour, float(np.clip(room / 18, 1.2, 3.2)), hollow=not seen)
+            painter.dot(point, colour, float(np.clip(room / 18, 1.2, 3.2)), hollow=not seen)
     for class_name, heading, (x, y, _, _), _ in reversed(marks):
-        canvas.heading(complex(x, y), heading, palette.of_class(class_name))
+        painter.heading(complex(x, y), heading, palette.of_class(class_name))
     captions = [
         (point, point - complex(x + width / 2, y + height / 2), name)
         for _, _, (x, y, width, height), parts in marks
         for name, point, _ in parts
-        if max(width, height) * canvas.zoom > 70 * canvas.unit
+        if max(width, height) * painter.zoom > 70 * painter.unit
     ]
     for caption in captions[:_MOST_CAPTIONS]:
-        canvas.caption(*caption)
+        painter.caption(*caption)
 
 
 def _rounded_box(x: float, y: float, width: float, height: float, radius: float) -> Points:
@@ -182,13 +182,13 @@ def _rounded_box(x: float, y: float, width: float, height: float, radius: float)
     return (complex(x + width / 2, y + height / 2) + centres[:, None] + radius * arcs).ravel()
 
 
-def _draw_pose(canvas: Canvas, found: FoundObject, colour: Colour) -> None:
+def _draw_pose(painter: Painter, found: FoundObject, colour: Colour) -> None:
     if not found.parts and not found.pose.angle_deg:
         return  # a box alone has no turn to show
     up = -1j * np.exp(1j * np.radians(found.pose.angle_deg))
     length = 0.22 * max(found.box.width, found.box.height)
     arrow = np.array([0, 1, 0.76 + 0.15j, 1, 0.76 - 0.15j])
-    canvas.line(complex(found.pose.x, found.pose.y) + length * up * arrow, colour, 1.8)
+    painter.line(complex(found.pose.x, found.pose.y) + length * up * arrow, colour, 1.8)
 
 
 def _glow(pixels: Pixels, heat_maps: Mapping[tuple[str, str], Floats], palette: _Palette) -> Pixels:

@@ -8,7 +8,7 @@ from importlib import import_module
 from pathlib import Path
 
 from partwise.errors import OptionError
-from partwise.evaluation.experiments.table import Table
+from partwise.experiments.table import Table
 
 __all__ = ["EXPERIMENTS", "Table", "run_experiment"]
 

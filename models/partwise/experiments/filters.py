@@ -17,14 +17,14 @@ from partwise.bases.radial import Centres
 from partwise.classifiers import GaussianClassifier, NeighboursClassifier
 from partwise.data import load_dataset
 from partwise.data.demo import demo_dataset
-from partwise.evaluation.experiments.part_patches import (
+from partwise.experiments.part_patches import (
     CLUTTER,
     CROP_PX,
     OBJECT_PX,
     Patches,
     cut_patches,
 )
-from partwise.evaluation.experiments.table import Cell, Table
+from partwise.experiments.table import Cell, Table
 from partwise.filters.fisher import Moments, fisher_projection
 from partwise.filters.shared import PairScatter, bank_outputs
 
