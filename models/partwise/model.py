@@ -17,7 +17,7 @@ from partwise.evaluation.calibration import Calibration
 from partwise.geometry.pose import Camera
 from partwise.options import TrainOptions
 from partwise.recognisers import import_kind
-from partwise.recognisers.base import Query, Recogniser
+from partwise.recognisers.base import Checkpoint, Query, Recogniser
 from partwise.report import QualityReport
 from partwise.results import Classification, ClassScore, Detections
 from partwise.saving import replacing
@@ -56,12 +56,14 @@ class Model:
         min_confidence: float | None = None,
         object_size: Sequence[float] | None = None,
         camera_matrix: Sequence[float] | None = None,
+        checkpoint: Checkpoint | None = None,
     ) -> Detections:
         """Find objects, with the groups and parts that they were built from.
 
         `min_confidence=0` gives every candidate. `object_size` is the least and the greatest
         length of an object in pixels, where they differ from the training photos'.
         `camera_matrix` (9 numbers, by rows) replaces the dataset's for `pose_3d`.
+        `checkpoint` is called before each tile and crop: raise in it to stop, or block to pause.
         """
         least = self.threshold if min_confidence is None else min_confidence
         if not 0 <= least <= 1:
@@ -73,6 +75,7 @@ class Model:
             sure_score=self.calibration.score(self.threshold),
             object_size=None if object_size is None else size_range(object_size),
             camera_matrix=own_camera if camera_matrix is None else _camera(camera_matrix),
+            checkpoint=checkpoint,
         )
         return self.calibration.apply(self.recogniser.detect(picture, query), least)
 

@@ -13,6 +13,8 @@ from partwise.results import Classification, Detections
 
 # Told the stage's name, and the share of the whole training that is done.
 Progress = Callable[[str, float], None]
+# Called between the steps of a detection. It may raise to stop the work, or block to pause it.
+Checkpoint = Callable[[], None]
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,7 @@ class Query:
     sure_score: float = float("-inf")  # an object that reaches this counts as found
     object_size: tuple[float, float] | None = None  # pixels along the longer side
     camera_matrix: tuple[float, ...] | None = None
+    checkpoint: Checkpoint | None = None
 
 
 class Recogniser(ABC):

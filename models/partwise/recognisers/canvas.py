@@ -14,6 +14,7 @@ import numpy as np
 from partwise.arrays import Floats, Pixels, Points
 from partwise.bases import Basis
 from partwise.data.images import Picture
+from partwise.recognisers.base import Checkpoint
 
 _TILE_PX = 896  # bounds memory, whatever the photo's size
 _OVERLAP_PX = 128  # about the longest that an object is in a search
@@ -38,9 +39,14 @@ class Canvas:
     """Cuts crops and tiles from a photo, or from a `window` of it given as x, y, width, height."""
 
     def __init__(
-        self, picture: Picture, zoom: float, window: tuple[float, ...] | None = None
+        self,
+        picture: Picture,
+        zoom: float,
+        window: tuple[float, ...] | None = None,
+        checkpoint: Checkpoint | None = None,
     ) -> None:
-        """`zoom` is the finest detail that is needed."""
+        """`zoom` is the finest detail that is needed. `checkpoint` is called before each cut."""
+        self._checkpoint = checkpoint
         pixels = picture.pixels(zoom)
         self._zoom_xy = np.divide(pixels.shape[1::-1], (picture.width, picture.height))
         self._corner, self.width, self.height = np.zeros(2), picture.width, picture.height
@@ -55,6 +61,8 @@ class Canvas:
 
     def cut(self, origin: complex, steps: Floats, width: int, height: int) -> Pixels:
         """The image whose pixel p shows the photo at origin + `steps` @ p. Edges are repeated."""
+        if self._checkpoint:
+            self._checkpoint()
         step = math.sqrt(abs(steps[0, 0] * steps[1, 1] - steps[0, 1] * steps[1, 0]))
         # Bilinear sampling aliases little while it shrinks by less than about 1.6.
         level = max(0, math.floor(math.log2(step * self._zoom_xy[0] + 1e-9) + 0.35))

@@ -59,6 +59,8 @@ class Categoriser(Recogniser):
 
     def detect(self, picture: Picture, query: Query) -> Detections:
         """One object a class, with the whole photo as its box."""
+        if query.checkpoint:
+            query.checkpoint()
         return as_detections(self.classify(picture))
 
     def as_judged(self, photo: Photo) -> Photo:

@@ -12,7 +12,7 @@ from partwise.arrays import Floats
 from partwise.bases import Basis, Combined
 from partwise.data.images import Picture
 from partwise.geometry.boxes import overlap, suppress
-from partwise.recognisers.base import Query, Recogniser
+from partwise.recognisers.base import Checkpoint, Query, Recogniser
 from partwise.recognisers.canvas import Canvas, Tile
 from partwise.recognisers.parts.detector import ClassDetector
 from partwise.recognisers.parts.replies import Findings, landmark_name, reply
@@ -47,8 +47,13 @@ def plan_levels(ranges: dict[int, tuple[float, float]], object_px: Sequence[floa
     return plan
 
 
-def open_canvas(picture: Picture, plan: Plan, window: tuple[float, ...] | None = None) -> Canvas:
-    return Canvas(picture, max(plan) * _LOOK_DETAIL, window)
+def open_canvas(
+    picture: Picture,
+    plan: Plan,
+    window: tuple[float, ...] | None = None,
+    checkpoint: Checkpoint | None = None,
+) -> Canvas:
+    return Canvas(picture, max(plan) * _LOOK_DETAIL, window, checkpoint)
 
 
 def look_basis(basis: Basis, further: Basis | None) -> Basis:
@@ -85,7 +90,7 @@ class PartsRecogniser(Recogniser):
         for turn in range(max(map(len, readings))):
             ranges = {i: each[turn] for i, each in enumerate(readings) if turn < len(each)}
             plan = self._plan(ranges, picture)
-            canvas = open_canvas(picture, plan)
+            canvas = open_canvas(picture, plan, checkpoint=query.checkpoint)
             tiles = partial(canvas.tiles, self.basis)
             findings = self.find(
                 (picture.width, picture.height), canvas, plan, tiles, least, findings

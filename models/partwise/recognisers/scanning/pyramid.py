@@ -9,6 +9,7 @@ import numpy as np
 
 from partwise.arrays import Floats
 from partwise.data.images import Picture
+from partwise.recognisers.base import Checkpoint
 from partwise.recognisers.canvas import Canvas
 from partwise.recognisers.scanning.features import COARSEST_STRIDE, CellFeatures
 from partwise.recognisers.scanning.window import CELL_PX, Window
@@ -55,10 +56,15 @@ def tiles_for(width: int, height: int, zooms: Sequence[float], window: Window) -
     ]
 
 
-def views_of(picture: Picture, tiles: Sequence[Tile], features: CellFeatures) -> Iterator[View]:
+def views_of(
+    picture: Picture,
+    tiles: Sequence[Tile],
+    features: CellFeatures,
+    checkpoint: Checkpoint | None = None,
+) -> Iterator[View]:
     """One view at a time, so that a large photo's cells are never all in memory."""
     if tiles:
-        canvas = Canvas(picture, max(tile.zoom for tile in tiles))
+        canvas = Canvas(picture, max(tile.zoom for tile in tiles), checkpoint=checkpoint)
         for tile in tiles:
             pixels = canvas.cut(complex(*tile.origin_xy), np.eye(2) / tile.zoom, *tile.size)
             yield View(tile, features(pixels))

@@ -84,7 +84,10 @@ class Scanner(Recogniser):
         found: list[Candidates] = []
         for zooms in search.passes(width, height, query.object_size):
             views = views_of(
-                picture, tiles_for(width, height, zooms, search.window), search.features
+                picture,
+                tiles_for(width, height, zooms, search.window),
+                search.features,
+                query.checkpoint,
             )
             found += self.scan(views, min(query.min_score, query.sure_score) - self.agreement)
             if any((each.scores >= query.sure_score).any() for each in found):
