@@ -6,11 +6,10 @@ from partwise.data.dataset import Dataset, Label, ObjectClass, Photo, Split, Vis
 from partwise.lazy import lazy_exports
 
 if TYPE_CHECKING:
-    from partwise.data.cleaning import NO_BOX, check_classes, clean_labels
     from partwise.data.export import ExportFormat, export_dataset
-    from partwise.data.loading import load_dataset
-    from partwise.data.placing import Coordinates
-    from partwise.data.survey import count_parts
+    from partwise.data.importing.convert_coordinates import Coordinates
+    from partwise.data.importing.load import load_dataset
+    from partwise.data.importing.validate_labels import NO_BOX, check_classes, clean_labels
 
 __all__ = [
     "NO_BOX",
@@ -24,21 +23,19 @@ __all__ = [
     "Visibility",
     "check_classes",
     "clean_labels",
-    "count_parts",
     "export_dataset",
     "load_dataset",
 ]
 
 # Imported on first use, so that a process that only detects never loads the label readers.
 _HOMES = {
-    "NO_BOX": "cleaning",
-    "Coordinates": "placing",
+    "NO_BOX": "importing.validate_labels",
+    "Coordinates": "importing.convert_coordinates",
     "ExportFormat": "export",
-    "check_classes": "cleaning",
-    "clean_labels": "cleaning",
-    "count_parts": "survey",
+    "check_classes": "importing.validate_labels",
+    "clean_labels": "importing.validate_labels",
     "export_dataset": "export",
-    "load_dataset": "loading",
+    "load_dataset": "importing.load",
 }
 
 __getattr__ = lazy_exports(__name__, _HOMES)

@@ -23,7 +23,7 @@ class Visibility(IntEnum):
 
 @dataclass(frozen=True)
 class ObjectClass:
-    """A kind of object, with its parts' names in their fixed order (none, for boxes only)."""
+    """A class of object, with its parts' names in their fixed order (none, for boxes only)."""
 
     name: str
     parts: tuple[str, ...] = ()
@@ -33,10 +33,10 @@ class ObjectClass:
 
 def category_ids(classes: Sequence[ObjectClass]) -> dict[str, int]:
     """The ids that a COCO file gave the classes. Unless each has its own, they count from 1."""
-    own = {kind.name: kind.category_id for kind in classes if kind.category_id is not None}
+    own = {cls.name: cls.category_id for cls in classes if cls.category_id is not None}
     if len(set(own.values())) == len(classes):
         return own
-    return {kind.name: number for number, kind in enumerate(classes, 1)}
+    return {cls.name: number for number, cls in enumerate(classes, 1)}
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,10 +14,10 @@ import yaml
 
 from partwise.data.dataset import Dataset, Label, ObjectClass, Photo, Visibility, category_ids
 from partwise.data.files import PHOTO_FOLDER, safe_path, suffix_of
-from partwise.data.formats import geometry
 from partwise.data.images import IMAGE_SUFFIXES, open_picture
-from partwise.data.notes import Notes
-from partwise.data.splits import SPLITS, split_of_word
+from partwise.data.importing.formats import geometry
+from partwise.data.importing.splits import SPLITS, split_of_word
+from partwise.data.warning_log import WarningLog
 from partwise.errors import ArchiveError, OptionError
 from partwise.saving import replacing
 
@@ -38,14 +38,14 @@ def export_dataset(
         raise OptionError(f"The export format must be 'coco' or 'yolo', not {format!r}.")
     if isinstance(target, str | PathLike):
         return _export_to_path(dataset, format, Path(target))
-    notes = Notes()
+    log = WarningLog()
     with zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED) as archive:
         if format == "coco":
             _write_coco(dataset, archive)
         else:
-            _write_yolo(dataset, archive, notes)
+            _write_yolo(dataset, archive, log)
         _write_geometry(dataset, archive)
-    return notes.lines()
+    return log.lines()
 
 
 def _export_to_path(dataset: Dataset, format: ExportFormat, path: Path) -> tuple[str, ...]:
@@ -79,7 +79,7 @@ def _write_photos(
 
 
 def _write_geometry(dataset: Dataset, archive: zipfile.ZipFile) -> None:
-    shapes = {kind.name: kind.parts_xyz_mm for kind in dataset.classes if kind.parts_xyz_mm}
+    shapes = {cls.name: cls.parts_xyz_mm for cls in dataset.classes if cls.parts_xyz_mm}
     if dataset.camera_matrix or shapes:
         document = {"camera_matrix": dataset.camera_matrix, "parts_xyz_mm": shapes}
         archive.writestr(geometry.FILE_NAME, json.dumps(document))
@@ -87,7 +87,7 @@ def _write_geometry(dataset: Dataset, archive: zipfile.ZipFile) -> None:
 
 def _write_coco(dataset: Dataset, archive: zipfile.ZipFile) -> None:
     ids = category_ids(dataset.classes)
-    categories = [_coco_category(kind, ids[kind.name]) for kind in dataset.classes]
+    categories = [_coco_category(cls, ids[cls.name]) for cls in dataset.classes]
     written = _write_photos(dataset, archive, _coco_place)
     for split in SPLITS:
         # An unlabelled photo isn't listed, or it would be read as showing no object.
@@ -126,9 +126,9 @@ def _json_lists(**lists: Iterable[dict[str, Any]]) -> Iterator[str]:
     yield "}\n"
 
 
-def _coco_category(kind: ObjectClass, category_id: int | None) -> dict[str, Any]:
-    parts = {"keypoints": kind.parts, "skeleton": []} if kind.parts else {}
-    return {"id": category_id, "name": kind.name, "supercategory": "", **parts}
+def _coco_category(cls: ObjectClass, category_id: int | None) -> dict[str, Any]:
+    parts = {"keypoints": cls.parts, "skeleton": []} if cls.parts else {}
+    return {"id": category_id, "name": cls.name, "supercategory": "", **parts}
 
 
 def _coco_annotation(label: Label) -> dict[str, Any]:
@@ -146,17 +146,17 @@ def _coco_annotation(label: Label) -> dict[str, Any]:
     return fields
 
 
-def _write_yolo(dataset: Dataset, archive: zipfile.ZipFile, notes: Notes) -> None:
-    indices = {kind.name: index for index, kind in enumerate(dataset.classes)}
-    n_parts = max((len(kind.parts) for kind in dataset.classes), default=0)
+def _write_yolo(dataset: Dataset, archive: zipfile.ZipFile, log: WarningLog) -> None:
+    indices = {cls.name: index for index, cls in enumerate(dataset.classes)}
+    n_parts = max((len(cls.parts) for cls in dataset.classes), default=0)
     for photo, path in _write_photos(dataset, archive, _yolo_place):
         if not photo.labelled:
-            notes.add("YOLO trainers take unlabelled photos for ones with no object", photo.name)
+            log.add("YOLO trainers take unlabelled photos for ones with no object", photo.name)
             continue
         labels = [label for label in photo.labels if not label.ignored]
         if len(labels) < len(photo.labels):
-            notes.add("YOLO can't mark objects to ignore, so they were left out", photo.name)
-        rows = (_yolo_row(x, indices[x.class_name], photo, n_parts, notes) for x in labels)
+            log.add("YOLO can't mark objects to ignore, so they were left out", photo.name)
+        rows = (_yolo_row(x, indices[x.class_name], photo, n_parts, log) for x in labels)
         archive.writestr(f"labels/{posixpath.splitext(path)[0]}.txt", "".join(rows))
 
     splits = {_YOLO_FOLDERS[photo.split] for photo in dataset.photos}
@@ -166,7 +166,7 @@ def _write_yolo(dataset: Dataset, archive: zipfile.ZipFile, notes: Notes) -> Non
     config["names"] = dict(enumerate(indices))
     if n_parts:
         config["kpt_shape"] = [n_parts, 3]
-        config["kpt_names"] = {indices[kind.name]: list(kind.parts) for kind in dataset.classes}
+        config["kpt_names"] = {indices[cls.name]: list(cls.parts) for cls in dataset.classes}
     archive.writestr("data.yaml", yaml.safe_dump(config, sort_keys=False, allow_unicode=True))
 
 
@@ -180,7 +180,7 @@ def _yolo_place(photo: Photo, steps: list[str]) -> list[str]:
     return [_YOLO_FOLDERS[photo.split], *folders, steps[-1]]
 
 
-def _yolo_row(label: Label, index: int, photo: Photo, n_parts: int, notes: Notes) -> str:
+def _yolo_row(label: Label, index: int, photo: Photo, n_parts: int, log: WarningLog) -> str:
     size = photo.width, photo.height
     x, y, width, height = label.box_xywh
     box = np.divide([(x + width / 2, y + height / 2), (width, height)], size)
@@ -189,6 +189,6 @@ def _yolo_row(label: Label, index: int, photo: Photo, n_parts: int, notes: Notes
     unlabelled = parts[:, 2] == Visibility.UNLABELLED
     outside = ((parts[:, :2] < 0) | (parts[:, :2] > 1)).any(axis=1)
     if (outside & ~unlabelled).any():
-        notes.add("YOLO refuses parts outside the photo, so they became unlabelled", photo.name)
+        log.add("YOLO refuses parts outside the photo, so they became unlabelled", photo.name)
     parts[unlabelled | outside] = 0
     return " ".join(f"{value:.8g}" for value in [index, *box.flat, *parts.flat]) + "\n"

@@ -3,6 +3,7 @@
 import os
 import posixpath
 import re
+import struct
 import unicodedata
 import zipfile
 import zlib
@@ -19,8 +20,11 @@ from partwise.limits import GIB, MAX_ARCHIVE_ENTRIES, MAX_NESTING, MAX_UNPACKED_
 # Where labelling tools put the photos that go with a folder of labels.
 PHOTO_FOLDER = re.compile(r"images?|imgs?|jpegimages|photos|frames", re.IGNORECASE)
 
-_CLUTTER = frozenset({"__macosx", "thumbs.db", "desktop.ini"})
+_JUNK = frozenset({"__macosx", "thumbs.db", "desktop.ini"})
 _ZIP_ENTRY_BYTES = 256  # more than a zip's directory takes for a file, on average
+# The count of entries and the directory's size, in Zip64's end record and in the plain one.
+_ZIP_END = re.compile(rb"(?:PK\x06\x06.{28}(.{16}).{8}PK\x06\x07.{16})?PK\x05\x06.{6}(.{6})", re.S)
+_ZIP_END_BYTES = 66_000  # those records, and the longest comment
 _ZIP_ENCRYPTED, _ZIP_UTF8 = 0x1, 0x800
 _READ_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, ValueError, NotImplementedError)
 
@@ -123,7 +127,7 @@ def list_zip(source: Path | BinaryIO) -> Files:
     members = []
     for info in archive.filelist:
         name = safe_path(_zip_name(info))
-        if name and not info.filename.endswith(("/", "\\")) and not _is_clutter(name):
+        if name and not info.filename.endswith(("/", "\\")) and not _is_junk(name):
             _check_member(name, info)
             members.append((name, info))
     wrapper = common_folder(name for name, _ in members)
@@ -152,7 +156,7 @@ def _walk(root: Path, folders: list[Path]) -> Iterator[File]:
             raise ArchiveError(f"The folder '{folder}' can't be read: {error.strerror}.") from error
         _check_count(count := count + len(entries))
         for entry in entries:
-            if _is_clutter(entry.name):
+            if _is_junk(entry.name):
                 continue
             if entry.is_dir():
                 waiting.append(Path(entry))
@@ -173,8 +177,8 @@ def _natural_key(name: str) -> tuple[str, str]:
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name.casefold()), name
 
 
-def _is_clutter(name: str) -> bool:
-    return any(step.startswith(".") or step in _CLUTTER for step in name.lower().split("/"))
+def _is_junk(name: str) -> bool:
+    return any(step.startswith(".") or step in _JUNK for step in name.lower().split("/"))
 
 
 def _zip_name(info: zipfile.ZipInfo) -> str:
@@ -196,10 +200,10 @@ def _check_member(name: str, info: zipfile.ZipInfo) -> None:
 def _check_directory(source: Path | BinaryIO) -> None:
     """Refuse by the zip's last record: ZipFile would hold every entry before they were counted."""
     with source.open("rb") if isinstance(source, Path) else nullcontext(source) as file:
-        record = zipfile._EndRecData(file)  # type: ignore[attr-defined]
-    if record:
-        count, size = record[4:6]
-        _check_count(max(count, size // _ZIP_ENTRY_BYTES))  # the count may be a lie
+        file.seek(max(file.seek(0, os.SEEK_END) - _ZIP_END_BYTES, 0))
+        for wide, narrow in _ZIP_END.findall(file.read())[-1:]:
+            count, size = struct.unpack("<QQ" if wide else "<HL", wide or narrow)
+            _check_count(max(count, size // _ZIP_ENTRY_BYTES))  # the count may be a lie
 
 
 def _check_count(count: int) -> None:

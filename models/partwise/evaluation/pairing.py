@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from partwise.data.dataset import Label, ObjectClass, Photo, Visibility
-from partwise.data.naming import DEFAULT_CLASS
+from partwise.data.importing.unify_names import DEFAULT_CLASS
 from partwise.errors import LabelError
 
 Pairs = dict[str, tuple[ObjectClass, ObjectClass]]  # by the labels' name: theirs, and the model's

@@ -20,23 +20,23 @@ def describe_labels(dataset: Dataset) -> dict[str, Any]:
         "clutter_images": sum(photo.labelled and not photo.labels for photo in dataset.photos),
         "unlabelled_images": sum(not photo.labelled for photo in dataset.photos),
         "splits": dict(Counter(photo.split for photo in dataset.photos)),
-        "classes": [_describe_class(kind, by_class[kind.name]) for kind in dataset.classes],
+        "classes": [_describe_class(cls, by_class[cls.name]) for cls in dataset.classes],
         "warnings": dataset.warnings,
         "cannot_train": None,
     }
 
 
-def _describe_class(kind: ObjectClass, found: list[tuple[str, Label]]) -> dict[str, Any]:
+def _describe_class(cls: ObjectClass, found: list[tuple[str, Label]]) -> dict[str, Any]:
     sides = [max(label.box_xywh[2:]) for _, label in found]
-    states = np.reshape([label.visibility for _, label in found], (len(found), len(kind.parts)))
+    states = np.reshape([label.visibility for _, label in found], (len(found), len(cls.parts)))
     return {
-        "name": kind.name,
+        "name": cls.name,
         "objects": len(found),
         "images": len({name for name, _ in found}),
         "size_px": [round(side) for side in np.percentile(sides, [0, 50, 100])] if sides else None,
         "parts": [
             {"name": name}
             | {s.name.lower(): int((column == s).sum()) for s in reversed(Visibility)}
-            for name, column in zip(kind.parts, states.T, strict=True)
+            for name, column in zip(cls.parts, states.T, strict=True)
         ],
     }

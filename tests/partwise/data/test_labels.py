@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from tests.partwise.data.writers import encoded, zipped
 
-from partwise.data import NO_BOX, Label, ObjectClass, clean_labels, count_parts, load_dataset
+from partwise.data import NO_BOX, Label, ObjectClass, clean_labels, load_dataset
+from partwise.data.importing.audit_labels import count_parts
 from partwise.errors import LabelError, LimitError, OptionError
 
 PHOTO = encoded(64, 48)

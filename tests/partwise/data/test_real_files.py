@@ -7,9 +7,9 @@ import pytest
 
 from partwise.data import load_dataset
 from partwise.data.files import list_folder
-from partwise.data.formats.recognition import read_label_files
 from partwise.data.images import open_picture
-from partwise.data.notes import Notes
+from partwise.data.importing.read_files import read_files
+from partwise.data.warning_log import WarningLog
 from partwise.errors import LabelError
 
 # In the label files: photos, objects and labelled parts. Then the photos that are present.
@@ -51,17 +51,17 @@ COUNTS = {
 
 
 def read(folder):
-    notes = Notes()
-    sheets = read_label_files(list_folder(folder).values(), notes).sheets
-    entries = [entry for sheet in sheets for entry in sheet.entries]
-    return entries, [mark for entry in entries for mark in entry.marks], " ".join(notes.lines())
+    log = WarningLog()
+    label_files = read_files(list_folder(folder).values(), log).label_files
+    records = [record for parsed in label_files for record in parsed.records]
+    return records, [raw for record in records for raw in record.labels], " ".join(log.lines())
 
 
 @pytest.mark.parametrize("name", COUNTS)
 def test_counts(shared, name):
-    entries, marks, _ = read(shared / "formats" / name)
-    n_parts = sum(np.count_nonzero(mark.parts[:, 2]) for mark in marks)
-    assert (len(entries), len(marks), n_parts) == COUNTS[name][:3]
+    records, labels, _ = read(shared / "formats" / name)
+    n_parts = sum(np.count_nonzero(raw.parts[:, 2]) for raw in labels)
+    assert (len(records), len(labels), n_parts) == COUNTS[name][:3]
 
 
 @pytest.mark.parametrize("name", [name for name, counts in COUNTS.items() if counts[3]])
@@ -75,15 +75,15 @@ def test_imports_when_zipped_as_it_is(shared, name, tmp_path):
 
 
 def test_cvat_ties_skeletons_to_boxes_and_orders_their_parts(shared):
-    _, marks, _ = read(shared / "formats/cvat_skeleton_pen_mouse")
-    assert sorted((mark.class_name, "".join(mark.part_names)) for mark in marks) == [
+    _, labels, _ = read(shared / "formats/cvat_skeleton_pen_mouse")
+    assert sorted((raw.class_name, "".join(raw.part_names)) for raw in labels) == [
         ("mouse", "123456"),
         *[("pen", "1234")] * 3,
     ]
-    assert sum((mark.parts[:, 2] == 1).sum() for mark in marks) == 5
-    for mark in marks:
-        centre = mark.parts[:, :2].mean(axis=0)
-        assert (centre > mark.box_xyxy[:2]).all() and (centre < mark.box_xyxy[2:]).all()
+    assert sum((raw.parts[:, 2] == 1).sum() for raw in labels) == 5
+    for raw in labels:
+        centre = raw.parts[:, :2].mean(axis=0)
+        assert (centre > raw.box_xyxy[:2]).all() and (centre < raw.box_xyxy[2:]).all()
 
 
 def test_loose_points_are_reported(shared):
@@ -108,7 +108,7 @@ def test_two_tables_of_the_same_photos_are_read_one_at_a_time(shared):
 def test_roboflow_splits_are_kept_and_its_parent_is_no_class(shared):
     dataset = load_dataset(shared / "formats/coco_roboflow_boxes_sharks")
     assert [photo.split for photo in dataset.photos] == ["train"] * 7 + ["valid"] * 2 + ["test"]
-    assert [kind.category_id for kind in dataset.classes] == [1, 2, 3]
+    assert [cls.category_id for cls in dataset.classes] == [1, 2, 3]
 
 
 def test_tps_counts_y_from_the_bottom(shared):

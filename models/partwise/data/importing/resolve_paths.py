@@ -8,19 +8,19 @@ from typing import NamedTuple
 from partwise.data.dataset import Split
 from partwise.data.files import PHOTO_FOLDER, common_folder, suffix_of, tidy_path
 from partwise.data.images import IMAGE_SUFFIXES
-from partwise.data.splits import split_of_folders
+from partwise.data.importing.splits import split_of_folders
 from partwise.limits import MAX_NESTING
 
 _WHOLE_PATH = MAX_NESTING + 2
 
 
-class Match(NamedTuple):
+class PathMatch(NamedTuple):
     photos: list[str]  # more than one where several fit equally
-    # Of two entries that lead to one photo, the weaker means a namesake that is absent.
+    # Of two records that lead to one photo, the weaker means a namesake that is absent.
     strength: tuple[bool, int]  # whether the extension agrees, and how many steps of the path do
 
 
-class PhotoFinder:
+class PathResolver:
     def __init__(self, photos: Iterable[str]) -> None:
         # Lower-case paths with no extension: whole, and each of their tails.
         self._by_path: dict[str, list[str]] = defaultdict(list)
@@ -31,15 +31,17 @@ class PhotoFinder:
             for tail in _tails(key):
                 self._by_tail[tail].append(photo)
 
-    def find(self, names: Iterable[str], label_file: str, split: Split | None) -> Match | None:
-        """What the first of `names` that leads to any photo leads to."""
+    def find(self, names: Iterable[str], label_file: str, split: Split | None) -> PathMatch | None:
+        """The photos that fit the first of `names` that fits any."""
         paths = [tidy_path(name) for name in names]
         for same_suffix in (True, False):
             for path in paths:
                 suffix = suffix_of(path) if same_suffix else ""
                 photos, steps = self._candidates(_key(path), suffix, label_file)
                 if photos:
-                    return Match(_nearest(photos, path, label_file, split), (same_suffix, steps))
+                    return PathMatch(
+                        _nearest(photos, path, label_file, split), (same_suffix, steps)
+                    )
         return None
 
     def _candidates(self, key: str, suffix: str, label_file: str) -> tuple[list[str], int]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from partwise.arrays import Floats
 from partwise.data.dataset import Label, ObjectClass, Visibility
-from partwise.data.notes import Notes, listed
+from partwise.data.warning_log import WarningLog, listed
 from partwise.errors import LabelError, LimitError
 from partwise.limits import (
     MAX_CLASSES,
@@ -28,7 +28,7 @@ _LONE_PART_PADDING = 0.05  # as a share of the photo's shorter side
 _ROUNDING_PX = 1.0  # a box that overshoots by no more than this is clipped without a word
 
 
-class UnplacedLabelError(LabelError):
+class EmptyLabelError(LabelError):
     """A label that covers nothing of its photo."""
 
     def __init__(self, reason: str, photo: str) -> None:
@@ -40,13 +40,15 @@ def check_classes(classes: Sequence[ObjectClass]) -> None:
     """Raise LabelError or LimitError unless the names are usable, distinct and not too many."""
     if len(classes) > MAX_CLASSES:
         raise LimitError(f"There are {len(classes):,} classes; the limit is {MAX_CLASSES:,}.")
-    _check_names([kind.name for kind in classes], "class")
-    for kind in classes:
-        if len(kind.parts) > MAX_PARTS:
-            raise LimitError(
-                f"Class '{kind.name}' has {len(kind.parts):,} parts; the limit is {MAX_PARTS}."
-            )
-        _check_names(kind.parts, f"part of class '{kind.name}'")
+    _check_names([cls.name for cls in classes], "class")
+    for cls in classes:
+        check_part_count(len(cls.parts), f"Class '{cls.name}'")
+        _check_names(cls.parts, f"part of class '{cls.name}'")
+
+
+def check_part_count(count: int, owner: str = "an object") -> None:
+    if count > MAX_PARTS:
+        raise LimitError(f"{owner} has {count:,} parts; the limit is {MAX_PARTS}.")
 
 
 def check_object_count(count: int, photo: str) -> None:
@@ -69,15 +71,15 @@ def clean_labels(
     """
     labels = tuple(labels)
     check_object_count(len(labels), name)
-    by_name = {kind.name: kind for kind in classes}
+    by_name = {cls.name: cls for cls in classes}
     for label in labels:
         _check_against_class(label, by_name, name)
-    notes = Notes()
-    cleaned = tuple(clean_label(label, name, width, height, notes) for label in labels)
-    return cleaned, notes.lines()
+    log = WarningLog()
+    cleaned = tuple(clean_label(label, name, width, height, log) for label in labels)
+    return cleaned, log.lines()
 
 
-def clean_label(label: Label, name: str, width: int, height: int, notes: Notes) -> Label:
+def clean_label(label: Label, name: str, width: int, height: int, log: WarningLog) -> Label:
     """One label's share of `clean_labels`, given that its parts are those of its class."""
     visibility = np.array(label.visibility, dtype=np.int8)
     labelled = visibility != Visibility.UNLABELLED
@@ -88,7 +90,7 @@ def clean_label(label: Label, name: str, width: int, height: int, notes: Notes) 
     x, y, w, h = map(float, label.box_xywh)
     derived = w == 0 or h == 0
     if derived and not labelled.any():
-        raise UnplacedLabelError("has neither a box with an area nor a labelled part", name)
+        raise EmptyLabelError("has neither a box with an area nor a labelled part", name)
     if derived:
         x, y, w, h = _box_around(xy[labelled], min(width, height))
     # A box drawn from its far corner has negative sides.
@@ -96,11 +98,11 @@ def clean_label(label: Label, name: str, width: int, height: int, notes: Notes) 
     overshoot = max(-left, -top, right - width, bottom - height)
     left, top, right, bottom = max(left, 0.0), max(top, 0.0), min(right, width), min(bottom, height)
     if right <= left or bottom <= top or (derived and outside[labelled].all()):
-        raise UnplacedLabelError("lies wholly outside the photo", name)
+        raise EmptyLabelError("lies wholly outside the photo", name)
     if overshoot > _ROUNDING_PX and not derived:
-        notes.add("Boxes that reach past the photo's edge were clipped", name)
+        log.add("Boxes that reach past the photo's edge were clipped", name)
     if (visibility[outside] == Visibility.VISIBLE).any():
-        notes.add("Parts that lie outside the photo count as hidden", name)
+        log.add("Parts that lie outside the photo count as hidden", name)
         visibility[outside] = Visibility.HIDDEN
     if overshoot > 0 or min(w, h) < 0:
         x, y, w, h = left, top, right - left, bottom - top

@@ -3,32 +3,30 @@
 from xml.etree.ElementTree import Element
 
 from partwise.data.files import stem_of, suffix_of
-from partwise.data.formats.shapes import Drawing, Figure, Point, box_outline
-from partwise.data.formats.sheet import Corners, Entry, Sheet
-from partwise.data.formats.values import flag, name_of, number, reading, size_of
 from partwise.data.images import IMAGE_SUFFIXES
-from partwise.data.notes import Notes
+from partwise.data.importing.group_shapes import ImageShapes, Instance, Keypoint, box_outline
+from partwise.data.importing.records import Corners, LabelFile
+from partwise.data.importing.values import flag, name_of, number, reading, record_of
+from partwise.data.warning_log import WarningLog
 
 
-def read(root: Element, file: str, notes: Notes) -> Sheet:
-    drawing = Drawing(file, notes)
+def read(root: Element, file: str, log: WarningLog) -> LabelFile:
+    shapes = ImageShapes(file, log)
     for index, element in enumerate(root.iterfind("object"), 1):
         with reading(f"object {index}"):
-            figure = Figure(name_of(_text(element, "name")), box_outline(*_box(element)))
-            figure.ignored = flag(element.findtext("difficult"))
+            instance = Instance(name_of(_text(element, "name")), box_outline(*_box(element)))
+            instance.ignored = flag(element.findtext("difficult"))
             for part in element.iterfind("part"):
                 left, top, right, bottom = _box(part)
                 name = name_of(_text(part, "name"))
-                figure.points.append(Point(name, (left + right) / 2, (top + bottom) / 2))
-            drawing.outlines.append(figure)
+                instance.points.append(Keypoint(name, (left + right) / 2, (top + bottom) / 2))
+            shapes.outlines.append(instance)
     # Tools pair a photo with the file of the same name; the field goes stale when both are renamed.
     written = root.findtext("filename", "").strip()
     namesake = stem_of(file) + (suffix_of(written) if suffix_of(written) in IMAGE_SUFFIXES else "")
-    entry = Entry(
-        (namesake, written or namesake),
-        size=size_of(root.findtext("size/width"), root.findtext("size/height")),
-    )
-    return Sheet(file, [drawing.fill(entry)], named_after_photo=True)
+    record = record_of(namesake, root.findtext("size/width"), root.findtext("size/height"))
+    record.names += (written or namesake,)
+    return LabelFile(file, [shapes.fill(record)], named_after_photo=True)
 
 
 def _text(element: Element, path: str) -> str:

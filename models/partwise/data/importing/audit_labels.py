@@ -1,10 +1,10 @@
-"""What a dataset's labels add up to: counts for each part, and warnings of thin or odd spots."""
+"""Counts the labels of each part, and warns of rare parts and outlying boxes."""
 
 import numpy as np
 
 from partwise.arrays import Bools
 from partwise.data.dataset import Dataset, Visibility
-from partwise.data.notes import Notes
+from partwise.data.warning_log import WarningLog
 
 _FEW_PHOTOS = 3
 _MIN_BOXES_FOR_OUTLIERS = 5
@@ -13,7 +13,7 @@ _OUTLIER_FACTOR = 4.0
 
 def count_parts(dataset: Dataset) -> dict[str, dict[str, int]]:
     """By class and part, the number of training photos in which the part is visible."""
-    counts = {kind.name: np.zeros(len(kind.parts), int) for kind in dataset.classes}
+    counts = {cls.name: np.zeros(len(cls.parts), int) for cls in dataset.classes}
     for photo in dataset.training_photos:
         seen: dict[str, Bools] = {}
         for label in photo.labels:
@@ -23,16 +23,16 @@ def count_parts(dataset: Dataset) -> dict[str, dict[str, int]]:
         for name, visible in seen.items():
             counts[name] += visible
     return {
-        kind.name: dict(zip(kind.parts, counts[kind.name].tolist(), strict=True))
-        for kind in dataset.classes
+        cls.name: dict(zip(cls.parts, counts[cls.name].tolist(), strict=True))
+        for cls in dataset.classes
     }
 
 
-def note_weak_spots(dataset: Dataset, notes: Notes) -> None:
+def audit_labels(dataset: Dataset, log: WarningLog) -> None:
     if not dataset.training_photos:
         for photo in dataset.photos:
             if photo.labelled:
-                notes.add(
+                log.add(
                     "Every labelled photo is in a test split, which is never trained on; "
                     "to train on them, take 'test' out of the file's or folder's name",
                     photo.name,
@@ -40,15 +40,15 @@ def note_weak_spots(dataset: Dataset, notes: Notes) -> None:
     for name, counts in count_parts(dataset).items():
         for part, count in counts.items():
             if count < _FEW_PHOTOS <= max(counts.values()):
-                notes.add(
+                log.add(
                     f"Parts are visible in fewer than {_FEW_PHOTOS} training photos",
                     f"'{part}' of '{name}' ({count})",
                 )
-    _note_odd_boxes(dataset, notes)
+    _warn_of_odd_boxes(dataset, log)
 
 
-def _note_odd_boxes(dataset: Dataset, notes: Notes) -> None:
-    boxes: dict[str, list[tuple[str, float, float]]] = {kind.name: [] for kind in dataset.classes}
+def _warn_of_odd_boxes(dataset: Dataset, log: WarningLog) -> None:
+    boxes: dict[str, list[tuple[str, float, float]]] = {cls.name: [] for cls in dataset.classes}
     for photo in dataset.photos:
         for label in photo.labels:
             if not label.ignored:
@@ -60,7 +60,7 @@ def _note_odd_boxes(dataset: Dataset, notes: Notes) -> None:
             measures = np.log([measures for _, *measures in found])
             odd = np.abs(measures - np.median(measures, axis=0)) > np.log(_OUTLIER_FACTOR)
             for index in np.flatnonzero(odd.any(axis=1)):
-                notes.add(
+                log.add(
                     f"Boxes of '{name}' differ much from the rest in size or shape; they were kept",
                     found[index][0],
                 )

@@ -1,14 +1,14 @@
-"""Settles one list of classes, each with one order of parts, from the names in all label files."""
+"""Makes one list of classes, each with one order of parts, from the names in all label files."""
 
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from partwise.data.cleaning import check_classes
 from partwise.data.dataset import ObjectClass
-from partwise.data.formats.sheet import Mark, Sheet
-from partwise.data.notes import Notes
+from partwise.data.importing.records import LabelFile, RawLabel
+from partwise.data.importing.validate_labels import check_classes
+from partwise.data.warning_log import WarningLog
 from partwise.errors import LabelError
 
 DEFAULT_CLASS = "object"
@@ -19,32 +19,34 @@ Names = tuple[str, ...]
 
 
 @dataclass(frozen=True)
-class Vocabulary:
+class ClassIndex:
     """The dataset's classes, and where each file's own names fall in them."""
 
     classes: tuple[ObjectClass, ...]
     _places: dict[tuple[str | None, Names], tuple[ObjectClass, list[int]]]
 
-    def place(self, mark: Mark) -> tuple[ObjectClass, list[int]]:
-        """The mark's class, and the index there of each of its parts."""
-        return self._places[mark.class_name, mark.part_names]
+    def place(self, raw: RawLabel) -> tuple[ObjectClass, list[int]]:
+        """The label's class, and the index there of each of its parts."""
+        return self._places[raw.class_name, raw.part_names]
 
 
-def settle_names(sheets: Sequence[Sheet], notes: Notes) -> Vocabulary:
+def unify_names(label_files: Sequence[LabelFile], log: WarningLog) -> ClassIndex:
     # Each list of parts that a class is written with, and the first file that has it.
     forms: dict[tuple[str | None, Names], str] = {}
-    declared = [(kind, sheet.file) for sheet in sheets for kind in sheet.classes]
-    for kind, file in declared:
-        forms.setdefault((kind.name, kind.parts), file)
+    declared = [(cls, parsed.file) for parsed in label_files for cls in parsed.classes]
+    for cls, file in declared:
+        forms.setdefault((cls.name, cls.parts), file)
     n_declared = len(forms)
-    for sheet in sheets:
-        for entry in sheet.entries:
-            for mark in entry.marks:
-                forms.setdefault((mark.class_name, mark.part_names), sheet.file)
+    for parsed in label_files:
+        for record in parsed.records:
+            for raw in record.labels:
+                forms.setdefault((raw.class_name, raw.part_names), parsed.file)
 
-    class_lists = [(tuple(kind.name for kind in sheet.classes), sheet.file) for sheet in sheets]
+    class_lists = [
+        (tuple(cls.name for cls in parsed.classes), parsed.file) for parsed in label_files
+    ]
     class_lists += [((name,), file) for (name, _), file in forms.items() if name]
-    spelling = _spellings(class_lists, "class", notes)
+    spelling = _spellings(class_lists, "class", log)
     check_classes([ObjectClass(name) for name in dict.fromkeys(spelling.values())])
     owners = dict(_owners(forms, spelling))
     # The first declared order holds; with none, that of the object with the most parts.
@@ -56,25 +58,25 @@ def settle_names(sheets: Sequence[Sheet], notes: Notes) -> Vocabulary:
     for form in ordered:
         by_class[owners[form]].append(form)
 
-    hinted = [name for sheet in sheets for name in sheet.part_order]
-    ids = _category_ids((spelling[kind.name], kind.category_id) for kind, _ in declared)
+    hinted = [name for parsed in label_files for name in parsed.part_order]
+    ids = _category_ids((spelling[cls.name], cls.category_id) for cls, _ in declared)
     classes, places = [], {}
     for name, own in by_class.items():
-        parts_spelling = _spellings([(form[1], forms[form]) for form in own], "part", notes)
+        parts_spelling = _spellings([(form[1], forms[form]) for form in own], "part", log)
         parts = list(dict.fromkeys(parts_spelling.values()))
         if set(parts) <= set(hinted):
             parts.sort(key=hinted.index)
-        classes.append(kind := ObjectClass(name, tuple(parts), ids.get(name)))
+        classes.append(cls := ObjectClass(name, tuple(parts), ids.get(name)))
         index = {part: position for position, part in enumerate(parts)}
         for form in own:
-            places[form] = kind, [index[parts_spelling[part]] for part in form[1]]
+            places[form] = cls, [index[parts_spelling[part]] for part in form[1]]
             if len(set(places[form][1])) < len(form[1]):
                 twice = Counter(parts_spelling[part] for part in form[1]).most_common(1)[0][0]
                 raise LabelError(
                     f"'{forms[form]}' names the part '{twice}' of '{name}' twice. Rename one."
                 )
     check_classes(classes)
-    return Vocabulary(tuple(classes), places)
+    return ClassIndex(tuple(classes), places)
 
 
 def _owners(
@@ -102,8 +104,8 @@ def _category_ids(pairs: Iterable[tuple[str, int | None]]) -> dict[str, int | No
     return ids if len(set(ids.values())) == len(ids) else {}
 
 
-def _spellings(lists: list[tuple[Names, str]], what: str, notes: Notes) -> dict[str, str]:
-    """Each name's one spelling. Names that stand in one list together are meant to differ."""
+def _spellings(lists: list[tuple[Names, str]], what: str, log: WarningLog) -> dict[str, str]:
+    """The spelling to keep for each name. Names in one list are meant to differ."""
     files: dict[str, str] = {}
     lists_with = defaultdict(set)
     for index, (names, file) in enumerate(lists):
@@ -116,7 +118,7 @@ def _spellings(lists: list[tuple[Names, str]], what: str, notes: Notes) -> dict[
 
     spelling: dict[str, str] = {}
     first_by_key: dict[str, str] = {}
-    first_by_slip: dict[str, str] = {}
+    first_by_typo: dict[str, str] = {}
     for name in files:
         key = re.sub(r"(?<=\w)[\s_-]+(?=[^\W\d])|(?<=[^\W\d])[\s_-]+(?=\w)", "", name.casefold())
         first = first_by_key.setdefault(key, name)
@@ -124,22 +126,22 @@ def _spellings(lists: list[tuple[Names, str]], what: str, notes: Notes) -> dict[
         if first != name and lists_with[name].isdisjoint(lists_with[first]):
             if len(key) >= _MIN_MERGED_LENGTH:
                 spelling[name] = first
-                notes.add(f"Two spellings of a {what} were read as one", pair(first, name))
+                log.add(f"Two spellings of a {what} were read as one", pair(first, name))
                 continue
             alike = {first}
         else:
-            alike = {first_by_slip.setdefault(slip, name) for slip in _slips(key)}
+            alike = {first_by_typo.setdefault(typo, name) for typo in _typo_keys(key)}
         for other in sorted(alike):
             if lists_with[name].isdisjoint(lists_with[other]):
-                notes.add(
+                log.add(
                     f"Nearly equal {what} names were kept apart; one may be a typo",
                     pair(other, name),
                 )
     return spelling
 
 
-def _slips(key: str) -> list[str]:
-    """`key`, and `key` less each letter. Names that are one slip apart share one of these."""
+def _typo_keys(key: str) -> list[str]:
+    """`key`, and `key` less each letter. Names that are one typo apart share one of these."""
     if not _MIN_TYPO_LENGTH <= len(key) <= 40:
         return []
     return [key, *(key[:i] + key[i + 1 :] for i, c in enumerate(key) if c.isalpha())]

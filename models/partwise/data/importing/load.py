@@ -9,7 +9,6 @@ from typing import BinaryIO, get_args
 
 import numpy as np
 
-from partwise.data.cleaning import UnplacedLabelError, check_object_count, clean_label
 from partwise.data.dataset import Dataset, Label, ObjectClass, Photo
 from partwise.data.files import (
     PHOTO_FOLDER,
@@ -21,26 +20,26 @@ from partwise.data.files import (
     list_zip,
     suffix_of,
 )
-from partwise.data.formats import class_folders, geometry
-from partwise.data.formats.recognition import (
+from partwise.data.images import open_picture
+from partwise.data.importing.audit_labels import audit_labels
+from partwise.data.importing.convert_coordinates import Coordinates, convert_labels
+from partwise.data.importing.formats import class_folders, geometry
+from partwise.data.importing.match_photos import MatchedPhoto, match_photos
+from partwise.data.importing.read_files import (
     FORMAT_NAMES,
     LABEL_SUFFIXES,
     YAML_SUFFIXES,
-    LabelFiles,
+    ReadFiles,
     is_yolo_config,
-    read_label_files,
+    read_files,
 )
-from partwise.data.images import open_picture
-from partwise.data.matching import Pairing, pair_up
-from partwise.data.naming import Vocabulary, settle_names
-from partwise.data.notes import Notes, listed
-from partwise.data.placing import Coordinates, place_labels
-from partwise.data.survey import note_weak_spots
+from partwise.data.importing.unify_names import ClassIndex, unify_names
+from partwise.data.importing.validate_labels import EmptyLabelError, check_object_count, clean_label
+from partwise.data.warning_log import WarningLog, listed
 from partwise.errors import ArchiveError, LabelError, LimitError, OptionError
 from partwise.limits import MAX_IMAGE_BYTES, MAX_PHOTOS
 
 _ARCHIVE_SUFFIXES = (".zip", ".7z", ".rar", ".tar", ".tgz", ".gz", ".bz2", ".xz", ".zst")
-
 
 Source = str | PathLike[str] | BinaryIO | bytes
 
@@ -59,31 +58,32 @@ def load_dataset(source: Source, *, coordinates: Coordinates | None = None) -> D
     """
     if coordinates not in (None, *get_args(Coordinates)):
         raise OptionError(f"'coordinates' must be 'upright' or 'stored', not {coordinates!r}.")
-    files, label_file = _list(source)
-    notes = Notes()
-    found = _read_labels(files, label_file, notes)
-    vocabulary = settle_names(found.sheets, notes)
-    pairings = pair_up(files, found, notes, listed_only=label_file is not None)
-    _check_photos(pairings, files)
+    files, chosen = _list(source)
+    log = WarningLog()
+    found = _read_labels(files, chosen, log)
+    class_index = unify_names(found.label_files, log)
+    matches = match_photos(files, found, log, listed_only=chosen is not None)
+    if len(matches) > MAX_PHOTOS:
+        raise LimitError(f"There are {len(matches):,} photos; the limit is {MAX_PHOTOS:,}.")
+    for path in files.keys() & {matched.path for matched in matches}:
+        files[path].check_size(MAX_IMAGE_BYTES)
     for name in found.unknown:
-        notes.add("Files that are neither photos nor labels were passed over", name)
+        log.add("Files that are neither photos nor labels were passed over", name)
 
-    reader = _PhotoReader(vocabulary, coordinates, notes, common_folder(p.path for p in pairings))
-    photos = tuple(map(reader.read, pairings))
+    reader = _PhotoReader(class_index, coordinates, log, common_folder(p.path for p in matches))
+    photos = tuple(map(reader.read, matches))
     reader.check_most_fit(photos)
     if any(photo.labelled for photo in photos):
         for photo in photos:
             if not photo.labelled:
-                notes.add("Photos that have no labels won't be trained on", photo.name)
+                log.add("Photos that have no labels won't be trained on", photo.name)
     elif above := _export_around(source):
-        notes.add(
-            "Found no labels. If they lie beside the photos' folder, give the one above", above
-        )
+        log.add("Found no labels. If they lie beside the photos' folder, give the one above", above)
 
-    dataset = Dataset(_classes_in_use(vocabulary.classes, photos, notes), photos)
-    dataset = _with_geometry(dataset, found.geometries, notes)
-    note_weak_spots(dataset, notes)
-    return replace(dataset, warnings=notes.lines())
+    dataset = Dataset(_classes_in_use(class_index.classes, photos, log), photos)
+    dataset = _with_geometry(dataset, found.geometries, log)
+    audit_labels(dataset, log)
+    return replace(dataset, warnings=log.lines())
 
 
 def _export_around(source: Source) -> str | None:
@@ -119,13 +119,13 @@ def _list(source: Source) -> tuple[Files, str | None]:
     return list_around(path)
 
 
-def _read_labels(files: Files, label_file: str | None, notes: Notes) -> LabelFiles:
+def _read_labels(files: Files, chosen: str | None, log: WarningLog) -> ReadFiles:
     photos = [name for name, file in files.items() if file.is_photo]
     others = [file for file in files.values() if not file.is_photo]
-    if label_file:
-        others = [file for file in others if _goes_with(file.name, label_file)]
-    found = read_label_files(others, notes, label_file)
-    if any(sheet.entries for sheet in found.sheets):
+    if chosen:
+        others = [file for file in others if _goes_with(file.name, chosen)]
+    found = read_files(others, log, chosen)
+    if any(parsed.records for parsed in found.label_files):
         return found
     packed = [name for name in found.unknown if suffix_of(name) in _ARCHIVE_SUFFIXES]
     if packed and not photos:
@@ -133,67 +133,59 @@ def _read_labels(files: Files, label_file: str | None, notes: Notes) -> LabelFil
             f"Found no photos, and archives inside a zip or folder are not opened: {listed(packed)}"
             ". Unpack them, and put the photos and their labels together."
         )
-    if not label_file and (sheet := class_folders.read(photos, notes)):
-        found.sheets = [sheet]
-    elif label_file or not photos or any(suffix_of(n) in LABEL_SUFFIXES for n in found.unknown):
-        names = [label_file] if label_file else [*(file.name for file in others), *photos]
+    if not chosen and (parsed := class_folders.read(photos, log)):
+        found.label_files = [parsed]
+    elif chosen or not photos or any(suffix_of(n) in LABEL_SUFFIXES for n in found.unknown):
+        names = [chosen] if chosen else [*(file.name for file in others), *photos]
         message = (
             f"Found no labelled photos. Files found: {listed(names) or 'none'}. "
             f"Give photos with labels in one of these formats: {FORMAT_NAMES}; "
             "or one folder of photos for each class; or photos alone."
         )
-        if label_file:
+        if chosen:
             message += " If that file holds a project's settings, give the project's folder."
-        raise LabelError(" ".join([message, *notes.lines()]))
+        raise LabelError(" ".join([message, *log.lines()]))
     return found
 
 
-def _goes_with(name: str, label_file: str) -> bool:
-    """Whether a file is read too when only `label_file` is asked for."""
-    if name == label_file:
+def _goes_with(name: str, chosen: str) -> bool:
+    """Whether a file is read too when only `chosen` is asked for."""
+    if name == chosen:
         return True
-    if suffix_of(label_file) in YAML_SUFFIXES and suffix_of(name) == ".txt":
+    if suffix_of(chosen) in YAML_SUFFIXES and suffix_of(name) == ".txt":
         return True
     companion = posixpath.basename(name).lower() == geometry.FILE_NAME or (
-        suffix_of(label_file) == ".txt" and is_yolo_config(name)
+        suffix_of(chosen) == ".txt" and is_yolo_config(name)
     )
-    return companion and posixpath.dirname(name) == posixpath.dirname(label_file)
-
-
-def _check_photos(pairings: list[Pairing], files: Files) -> None:
-    if len(pairings) > MAX_PHOTOS:
-        raise LimitError(f"There are {len(pairings):,} photos; the limit is {MAX_PHOTOS:,}.")
-    for pairing in pairings:
-        if pairing.path in files:
-            files[pairing.path].check_size(MAX_IMAGE_BYTES)
+    return companion and posixpath.dirname(name) == posixpath.dirname(chosen)
 
 
 @dataclass
 class _PhotoReader:
-    vocabulary: Vocabulary
+    class_index: ClassIndex
     coordinates: Coordinates | None
-    notes: Notes
+    log: WarningLog
     root: str  # the folder that photos' names start from
-    unplaced: tuple[UnplacedLabelError, int] | None = None  # the first such label, and the count
+    empty: tuple[EmptyLabelError, int] | None = None  # the first such label, and the count
 
-    def read(self, pairing: Pairing) -> Photo:
-        name = pairing.path.removeprefix(self.root)
-        picture = open_picture(pairing.read(), name=pairing.path)
+    def read(self, matched: MatchedPhoto) -> Photo:
+        name = matched.path.removeprefix(self.root)
+        picture = open_picture(matched.read(), name=matched.path)
         picture.check()
-        photo = Photo(name, picture.width, picture.height, pairing.read, (), False, pairing.split)
-        claims = [claim for claim in pairing.claims if claim.entry.labelled]
-        if not claims:
+        photo = Photo(name, picture.width, picture.height, matched.read, (), False, matched.split)
+        mentions = [mention for mention in matched.mentions if mention.record.labelled]
+        if not mentions:
             return photo
         versions = []
-        for claim in claims:
-            check_object_count(len(claim.entry.marks), name)
+        for mention in mentions:
+            check_object_count(len(mention.record.labels), name)
             versions.append(
-                place_labels(
-                    claim.entry, picture, name, self.vocabulary, self.coordinates, self.notes
+                convert_labels(
+                    mention.record, picture, name, self.class_index, self.coordinates, self.log
                 )
             )
             if not _same_labels(versions[0], versions[-1]):
-                first, other = claims[0].file, claim.file
+                first, other = mentions[0].file, mention.file
                 who = f"'{first}' lists '{name}' twice, with different labels"
                 if first != other:
                     who = f"'{first}' and '{other}' label '{name}' differently"
@@ -203,8 +195,8 @@ class _PhotoReader:
 
     def check_most_fit(self, photos: tuple[Photo, ...]) -> None:
         """A stray label is left out, but where most are astray the files don't belong together."""
-        if self.unplaced and self.unplaced[1] > sum(len(photo.labels) for photo in photos):
-            error, count = self.unplaced
+        if self.empty and self.empty[1] > sum(len(photo.labels) for photo in photos):
+            error, count = self.empty
             raise LabelError(
                 f"{error} That holds for most labels ({count:,}): check that they are of these "
                 "photos, and in their format's units."
@@ -212,11 +204,11 @@ class _PhotoReader:
 
     def _clean(self, label: Label, photo: Photo) -> Label | None:
         try:
-            return clean_label(label, photo.name, photo.width, photo.height, self.notes)
-        except UnplacedLabelError as error:
-            self.notes.add(f"A label that {error.reason} was left out", photo.name)
-            first, count = self.unplaced or (error, 0)
-            self.unplaced = first, count + 1
+            return clean_label(label, photo.name, photo.width, photo.height, self.log)
+        except EmptyLabelError as error:
+            self.log.add(f"A label that {error.reason} was left out", photo.name)
+            first, count = self.empty or (error, 0)
+            self.empty = first, count + 1
             return None
 
 
@@ -237,21 +229,21 @@ def _same_labels(first: list[Label], second: list[Label]) -> bool:
 
 
 def _classes_in_use(
-    classes: tuple[ObjectClass, ...], photos: tuple[Photo, ...], notes: Notes
+    classes: tuple[ObjectClass, ...], photos: tuple[Photo, ...], log: WarningLog
 ) -> tuple[ObjectClass, ...]:
     """Without any label yet, all declared classes stay, to be labelled later."""
     used = {label.class_name for photo in photos for label in photo.labels}
-    for kind in classes:
-        if used and kind.name not in used:
-            notes.add("Classes that no photo shows were left out", kind.name)
-    return tuple(kind for kind in classes if kind.name in used or not used)
+    for cls in classes:
+        if used and cls.name not in used:
+            log.add("Classes that no photo shows were left out", cls.name)
+    return tuple(cls for cls in classes if cls.name in used or not used)
 
 
-def _with_geometry(dataset: Dataset, found: list[geometry.Geometry], notes: Notes) -> Dataset:
+def _with_geometry(dataset: Dataset, found: list[geometry.Geometry], log: WarningLog) -> Dataset:
     if not found:
         return dataset
     for other in found[1:]:
         if replace(other, file=found[0].file) != found[0]:
             raise LabelError(f"'{found[0].file}' and '{other.file}' differ. Keep one of the two.")
-    classes = geometry.with_shapes(dataset.classes, found[0], notes)
+    classes = geometry.with_shapes(dataset.classes, found[0], log)
     return replace(dataset, classes=classes, camera_matrix=found[0].camera_matrix)

@@ -8,17 +8,16 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from partwise.arrays import Floats
-from partwise.data.cleaning import check_object_count
 from partwise.data.dataset import Visibility
-from partwise.data.formats.sheet import Corners, Entry, Mark, corners_of
-from partwise.data.formats.values import check_part_count
-from partwise.data.notes import Notes
+from partwise.data.importing.records import Corners, ImageRecord, RawLabel, corners_of
+from partwise.data.importing.validate_labels import check_object_count, check_part_count
+from partwise.data.warning_log import WarningLog
 
 _MARGIN = 0.1  # a part clicked just outside its box still belongs to it; a share of each side
 
 
 @dataclass(frozen=True, slots=True)
-class Point:
+class Keypoint:
     name: str
     x: float
     y: float
@@ -27,41 +26,41 @@ class Point:
 
 
 @dataclass(eq=False, slots=True)
-class Figure:
-    """An object in the making: an outline, a set of parts, or both."""
+class Instance:
+    """One object's shapes: an outline, keypoints, or both."""
 
     name: str | None
     outline_xy: Floats | None = None  # (N, 2): a polygon, or two corners of a box
-    points: list[Point] = field(default_factory=list)
+    points: list[Keypoint] = field(default_factory=list)
     group: Hashable = None
     ignored: bool = False
 
 
 @dataclass
-class Drawing:
+class ImageShapes:
     """The shapes on one photo. `place` names the file and the photo, for warnings."""
 
     place: str
-    notes: Notes
-    outlines: list[Figure] = field(default_factory=list)
-    skeletons: list[Figure] = field(default_factory=list)
-    points: list[Point] = field(default_factory=list)
+    log: WarningLog
+    outlines: list[Instance] = field(default_factory=list)
+    skeletons: list[Instance] = field(default_factory=list)
+    points: list[Keypoint] = field(default_factory=list)
     _lost_shapes: bool = False
 
-    def pass_over(self, kind: str) -> None:
-        self._leave_out(f"Shapes of the kind '{kind[:40]}' are not used, and were left out")
+    def skip(self, shape_type: str) -> None:
+        self._leave_out(f"Shapes of the type '{shape_type[:40]}' are not used, and were left out")
 
-    def fill(self, entry: Entry) -> Entry:
-        """Give `entry` the objects of this drawing."""
+    def fill(self, record: ImageRecord) -> ImageRecord:
+        """Group the shapes into objects, and make them the labels of `record`."""
         check_object_count(max(len(self.outlines), len(self.skeletons)), self.place)
-        figures = list(self.outlines)
-        boxes = np.array([_corners(figure) for figure in figures]).reshape(-1, 4)
-        by_group: dict[Hashable, list[Figure]] = defaultdict(list)
-        for figure in figures:
-            by_group[figure.group].append(figure)
+        instances = list(self.outlines)
+        boxes = np.array([_corners(instance) for instance in instances]).reshape(-1, 4)
+        by_group: dict[Hashable, list[Instance]] = defaultdict(list)
+        for instance in instances:
+            by_group[instance.group].append(instance)
         for skeleton in self.skeletons:
             if not self._join(skeleton, by_group, boxes):
-                figures.append(skeleton)
+                instances.append(skeleton)
                 by_group[skeleton.group].append(skeleton)
         for group, points in _by_group(self.points).items():
             if group is None and self.outlines:
@@ -70,68 +69,74 @@ class Drawing:
                 by_group[group][0].points += points
             elif group is not None and by_group[group]:
                 self._place_each(points, by_group[group], boxes)
-            elif group is None and (figures or len({p.name for p in points}) < len(points)):
+            elif group is None and (instances or len({p.name for p in points}) < len(points)):
                 self._leave_out(_NO_OWNER, points)
-            elif not self._join(loose := Figure(None, points=points, group=group), by_group, boxes):
-                figures.append(loose)
-        entry.marks = [self._mark(figure) for figure in figures]
+            elif not self._join(
+                loose := Instance(None, points=points, group=group), by_group, boxes
+            ):
+                instances.append(loose)
+        record.labels = [self._raw_label(instance) for instance in instances]
         # A photo whose every shape was left out shows something, so it mustn't teach as clutter.
-        entry.labelled &= bool(entry.marks) or not self._lost_shapes
-        return entry
+        record.labelled &= bool(record.labels) or not self._lost_shapes
+        return record
 
     def _join(
-        self, skeleton: Figure, by_group: dict[Hashable, list[Figure]], boxes: Floats
+        self, skeleton: Instance, by_group: dict[Hashable, list[Instance]], boxes: Floats
     ) -> bool:
         """Give the skeleton's points to the outline that they belong to, if there is one."""
         linked = by_group[skeleton.group] if skeleton.group is not None else []
         free = [f for f in linked or by_group[None] if f.outline_xy is not None and not f.points]
         if len(linked) != 1:
-            free = [figure for figure in free if _may_be_one(figure, skeleton)]
+            free = [instance for instance in free if _may_be_one(instance, skeleton)]
             shown = [(p.x, p.y) for p in skeleton.points if p.visibility]
-            free = self._holders(np.array(shown), free, boxes) if shown else []
+            free = self._containing(np.array(shown), free, boxes) if shown else []
         if len(free) == 1:
             free[0].points = list(skeleton.points)
         return len(free) == 1
 
-    def _place_each(self, points: list[Point], figures: list[Figure], boxes: Floats) -> None:
+    def _place_each(self, points: list[Keypoint], instances: list[Instance], boxes: Floats) -> None:
         for point in points:
-            holders = self._holders(np.array([(point.x, point.y)]), figures, boxes)
-            if len(holders) == 1:
-                holders[0].points.append(point)
+            owners = self._containing(np.array([(point.x, point.y)]), instances, boxes)
+            if len(owners) == 1:
+                owners[0].points.append(point)
             else:
-                self._leave_out(_TWO_OWNERS if holders else _NO_OWNER, [point])
+                self._leave_out(_TWO_OWNERS if owners else _NO_OWNER, [point])
 
-    def _holders(self, xy: Floats, figures: list[Figure], boxes: Floats) -> list[Figure]:
-        """The `figures` that hold all of the points `xy`, by the strictest test that any passes."""
+    def _containing(self, xy: Floats, instances: list[Instance], boxes: Floats) -> list[Instance]:
+        """The `instances` that hold all the points `xy`, by the strictest test that any passes."""
         low, high = xy.min(axis=0), xy.max(axis=0)
         sides = np.maximum(boxes[:, 2:] - boxes[:, :2], 1e-9)
         beyond = (np.maximum(boxes[:, :2] - low, high - boxes[:, 2:]) / sides).max(axis=1)
         near = [
-            index for index in np.flatnonzero(beyond <= _MARGIN) if self.outlines[index] in figures
+            index
+            for index in np.flatnonzero(beyond <= _MARGIN)
+            if self.outlines[index] in instances
         ]
         inside = [self.outlines[index] for index in near if beyond[index] <= 0]
         if len(inside) > 1:
-            return [figure for figure in inside if _encloses(figure, xy.mean(axis=0))] or inside
+            return [
+                instance for instance in inside if _encloses(instance, xy.mean(axis=0))
+            ] or inside
         return inside or [self.outlines[index] for index in near]
 
-    def _mark(self, figure: Figure) -> Mark:
-        counts = Counter(point.name for point in figure.points)
+    def _raw_label(self, instance: Instance) -> RawLabel:
+        counts = Counter(point.name for point in instance.points)
         check_part_count(len(counts))
-        if repeated := [point for point in figure.points if counts[point.name] > 1]:
+        if repeated := [point for point in instance.points if counts[point.name] > 1]:
             self._leave_out("Parts that one object has more than once were left out", repeated)
-        points = [point for point in figure.points if counts[point.name] == 1]
-        return Mark(
-            figure.name,
-            None if figure.outline_xy is None else corners_of(figure.outline_xy),
+        points = [point for point in instance.points if counts[point.name] == 1]
+        return RawLabel(
+            instance.name,
+            None if instance.outline_xy is None else corners_of(instance.outline_xy),
             tuple(sys.intern(point.name) for point in points),
             np.array([(p.x, p.y, p.visibility) for p in points], dtype=float).reshape(-1, 3),
-            figure.ignored,
+            instance.ignored,
         )
 
-    def _leave_out(self, message: str, points: list[Point] | None = None) -> None:
+    def _leave_out(self, message: str, points: list[Keypoint] | None = None) -> None:
         self._lost_shapes = True
         for subject in [f"'{p.name}' in {self.place}" for p in points or ()] or [self.place]:
-            self.notes.add(message, subject)
+            self.log.add(message, subject)
 
 
 _NO_OWNER = "Points that belong to no object were left out; link or group them with one"
@@ -159,7 +164,7 @@ def turned_outline(
     return np.stack([turned.real, turned.imag], axis=1)
 
 
-def _by_group(points: list[Point]) -> dict[Hashable, list[Point]]:
+def _by_group(points: list[Keypoint]) -> dict[Hashable, list[Keypoint]]:
     """Points by group, those with none last, so that links are followed before positions."""
     groups = defaultdict(list)
     for point in sorted(points, key=lambda point: point.group is None):
@@ -167,21 +172,21 @@ def _by_group(points: list[Point]) -> dict[Hashable, list[Point]]:
     return groups
 
 
-def _corners(figure: Figure) -> Corners:
-    assert figure.outline_xy is not None
-    return corners_of(figure.outline_xy)
+def _corners(instance: Instance) -> Corners:
+    assert instance.outline_xy is not None
+    return corners_of(instance.outline_xy)
 
 
-def _may_be_one(outline: Figure, skeleton: Figure) -> bool:
+def _may_be_one(outline: Instance, skeleton: Instance) -> bool:
     """A box "pen" may go with a skeleton "pen", "pen_skeleton" or one with no name."""
     return skeleton.name is None or str(outline.name).casefold() in skeleton.name.casefold()
 
 
-def _encloses(figure: Figure, point_xy: Floats) -> bool:
+def _encloses(instance: Instance, point_xy: Floats) -> bool:
     """The even-odd rule, for a point that is known to be in the outline's box."""
-    if figure.outline_xy is None or len(figure.outline_xy) < 3:
+    if instance.outline_xy is None or len(instance.outline_xy) < 3:
         return True
-    start = figure.outline_xy - point_xy
+    start = instance.outline_xy - point_xy
     end = np.roll(start, -1, axis=0)
     crosses = (start[:, 1] > 0) != (end[:, 1] > 0)
     turn = start[:, 0] * end[:, 1] - start[:, 1] * end[:, 0]

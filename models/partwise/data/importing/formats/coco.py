@@ -3,18 +3,9 @@
 from typing import Any
 
 from partwise.data.dataset import ObjectClass
-from partwise.data.formats.sheet import Entry, Mark, Sheet, numbered
-from partwise.data.formats.values import (
-    flag,
-    keypoints,
-    name_of,
-    number,
-    numbers,
-    path_of,
-    reading,
-    size_of,
-)
-from partwise.data.notes import Notes
+from partwise.data.importing.records import ImageRecord, LabelFile, RawLabel, numbered
+from partwise.data.importing.values import flag, keypoints, name_of, numbers, reading, record_of
+from partwise.data.warning_log import WarningLog
 from partwise.errors import LabelError
 
 _MAX_CATEGORY_ID = 2**31 - 1
@@ -24,31 +15,31 @@ def recognises(document: Any) -> bool:
     return isinstance(document, dict) and "images" in document and "categories" in document
 
 
-def read(document: dict[str, Any], file: str, notes: Notes) -> Sheet:
+def read(document: dict[str, Any], file: str, log: WarningLog) -> LabelFile:
     classes: dict[str, ObjectClass] = {}
     for index, category in enumerate(document["categories"], 1):
         with reading(f"category {index}"):
             classes[_new_id(category, classes)] = _read_category(category)
-    entries: dict[str, Entry] = {}
+    records: dict[str, ImageRecord] = {}
     for index, image in enumerate(document["images"], 1):
         with reading(f"image {index}"):
-            entries[_new_id(image, entries)] = _read_image(image, "annotations" in document)
+            records[_new_id(image, records)] = _read_image(image, "annotations" in document)
     used = set()
     for index, annotation in enumerate(document.get("annotations", ()), 1):
         with reading(f"annotation {index}"):
             image_id, category_id = _id(annotation["image_id"]), _id(annotation["category_id"])
             if category_id not in classes:
                 raise LabelError(f"no category has the id {category_id}. Add it to 'categories'.")
-            if image_id not in entries:
-                notes.add("Annotations of images that the file doesn't list were left out", file)
+            if image_id not in records:
+                log.add("Annotations of images that the file doesn't list were left out", file)
                 continue
             used.add(category_id)
-            entries[image_id].marks.append(_read_annotation(annotation, classes[category_id]))
-            entries[image_id].labelled = True
+            records[image_id].labels.append(_read_annotation(annotation, classes[category_id]))
+            records[image_id].labelled = True
     # Roboflow adds a parent of all classes, which may share its name with one of them.
     parents = {str(category.get("supercategory")) for category in document["categories"]}
-    declared = [kind for key, kind in classes.items() if key in used or kind.name not in parents]
-    return Sheet(file, list(entries.values()), declared)
+    declared = [cls for key, cls in classes.items() if key in used or cls.name not in parents]
+    return LabelFile(file, list(records.values()), declared)
 
 
 def _id(value: Any) -> str:
@@ -56,8 +47,8 @@ def _id(value: Any) -> str:
     return name_of(value).removesuffix(".0")
 
 
-def _new_id(record: dict[str, Any], taken: dict[str, Any]) -> str:
-    if (key := _id(record["id"])) in taken:
+def _new_id(item: dict[str, Any], taken: dict[str, Any]) -> str:
+    if (key := _id(item["id"])) in taken:
         raise LabelError(f"the id {key} is used twice. Give each its own.")
     return key
 
@@ -71,24 +62,24 @@ def _read_category(category: dict[str, Any]) -> ObjectClass:
     return ObjectClass(name_of(category["name"]), tuple(map(name_of, names)), category_id)
 
 
-def _read_image(image: dict[str, Any], has_annotations: bool) -> Entry:
-    return Entry(
-        (path_of(image["file_name"]),),
-        size=size_of(image.get("width"), image.get("height")),
-        labelled=has_annotations and flag(image.get("annotated", True)),  # COCO Annotator's field
-    )
+def _read_image(image: dict[str, Any], has_annotations: bool) -> ImageRecord:
+    record = record_of(image["file_name"], image.get("width"), image.get("height"))
+    record.labelled = has_annotations and flag(image.get("annotated", True))  # COCO Annotator's
+    return record
 
 
-def _read_annotation(annotation: dict[str, Any], kind: ObjectClass) -> Mark:
-    mark = Mark(kind.name, ignored=flag(annotation.get("iscrowd")))
+def _read_annotation(annotation: dict[str, Any], cls: ObjectClass) -> RawLabel:
+    raw = RawLabel(cls.name, ignored=flag(annotation.get("iscrowd")))
     if annotation.get("bbox"):
         x, y, width, height = numbers(annotation["bbox"], 4, "'bbox'")
-        mark.box_xyxy = (x, y, x + width, y + height)
+        raw.box_xyxy = (x, y, x + width, y + height)
     elif (polygons := annotation.get("segmentation")) and isinstance(polygons, list):
-        outline = [number(value) for polygon in polygons for value in polygon]
+        outline = [
+            value for polygon in polygons for value in numbers(polygon, len(polygon), "a polygon")
+        ]
         xs, ys = outline[0::2], outline[1::2]
-        mark.box_xyxy = (min(xs), min(ys), max(xs), max(ys)) if ys else None
+        raw.box_xyxy = (min(xs), min(ys), max(xs), max(ys)) if ys else None
     if values := annotation.get("keypoints"):
-        mark.part_names = kind.parts or numbered(len(values) // 3)
-        mark.parts = keypoints(values, len(mark.part_names))
-    return mark
+        raw.part_names = cls.parts or numbered(len(values) // 3)
+        raw.parts = keypoints(values, len(raw.part_names))
+    return raw

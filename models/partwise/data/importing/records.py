@@ -13,8 +13,8 @@ Corners = tuple[float, float, float, float]  # left, top, right, bottom
 
 
 @dataclass(slots=True)
-class Mark:
-    """One object as its file gives it, in the units of its entry."""
+class RawLabel:
+    """One object as its file gives it, in the units of its record."""
 
     class_name: str | None = None  # None where the format or the file names no class
     box_xyxy: Corners | None = None
@@ -24,11 +24,11 @@ class Mark:
 
 
 @dataclass(slots=True)
-class Entry:
+class ImageRecord:
     """What a file says of one photo."""
 
     names: tuple[str, ...]  # paths that the photo may have, the likeliest first
-    marks: list[Mark] = field(default_factory=list)
+    labels: list[RawLabel] = field(default_factory=list)
     size: tuple[int, int] | None = None  # the width and height that the file declares
     units: Literal["pixels", "fractions", "pixels_y_up"] = "pixels"
     labelled: bool = True
@@ -37,11 +37,11 @@ class Entry:
 
 
 @dataclass(slots=True)
-class Sheet:
+class LabelFile:
     """One label file."""
 
     file: str
-    entries: list[Entry] = field(default_factory=list)
+    records: list[ImageRecord] = field(default_factory=list)
     classes: list[ObjectClass] = field(default_factory=list)  # those that it declares
     part_order: tuple[str, ...] = ()  # where it lists parts apart from any class
     named_after_photo: bool = False  # so that its name says nothing of a split

@@ -32,7 +32,7 @@ def splits_in_name(path: str) -> list[Split | None]:
     return [split_of_word(word) for word in re.split(r"[\W_]+", stem_of(path))]
 
 
-def splits_of_label_files(paths: list[str]) -> dict[str, Split | None]:
+def splits_by_name(paths: list[str]) -> dict[str, Split | None]:
     """The split in each file's name.
 
     The last word always counts. An earlier one counts only where some file is for training:

@@ -6,15 +6,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from partwise.data.dataset import Visibility
-from partwise.data.formats.sheet import Entry, Mark, Sheet, numbered
-from partwise.data.formats.values import (
-    check_part_count,
-    number,
-    numbers,
-    path_of,
-    reading,
-)
-from partwise.data.notes import Notes
+from partwise.data.importing.records import ImageRecord, LabelFile, RawLabel, numbered
+from partwise.data.importing.validate_labels import check_part_count
+from partwise.data.importing.values import number, numbers, path_of, reading
+from partwise.data.warning_log import WarningLog
 from partwise.errors import LabelError
 
 _FIRST_LINE = re.compile(r"(?:^|[\r\n])[ \t]*LM3?[ \t]*=", re.IGNORECASE)
@@ -33,11 +28,11 @@ def recognises(text: str) -> bool:
     return bool(_FIRST_LINE.search(text))
 
 
-def read(text: str, file: str, notes: Notes) -> Sheet:
+def read(text: str, file: str, log: WarningLog) -> LabelFile:
     specimens = _read_specimens(text)
     count = next((specimen.count for specimen in specimens if specimen.count), 0)
     names = numbered(count)
-    entries: dict[str, Entry] = {}
+    records: dict[str, ImageRecord] = {}
     for specimen in specimens:
         with reading(f"the specimen on line {specimen.line}"):
             if len(specimen.parts) != specimen.count:
@@ -51,12 +46,12 @@ def read(text: str, file: str, notes: Notes) -> Sheet:
                 raise LabelError("it names no photo. Add an IMAGE= line.")
             path = path_of(written.strip('"'))
         if specimen.fields.keys() & {"CURVES", "OUTLINES"}:
-            notes.add("Curves and outlines are not used, and were left out", f"{file} ({path})")
-        entry = entries.setdefault(path, Entry((path,), units="pixels_y_up", labelled=False))
+            log.add("Curves and outlines are not used, and were left out", f"{file} ({path})")
+        record = records.setdefault(path, ImageRecord((path,), units="pixels_y_up", labelled=False))
         if any(visibility for _, _, visibility in specimen.parts):
-            entry.marks.append(Mark(None, None, names, np.array(specimen.parts, dtype=float)))
-            entry.labelled = True
-    return Sheet(file, list(entries.values()))
+            record.labels.append(RawLabel(None, None, names, np.array(specimen.parts, dtype=float)))
+            record.labelled = True
+    return LabelFile(file, list(records.values()))
 
 
 def _read_specimens(text: str) -> list[_Specimen]:

@@ -8,16 +8,16 @@ import numpy as np
 
 from partwise.arrays import Floats
 from partwise.data.dataset import ObjectClass, Visibility
-from partwise.data.formats.shapes import Drawing, Figure, Point, turned_outline
-from partwise.data.formats.sheet import Entry, Sheet
-from partwise.data.formats.values import flag, name_of, number, numbers, path_of, reading, size_of
-from partwise.data.notes import Notes
-from partwise.data.splits import split_of_word
+from partwise.data.importing.group_shapes import ImageShapes, Instance, Keypoint, turned_outline
+from partwise.data.importing.records import LabelFile
+from partwise.data.importing.splits import split_of_word
+from partwise.data.importing.values import flag, name_of, number, numbers, reading, record_of
+from partwise.data.warning_log import WarningLog
 
 _OUTLINES = ("box", "polygon", "ellipse", "mask")
 
 
-def read(root: Element, file: str, notes: Notes) -> Sheet:
+def read(root: Element, file: str, log: WarningLog) -> LabelFile:
     skeletons: dict[str, list[str]] = defaultdict(list)
     for label in root.iterfind("meta//labels/label"):
         if parent := label.findtext("parent", "").strip():
@@ -30,23 +30,20 @@ def read(root: Element, file: str, notes: Notes) -> Sheet:
         if not label.findtext("parent", "").strip()
     ]
     subset = root.findtext("meta/*/subset", "")
-    sheet = Sheet(file, part_order=tuple(declared))
+    parsed = LabelFile(file, part_order=tuple(declared))
     for index, image in enumerate(images, 1):
         with reading(f"image {image.get('name', index)}"):
-            entry = Entry(
-                (path_of(image.attrib["name"]),),
-                size=size_of(image.get("width"), image.get("height")),
-                split=split_of_word(image.get("subset") or subset),
-            )
-            drawing = Drawing(f"{file} ({entry.names[0]})", notes)
+            record = record_of(image.attrib["name"], image.get("width"), image.get("height"))
+            record.split = split_of_word(image.get("subset") or subset)
+            shapes = ImageShapes(f"{file} ({record.names[0]})", log)
             for shape in image:
-                _read_shape(shape, drawing, skeletons, usual_counts)
-            sheet.entries.append(drawing.fill(entry))
-        image.clear()  # its memory serves the entries to come
+                _read_shape(shape, shapes, skeletons, usual_counts)
+            parsed.records.append(shapes.fill(record))
+        image.clear()  # its memory serves the records to come
     # The labels declare parts and skeletons too. Only those that name objects are classes.
-    used = {mark.class_name for entry in sheet.entries for mark in entry.marks}
-    sheet.classes = [ObjectClass(name) for name in dict.fromkeys(declared) if name in used]
-    return sheet
+    used = {raw.class_name for record in parsed.records for raw in record.labels}
+    parsed.classes = [ObjectClass(name) for name in dict.fromkeys(declared) if name in used]
+    return parsed
 
 
 def _frames(root: Element) -> list[Element]:
@@ -70,43 +67,48 @@ def _usual_point_counts(images: Iterable[Element]) -> dict[str, int]:
 
 
 def _read_shape(
-    shape: Element, drawing: Drawing, skeletons: dict[str, list[str]], usual_counts: dict[str, int]
+    shape: Element,
+    shapes: ImageShapes,
+    skeletons: dict[str, list[str]],
+    usual_counts: dict[str, int],
 ) -> None:
     if flag(shape.get("outside")):
         return
     if shape.tag not in (*_OUTLINES, "skeleton", "points"):
-        drawing.pass_over(shape.tag)
+        shapes.skip(shape.tag)
         return
     if not shape.get("label", "").strip():
-        drawing.pass_over(f"{shape.tag} with no label")
+        shapes.skip(f"{shape.tag} with no label")
         return
-    figure = Figure(name := name_of(shape.get("label")), group=_group(shape))
+    instance = Instance(name := name_of(shape.get("label")), group=_group(shape))
     if shape.tag in _OUTLINES:
-        figure.outline_xy = _outline(shape)
-        drawing.outlines.append(figure)
+        instance.outline_xy = _outline(shape)
+        shapes.outlines.append(instance)
     elif shape.tag == "skeleton":
         # CVAT lists a skeleton's points in any order.
         place = {part: index for index, part in enumerate(skeletons.get(name, ()))}
-        figure.points = [_point(part) for part in shape.iterfind("points")]
-        figure.points.sort(key=lambda point: place.get(point.name, len(place)))
-        if any(point.visibility for point in figure.points):
-            drawing.skeletons.append(figure)
+        instance.points = [_point(part) for part in shape.iterfind("points")]
+        instance.points.sort(key=lambda point: place.get(point.name, len(place)))
+        if any(point.visibility for point in instance.points):
+            shapes.skeletons.append(instance)
     else:
-        _read_points(shape, figure, usual_counts[shape.attrib["label"]], drawing)
+        _read_points(shape, instance, usual_counts[shape.attrib["label"]], shapes)
 
 
-def _read_points(shape: Element, figure: Figure, usual_count: int, drawing: Drawing) -> None:
+def _read_points(shape: Element, instance: Instance, usual_count: int, shapes: ImageShapes) -> None:
     """One point is a part that its label names. Several are an object's parts, in their order."""
     xy = _positions(shape)
     if len(xy) == usual_count == 1:
-        drawing.points.append(_point(shape, figure.group))
+        shapes.points.append(_point(shape, instance.group))
     elif len(xy) == usual_count:
-        figure.points = [Point(str(index), x, y) for index, (x, y) in enumerate(xy.tolist(), 1)]
-        drawing.skeletons.append(figure)
+        instance.points = [
+            Keypoint(str(index), x, y) for index, (x, y) in enumerate(xy.tolist(), 1)
+        ]
+        shapes.skeletons.append(instance)
     else:
-        drawing.pass_over("points, in another number than the rest of their label")
+        shapes.skip("points, in another number than the rest of their label")
         if usual_count > 1:  # nothing says which parts are missing, but the object isn't clutter
-            drawing.outlines.append(Figure(figure.name, xy, group=object(), ignored=True))
+            shapes.outlines.append(Instance(instance.name, xy, group=object(), ignored=True))
 
 
 def _group(shape: Element) -> Hashable:
@@ -122,13 +124,13 @@ def _positions(shape: Element) -> Floats:
     return np.array([numbers(pair.split(","), 2, "a point") for pair in pairs])
 
 
-def _point(shape: Element, group: Hashable = None) -> Point:
+def _point(shape: Element, group: Hashable = None) -> Keypoint:
     name = name_of(shape.attrib["label"])
     if flag(shape.get("outside")):
-        return Point(name, 0, 0, Visibility.UNLABELLED, group)
+        return Keypoint(name, 0, 0, Visibility.UNLABELLED, group)
     visibility = Visibility.HIDDEN if flag(shape.get("occluded")) else Visibility.VISIBLE
     x, y = _positions(shape)[0]
-    return Point(name, x, y, visibility, group)
+    return Keypoint(name, x, y, visibility, group)
 
 
 def _outline(shape: Element) -> Floats:

@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from partwise.data.dataset import ObjectClass
-from partwise.data.formats.values import name_of, numbers
-from partwise.data.notes import Notes
+from partwise.data.importing.values import name_of, numbers
+from partwise.data.warning_log import WarningLog
 from partwise.errors import LabelError
 
 FILE_NAME = "geometry.json"
@@ -41,13 +41,13 @@ def read(document: dict[str, Any], file: str) -> Geometry:
 
 
 def with_shapes(
-    classes: tuple[ObjectClass, ...], geometry: Geometry, notes: Notes
+    classes: tuple[ObjectClass, ...], geometry: Geometry, log: WarningLog
 ) -> tuple[ObjectClass, ...]:
     """The classes with their parts' positions in 3-D."""
-    by_name = {kind.name: kind for kind in classes}
+    by_name = {cls.name: cls for cls in classes}
     for name, shape in geometry.parts_xyz_mm.items():
         if name not in by_name:
-            notes.add(f"{geometry.file} gives shapes for classes that the labels lack", name)
+            log.add(f"{geometry.file} gives shapes for classes that the labels lack", name)
         elif len(shape) != len(by_name[name].parts):
             raise LabelError(
                 f"'{geometry.file}' gives {len(shape)} points for '{name}', which has "

@@ -10,9 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from partwise.data.dataset import Visibility
-from partwise.data.formats.sheet import Entry, Mark, Sheet
-from partwise.data.formats.values import check_part_count, name_of, number, path_of, reading
-from partwise.data.notes import Notes
+from partwise.data.importing.records import ImageRecord, LabelFile, RawLabel
+from partwise.data.importing.validate_labels import check_part_count
+from partwise.data.importing.values import name_of, number, path_of, reading
+from partwise.data.warning_log import WarningLog
 from partwise.errors import LabelError
 
 # The last header row, which also shows what separates the cells.
@@ -38,24 +39,24 @@ def recognises(text: str) -> bool:
     return bool(_COORDS_ROW.search(text))
 
 
-def read(text: str, file: str, notes: Notes) -> Sheet | None:
+def read(text: str, file: str, log: WarningLog) -> LabelFile | None:
     """None for a table of DeepLabCut's own predictions, which has the same layout."""
     separator = "".join(_COORDS_ROW.findall(text)[0])
     rows = _rows(text, separator)
     header, start = _read_header(rows)
     axes = [cell.lower() for cell in header["coords"]]
     if "likelihood" in axes:
-        notes.add("Tables with a likelihood column hold predictions, and were passed over", file)
+        log.add("Tables with a likelihood column hold predictions, and were passed over", file)
         return None
     individuals = _individuals(header, axes)
     if any(individual.name == _SCENE for individual in individuals):
-        notes.add(f"The unique body parts became a class of their own, '{_SCENE}'", file)
+        log.add(f"The unique body parts became a class of their own, '{_SCENE}'", file)
     # A photo's path is in one column, or spread over three.
     end = next((column for column in range(start + 1, len(axes)) if axes[column]), len(axes))
     used = {column for individual in individuals for xy in individual.columns for column in xy}
     body = [(line, cells) for line, cells in rows if cells not in header.values()]
     _check_decimal_marks(body, used, separator)
-    sheet = Sheet(file)
+    parsed = LabelFile(file)
     for line, cells in body:
         with reading(f"line {line}"):
             if any(cells[len(axes) :]):
@@ -64,14 +65,14 @@ def read(text: str, file: str, notes: Notes) -> Sheet | None:
                     "If numbers have decimal commas, separate the cells with semicolons."
                 )
             cells += [""] * (len(axes) - len(cells))
-            marks = [_read_mark(individual, cells) for individual in individuals]
-            marks = [mark for mark in marks if mark.parts[:, 2].any()]
+            labels = [_read_label(individual, cells) for individual in individuals]
+            labels = [raw for raw in labels if raw.parts[:, 2].any()]
             path = path_of("/".join(filter(None, cells[start:end])))
             # An empty row is a frame that nobody has labelled yet, not one without an animal.
-            sheet.entries.append(Entry((path,), marks, labelled=bool(marks)))
+            parsed.records.append(ImageRecord((path,), labels, labelled=bool(labels)))
         if any(cell for i, cell in enumerate(cells) if i not in used and not start <= i < end):
-            notes.add("Columns that are neither x nor y were passed over", file)
-    return sheet
+            log.add("Columns that are neither x nor y were passed over", file)
+    return parsed
 
 
 def _rows(text: str, separator: str) -> Iterator[Row]:
@@ -131,9 +132,9 @@ def _check_decimal_marks(rows: list[Row], columns: set[int], separator: str) -> 
     all_like_thousands = True
     for line, cells in rows:
         for column, cell in enumerate(cells):
-            for mark in ",.":
-                if mark in cell and column in columns:
-                    first.setdefault(mark, f"'{cell}' on line {line}")
+            for sign in ",.":
+                if sign in cell and column in columns:
+                    first.setdefault(sign, f"'{cell}' on line {line}")
                     all_like_thousands = all_like_thousands and bool(_THOUSANDS.fullmatch(cell))
     if len(first) == 2 or (first and all_like_thousands and ("," in first or separator == ";")):
         raise LabelError(
@@ -142,9 +143,9 @@ def _check_decimal_marks(rows: list[Row], columns: set[int], separator: str) -> 
         )
 
 
-def _read_mark(individual: _Individual, cells: list[str]) -> Mark:
+def _read_label(individual: _Individual, cells: list[str]) -> RawLabel:
     parts = np.zeros((len(individual.parts), 3))
     for index, (x, y) in enumerate(individual.columns):
         if cells[x].lower() not in _BLANKS or cells[y].lower() not in _BLANKS:
             parts[index] = number(cells[x]), number(cells[y]), Visibility.VISIBLE
-    return Mark(_SCENE if individual.name == _SCENE else None, None, individual.parts, parts)
+    return RawLabel(_SCENE if individual.name == _SCENE else None, None, individual.parts, parts)

@@ -1,4 +1,4 @@
-"""Warnings, gathered by kind so that 10,000 photos with one flaw give one line."""
+"""Warnings, gathered by message so that 10,000 photos with one flaw give one line."""
 
 from collections.abc import Collection
 from itertools import islice
@@ -6,12 +6,12 @@ from itertools import islice
 _MAX_NAMED = 20
 
 
-class Notes:
+class WarningLog:
     def __init__(self) -> None:
         self._subjects: dict[str, dict[str, None]] = {}
 
     def add(self, message: str, subject: str) -> None:
-        """Note that `message`, a sentence without its full stop, holds for a file or a name."""
+        """Record that `message`, a sentence without its full stop, holds for a file or a name."""
         self._subjects.setdefault(message, {})[subject] = None
 
     def lines(self) -> tuple[str, ...]:

@@ -10,14 +10,14 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from partwise.data.files import suffix_of
-from partwise.data.formats.shapes import Drawing, Figure, Point, turned_outline
-from partwise.data.formats.sheet import Entry, Sheet
-from partwise.data.formats.values import flag, name_of, number, numbers, path_of, reading
 from partwise.data.images import IMAGE_SUFFIXES
-from partwise.data.notes import Notes
+from partwise.data.importing.group_shapes import ImageShapes, Instance, Keypoint, turned_outline
+from partwise.data.importing.records import ImageRecord, LabelFile
+from partwise.data.importing.values import flag, name_of, number, numbers, path_of, reading
+from partwise.data.warning_log import WarningLog
 from partwise.errors import LabelError
 
-Record = dict[str, Any]
+Json = dict[str, Any]
 
 _UPLOAD_PREFIX = re.compile(r"(?<![^/])[0-9a-f]{8}-(?=[^/]+$)")  # added to each uploaded file
 
@@ -30,50 +30,50 @@ def recognises(task: Any) -> bool:
     )
 
 
-def read(tasks: Iterable[Record], file: str, notes: Notes) -> Sheet:
-    sheet = Sheet(file)
+def read(tasks: Iterable[Json], file: str, log: WarningLog) -> LabelFile:
+    parsed = LabelFile(file)
     for index, task in enumerate(tasks, 1):
         with reading(f"task {index}"):
-            sheet.entries.append(_read_task(task if "data" in task else _expand(task), file, notes))
-    return sheet
+            parsed.records.append(_read_task(task if "data" in task else _expand(task), file, log))
+    return parsed
 
 
-def read_config(view: Element, file: str) -> Sheet:
+def read_config(view: Element, file: str) -> LabelFile:
     labels = view.findall(".//KeyPointLabels/Label")
     if all("model_index" in label.attrib for label in labels):
         labels.sort(key=lambda label: number(label.get("model_index")))
-    return Sheet(file, part_order=tuple(name_of(label.get("value")) for label in labels))
+    return LabelFile(file, part_order=tuple(name_of(label.get("value")) for label in labels))
 
 
-def _expand(task: Record) -> Record:
+def _expand(task: Json) -> Json:
     """A JSON-MIN task in the full layout. It has lost the links between regions."""
     values = [value for field in task.values() if isinstance(field, list) for value in field]
     results = [{**value, "value": value} for value in values if isinstance(value, dict)]
     return {"data": task, "annotations": [{"result": results}] if task.get("annotation_id") else []}
 
 
-def _read_task(task: Record, file: str, notes: Notes) -> Entry:
+def _read_task(task: Json, file: str, log: WarningLog) -> ImageRecord:
     path = _photo_path(task["data"])
-    entry = Entry((path, _UPLOAD_PREFIX.sub("", path)), units="fractions")
-    drawing = Drawing(f"{file} ({path})", notes)
+    record = ImageRecord((path, _UPLOAD_PREFIX.sub("", path)), units="fractions")
+    shapes = ImageShapes(f"{file} ({path})", log)
     annotations = task.get("annotations") or task.get("completions") or []
     annotations = [found for found in annotations if not flag(found.get("was_cancelled"))]
     if not annotations:
-        entry.labelled = False
-        return entry
+        record.labelled = False
+        return record
     if len(annotations) > 1:
-        notes.add(
-            "Of several annotations, the ground truth or else the latest was used", drawing.place
+        log.add(
+            "Of several annotations, the ground truth or else the latest was used", shapes.place
         )
     chosen = max(
         reversed(annotations),
         key=lambda found: (flag(found.get("ground_truth")), str(found.get("updated_at", ""))),
     )
-    _read_results(chosen["result"], drawing)
-    return drawing.fill(entry)
+    _read_results(chosen["result"], shapes)
+    return shapes.fill(record)
 
 
-def _photo_path(data: Record) -> str:
+def _photo_path(data: Json) -> str:
     fields = [data.get("image"), data.get("img"), *data.values()]
     paths = [_path_in(field) for field in fields if isinstance(field, str)]
     photos = [path for path in paths if suffix_of(path) in IMAGE_SUFFIXES]
@@ -89,9 +89,9 @@ def _path_in(address: str) -> str:
     return parse_qs(url.query).get("d", [unquote(url.path)])[0]  # /data/local-files/?d=PATH
 
 
-def _read_results(results: list[Record], drawing: Drawing) -> None:
+def _read_results(results: list[Json], shapes: ImageShapes) -> None:
     # A region's shape, label and notes can be separate results with one id.
-    regions: dict[Any, Record] = {}
+    regions: dict[Any, Json] = {}
     links = defaultdict(set)
     for index, result in enumerate(results):
         if result.get("type") == "relation":
@@ -103,28 +103,28 @@ def _read_results(results: list[Record], drawing: Drawing) -> None:
     points = {key: region for key, region in regions.items() if _is_point(region["value"])}
     for key, region in regions.items():
         if key not in points:
-            _read_outline(key, region, drawing)
-    outlines = {figure.group for figure in drawing.outlines}
+            _read_outline(key, region, shapes)
+    outlines = {instance.group for instance in shapes.outlines}
     for key, region in points.items():
         related = links[key] & outlines
         owner = region.get("parentID") or (related.pop() if len(related) == 1 else None)
         if (name := _label(region["value"])) is None:
-            drawing.pass_over("point with no label")
+            shapes.skip("point with no label")
         else:
             x, y = (number(region["value"][axis]) / 100 for axis in "xy")
-            drawing.points.append(Point(name, x, y, group=owner if owner in outlines else None))
+            shapes.points.append(Keypoint(name, x, y, group=owner if owner in outlines else None))
 
 
-def _is_point(value: Record) -> bool:
+def _is_point(value: Json) -> bool:
     return "x" in value and "height" not in value and "radiusX" not in value
 
 
-def _label(value: Record) -> str | None:
+def _label(value: Json) -> str | None:
     names = next((names for key, names in value.items() if key.endswith("labels")), None)
     return name_of(names[0] if isinstance(names, list) else names) if names else None
 
 
-def _read_outline(key: Any, region: Record, drawing: Drawing) -> None:
+def _read_outline(key: Any, region: Json, shapes: ImageShapes) -> None:
     value = region["value"]
     if "points" in value:
         outline = np.array([numbers(point, 2, "a point") for point in value["points"]])
@@ -145,6 +145,6 @@ def _read_outline(key: Any, region: Record, drawing: Drawing) -> None:
         angle_deg = number(value.get("rotation") or 0)
         outline = turned_outline(box, angle_deg, (x, y), oval) / (scale_x, scale_y)
     else:
-        drawing.pass_over(str(region.get("type", "brush")))
+        shapes.skip(str(region.get("type", "brush")))
         return
-    drawing.outlines.append(Figure(_label(value), outline / 100, group=key))
+    shapes.outlines.append(Instance(_label(value), outline / 100, group=key))

@@ -7,21 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from partwise.data.cleaning import check_object_count
 from partwise.data.dataset import ObjectClass, Split, Visibility
 from partwise.data.files import safe_path, stem_of
-from partwise.data.formats.sheet import Entry, Mark, Sheet, corners_of, numbered
-from partwise.data.formats.values import (
-    check_part_count,
-    keypoints,
-    name_of,
-    number,
-    numbers,
-    path_of,
-    reading,
-)
-from partwise.data.notes import Notes
-from partwise.data.splits import split_of_word
+from partwise.data.importing.records import ImageRecord, LabelFile, RawLabel, corners_of, numbered
+from partwise.data.importing.splits import split_of_word
+from partwise.data.importing.validate_labels import check_object_count, check_part_count
+from partwise.data.importing.values import keypoints, name_of, number, numbers, path_of, reading
+from partwise.data.warning_log import WarningLog
 from partwise.errors import LabelError
 
 NAME_LISTS = ("classes.txt", "obj.names", "classes.names", "_darknet.labels")
@@ -32,20 +24,13 @@ _SPLIT_KEYS: dict[str, Split] = {"train": "train", "test": "test", "val": "valid
 
 
 @dataclass
-class Config:
+class YoloConfig:
     """What data.yaml or a list of names says of the text files below it."""
 
     file: str = ""
     classes: dict[int, ObjectClass] = field(default_factory=dict)
     keypoint_shape: tuple[int, int] | None = None  # parts, and values for each
     folders: list[tuple[str, Split]] = field(default_factory=list)
-
-    def sheet(self) -> Sheet:
-        return Sheet(self.file, classes=list(self.classes.values()), named_after_photo=True)
-
-
-def recognises_config(document: Any) -> bool:
-    return isinstance(document, dict) and bool(document.keys() & {"names", "nc", "kpt_shape"})
 
 
 def recognises(text: str, file: str) -> bool:
@@ -55,8 +40,10 @@ def recognises(text: str, file: str) -> bool:
     return (in_labels or not text.strip()) and not split_of_word(stem_of(file))
 
 
-def read_config(document: dict[str, Any], file: str) -> Config:
-    config = Config(file)
+def read_config(document: Any, file: str) -> YoloConfig | None:
+    if not (isinstance(document, dict) and document.keys() & {"names", "nc", "kpt_shape"}):
+        return None
+    config = YoloConfig(file)
     count = 0
     if document.get("kpt_shape"):
         count, values = map(round, numbers(document["kpt_shape"], 2, "'kpt_shape'"))
@@ -81,21 +68,21 @@ def read_config(document: dict[str, Any], file: str) -> Config:
     return config
 
 
-def read_name_list(text: str, file: str) -> Config:
+def read_name_list(text: str, file: str) -> YoloConfig:
     names = [name_of(line) for line in text.splitlines() if line.strip()]
-    return Config(file, {index: ObjectClass(name) for index, name in enumerate(names)})
+    return YoloConfig(file, {index: ObjectClass(name) for index, name in enumerate(names)})
 
 
-def read(text: str, file: str, config: Config, notes: Notes) -> Sheet:
+def read(text: str, file: str, config: YoloConfig, log: WarningLog) -> LabelFile:
     photo = re.sub(r"^(.*/)?labels/", r"\1images/", posixpath.splitext(file)[0], flags=re.I)
     split = next((s for folder, s in config.folders if folder in f"/{photo.casefold()}"), None)
-    entry = Entry((photo,), units="fractions", split=split)
+    record = ImageRecord((photo,), units="fractions", split=split)
     for line_number, line in enumerate(text.splitlines(), 1):
         if row := line.partition("#")[0].strip():
             with reading(f"line {line_number}"):
-                entry.marks.append(_read_row(row, config, file, notes))
-            check_object_count(len(entry.marks), file)
-    return Sheet(file, [entry], named_after_photo=True)
+                record.labels.append(_read_row(row, config, file, log))
+            check_object_count(len(record.labels), file)
+    return LabelFile(file, [record], named_after_photo=True)
 
 
 def _by_index(names: Any) -> dict[int, Any]:
@@ -106,7 +93,7 @@ def _by_index(names: Any) -> dict[int, Any]:
     return dict(enumerate(names))
 
 
-def _read_row(row: str, config: Config, file: str, notes: Notes) -> Mark:
+def _read_row(row: str, config: YoloConfig, file: str, log: WarningLog) -> RawLabel:
     cells = re.split(r"\s*;\s*|,?\s+", row)
     index, *values = map(number, cells if len(cells) > 1 else row.split(","))
     if not index.is_integer() or index < 0 or (config.classes and index not in config.classes):
@@ -114,23 +101,23 @@ def _read_row(row: str, config: Config, file: str, notes: Notes) -> Mark:
         raise LabelError(f"the class {index:g} is not {known}.")
     if len(values) < 4:
         raise LabelError("a row must have a class, then a box's centre x, y, width and height.")
-    kind = config.classes.get(int(index))
-    if kind is None:
-        notes.add(
+    cls = config.classes.get(int(index))
+    if cls is None:
+        log.add(
             "No data.yaml or classes.txt names these classes, so they go by number", f"{index:g}"
         )
     x, y, width, height, *rest = values
     box = (x - width / 2, y - height / 2, x + width / 2, y + height / 2)
-    mark = Mark(kind.name if kind else f"{index:g}", box)
+    raw = RawLabel(cls.name if cls else f"{index:g}", box)
     if not rest:
-        return mark
+        return raw
     if config.keypoint_shape:
         count, per_part = config.keypoint_shape
     elif len(rest) % 3 == 0 and set(rest[2::3]) <= {0, 1, 2}:
         count, per_part = len(rest) // 3, 3
     elif config.file and len(rest) % 2 == 0:
-        notes.add("With no kpt_shape given, long rows were read as polygons, for their boxes", file)
-        return Mark(mark.class_name, corners_of(np.reshape(values, (-1, 2))))
+        log.add("With no kpt_shape given, long rows were read as polygons, for their boxes", file)
+        return RawLabel(raw.class_name, corners_of(np.reshape(values, (-1, 2))))
     else:
         raise LabelError(
             f"{len(values) + 1} values are more than a box. Add a data.yaml with the classes' "
@@ -143,11 +130,11 @@ def _read_row(row: str, config: Config, file: str, notes: Notes) -> Mark:
         )
     parts = keypoints(rest if per_part == 3 else _with_visibility(rest), count)
     # Classes with fewer parts than kpt_shape fill their rows with unlabelled ones.
-    mark.part_names = kind.parts if kind and config.keypoint_shape else numbered(count)
-    mark.parts = parts[: len(mark.part_names)]
-    if parts[len(mark.part_names) :].any():
-        raise LabelError(f"more parts are labelled than 'kpt_names' lists for '{mark.class_name}'.")
-    return mark
+    raw.part_names = cls.parts if cls and config.keypoint_shape else numbered(count)
+    raw.parts = parts[: len(raw.part_names)]
+    if parts[len(raw.part_names) :].any():
+        raise LabelError(f"more parts are labelled than 'kpt_names' lists for '{raw.class_name}'.")
+    return raw
 
 
 def _with_visibility(xy: list[float]) -> list[float]:

@@ -1,17 +1,17 @@
-"""Brings an entry's coordinates, whatever they are measured in, to pixels of the upright photo."""
+"""Converts a label file's coordinates, whatever their units, to pixels of the upright photo."""
 
 from typing import Literal
 
 import numpy as np
 
 from partwise.arrays import Floats
-from partwise.data.cleaning import NO_BOX
 from partwise.data.dataset import Label
-from partwise.data.formats.sheet import Entry, corners_of
 from partwise.data.images import Picture
-from partwise.data.naming import Vocabulary
-from partwise.data.notes import Notes
+from partwise.data.importing.records import ImageRecord, corners_of
+from partwise.data.importing.unify_names import ClassIndex
+from partwise.data.importing.validate_labels import NO_BOX
 from partwise.data.orientation import swaps_sides, turn_points
+from partwise.data.warning_log import WarningLog
 from partwise.errors import LabelError
 
 # Which pixels a label file's coordinates refer to, where EXIF turns a photo.
@@ -26,58 +26,58 @@ _HOW_TO_CHOOSE = (
 )
 
 
-def place_labels(
-    entry: Entry,
+def convert_labels(
+    record: ImageRecord,
     picture: Picture,
     name: str,
-    vocabulary: Vocabulary,
+    class_index: ClassIndex,
     coordinates: Coordinates | None,
-    notes: Notes,
+    log: WarningLog,
 ) -> list[Label]:
-    """The entry's marks as labels on `picture`, not yet cleaned."""
-    if not entry.marks:
+    """The record's labels in pixels of the upright `picture`, not yet validated."""
+    if not record.labels:
         return []
     upright = picture.width, picture.height
     stored = upright[::-1] if swaps_sides(picture.orientation) else upright
-    reading = coordinates or _choose_reading(entry, upright, stored, name, notes)
+    reading = coordinates or _choose_frame(record, upright, stored, name, log)
     frame = stored if reading == "stored" else upright
-    scale = _scale(entry, frame, name, stored != upright, coordinates is not None, notes)
+    scale = _scale(record, frame, name, stored != upright, coordinates is not None, log)
 
     def to_upright(written_xy: Floats) -> Floats:
         xy = written_xy * scale
-        if entry.units == "pixels_y_up":
+        if record.units == "pixels_y_up":
             xy[:, 1] = frame[1] - xy[:, 1]
         return turn_points(xy, picture.orientation, upright) if reading == "stored" else xy
 
     labels = []
-    for mark in entry.marks:
-        kind, places = vocabulary.place(mark)
-        parts_xy, visibility = np.zeros((len(kind.parts), 2)), np.zeros(len(kind.parts), np.int8)
-        parts_xy[places], visibility[places] = to_upright(mark.parts[:, :2]), mark.parts[:, 2]
+    for raw in record.labels:
+        cls, places = class_index.place(raw)
+        parts_xy, visibility = np.zeros((len(cls.parts), 2)), np.zeros(len(cls.parts), np.int8)
+        parts_xy[places], visibility[places] = to_upright(raw.parts[:, :2]), raw.parts[:, 2]
         box = NO_BOX
-        if mark.box_xyxy:
-            left, top, right, bottom = corners_of(to_upright(np.reshape(mark.box_xyxy, (2, 2))))
+        if raw.box_xyxy:
+            left, top, right, bottom = corners_of(to_upright(np.reshape(raw.box_xyxy, (2, 2))))
             # Rounding takes off what going to corners and back has added.
             box = round(left, 6), round(top, 6), round(right - left, 6), round(bottom - top, 6)
-        labels.append(Label(kind.name, box, parts_xy.round(6), visibility, mark.ignored))
+        labels.append(Label(cls.name, box, parts_xy.round(6), visibility, raw.ignored))
     return labels
 
 
-def _choose_reading(
-    entry: Entry, upright: Size, stored: Size, name: str, notes: Notes
+def _choose_frame(
+    record: ImageRecord, upright: Size, stored: Size, name: str, log: WarningLog
 ) -> Coordinates:
-    """Tools that measure in fractions, and those that declare the upright size, apply EXIF."""
-    if stored == upright or entry.units == "fractions":
+    """Which pixels the labels refer to. Tools that measure in fractions apply EXIF."""
+    if stored == upright or record.units == "fractions":
         return "upright"
-    if entry.size and not _same_shape(entry.size, stored):
+    if record.size and not _same_shape(record.size, stored):
         return "upright"
-    width, height = entry.size or stored
-    fits_stored, fits_upright = _fits(entry, (width, height)), _fits(entry, (height, width))
+    width, height = record.size or stored
+    fits_stored, fits_upright = _fits(record, (width, height)), _fits(record, (height, width))
     if fits_stored and not fits_upright:
-        notes.add("Labels fit only the stored pixels, and were turned upright with the photo", name)
+        log.add("Labels fit only the stored pixels, and were turned upright with the photo", name)
         return "stored"
-    if entry.size is None:
-        notes.add(
+    if record.size is None:
+        log.add(
             "EXIF turns these photos, and their labels were taken to be upright; "
             "if they are off, set the option 'coordinates' to 'stored'",
             name,
@@ -90,9 +90,9 @@ def _choose_reading(
     return "upright"
 
 
-def _fits(entry: Entry, size: Size) -> bool:
-    extents = [mark.parts[mark.parts[:, 2] > 0, :2] for mark in entry.marks]
-    extents += [np.reshape(mark.box_xyxy, (2, 2)) for mark in entry.marks if mark.box_xyxy]
+def _fits(record: ImageRecord, size: Size) -> bool:
+    extents = [raw.parts[raw.parts[:, 2] > 0, :2] for raw in record.labels]
+    extents += [np.reshape(raw.box_xyxy, (2, 2)) for raw in record.labels if raw.box_xyxy]
     return bool((np.vstack(extents) <= np.multiply(size, _OVERSHOOT)).all())
 
 
@@ -102,31 +102,27 @@ def _same_shape(size: Size, other: Size) -> bool:
 
 
 def _scale(
-    entry: Entry, frame: Size, name: str, turned: bool, trusted: bool, notes: Notes
+    record: ImageRecord, frame: Size, name: str, turned: bool, trusted: bool, log: WarningLog
 ) -> tuple[float, float]:
-    """Pixels of the photo for each unit of the entry, in x and y.
+    """Pixels of the photo for each unit of the record, in x and y.
 
     `turned`: EXIF swaps the photo's sides. `trusted`: the user has said what the labels refer to.
     """
-    if entry.units == "fractions":
+    if record.units == "fractions":
         return frame
-    size = entry.size or frame
+    size = record.size or frame
     if (turned or trusted) and not _same_shape(size, frame) and _same_shape(size[::-1], frame):
         size = size[::-1]
     if max(abs(size[0] - frame[0]), abs(size[1] - frame[1])) <= 1:
         return 1, 1
     if _same_shape(size, frame):
-        notes.add("Photos were resized after labelling, so their labels were scaled to match", name)
+        log.add("Photos were resized after labelling, so their labels were scaled to match", name)
         return frame[0] / size[0], frame[1] / size[1]
     if not trusted:
-        raise _other_size(entry, frame, name)
+        width, height = record.size or frame
+        raise LabelError(
+            f"'{name}' is {frame[0]}×{frame[1]}, but its labels declare {width}×{height}. "
+            "Use the photo that was labelled, or, if only the declared size is wrong, set the "
+            "option 'coordinates' to 'upright'."
+        )
     return 1, 1
-
-
-def _other_size(entry: Entry, frame: Size, name: str) -> LabelError:
-    width, height = entry.size or frame
-    return LabelError(
-        f"'{name}' is {frame[0]}×{frame[1]}, but its labels declare {width}×{height}. "
-        "Use the photo that was labelled, or, if only the declared size is wrong, set the option "
-        "'coordinates' to 'upright'."
-    )

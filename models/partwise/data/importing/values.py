@@ -7,11 +7,16 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+import chardet
 import numpy as np
 
 from partwise.arrays import Floats
+from partwise.data.importing.records import ImageRecord
+from partwise.data.importing.validate_labels import check_part_count
 from partwise.errors import LabelError, LimitError
-from partwise.limits import MAX_PARTS
+
+# A label file has too few words to tell more of the one-byte code pages apart.
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 
 
 @contextmanager
@@ -36,16 +41,9 @@ def reading(place: str) -> Iterator[None]:
 
 
 def decode_text(data: bytes) -> str:
-    """The text of a file whose format states no encoding.
-
-    A byte-order mark decides; then UTF-8; then what Excel saves on Windows. Libraries that guess
-    from statistics misread short UTF-8 files.
-    """
-    from bs4 import UnicodeDammit
-
-    if not data:  # which it would log as undecodable
-        return ""
-    return UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    """The text of a label file, whichever encoding it was saved in."""
+    found = chardet.detect(data, max_bytes=len(data) or 1, include_encodings=_ENCODINGS)
+    return data.decode(found["encoding"] or "utf-8", errors="replace")
 
 
 def number(value: Any) -> float:
@@ -87,12 +85,10 @@ def name_of(value: Any) -> str:
     return unicodedata.normalize("NFC", " ".join(path_of(value).split()))
 
 
-def size_of(width: Any, height: Any) -> tuple[int, int] | None:
-    """A declared size. Tools that don't know it leave it out or write 0."""
-    if not (str(width or "").strip() and str(height or "").strip()):
-        return None
-    size = round(number(width)), round(number(height))
-    return size if min(size) > 0 else None
+def record_of(path: Any, width: Any = None, height: Any = None) -> ImageRecord:
+    """A photo's record, with its declared size. Tools that don't know that write 0 or nothing."""
+    w, h = (round(number(str(side or "").strip() or 0)) for side in (width, height))
+    return ImageRecord((path_of(path),), size=(w, h) if min(w, h) > 0 else None)
 
 
 def keypoints(values: Sequence[Any], count: int) -> Floats:
@@ -112,8 +108,3 @@ def keypoints(values: Sequence[Any], count: int) -> Floats:
     if not np.isfinite(parts).all():
         raise LabelError("a labelled keypoint has no position. Give it one, or visibility 0.")
     return parts
-
-
-def check_part_count(count: int) -> None:
-    if count > MAX_PARTS:
-        raise LimitError(f"an object has {count:,} parts; the limit is {MAX_PARTS}.")

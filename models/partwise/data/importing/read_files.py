@@ -8,8 +8,11 @@ from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any
 
+import yaml
+from defusedxml import DefusedXmlException, ElementTree
+
 from partwise.data.files import File, common_folder, suffix_of
-from partwise.data.formats import (
+from partwise.data.importing.formats import (
     coco,
     cvat,
     deeplabcut,
@@ -21,10 +24,10 @@ from partwise.data.formats import (
     voc,
     yolo,
 )
-from partwise.data.formats.sheet import Sheet
-from partwise.data.formats.values import decode_text, reading
-from partwise.data.notes import Notes
-from partwise.data.splits import splits_in_name
+from partwise.data.importing.records import LabelFile
+from partwise.data.importing.splits import splits_in_name
+from partwise.data.importing.values import decode_text, reading
+from partwise.data.warning_log import WarningLog
 from partwise.errors import LabelError, LimitError
 from partwise.limits import MAX_LABEL_FILE_BYTES, MAX_OBJECTS, MAX_YAML_BYTES
 
@@ -34,16 +37,15 @@ FORMAT_NAMES = (
 LABEL_SUFFIXES = (".json", ".xml", ".csv", ".tsv", ".tps")
 YAML_SUFFIXES = (".yaml", ".yml")
 
-_LEADING_BYTES = b"\xef\xbb\xbf\xff\xfe\0 \t\r\n"  # byte-order marks and white space
 _ARRAY_START = re.compile(r"\s*\[\s*(?=\{)")
 _AFTER_ITEM = re.compile(r"\s*(?:(,)\s*|\]\s*\Z)")
 
 
 @dataclass
-class LabelFiles:
+class ReadFiles:
     """Everything that the files beside the photos say."""
 
-    sheets: list[Sheet] = field(default_factory=list)
+    label_files: list[LabelFile] = field(default_factory=list)
     geometries: list[geometry.Geometry] = field(default_factory=list)
     photo_lists: dict[str, list[str]] = field(default_factory=dict)  # such as test.txt, by file
     unknown: list[str] = field(default_factory=list)
@@ -53,9 +55,9 @@ def is_yolo_config(name: str) -> bool:
     return suffix_of(name) in YAML_SUFFIXES or posixpath.basename(name).lower() in yolo.NAME_LISTS
 
 
-def read_label_files(files: Iterable[File], notes: Notes, chosen: str | None = None) -> LabelFiles:
+def read_files(files: Iterable[File], log: WarningLog, chosen: str | None = None) -> ReadFiles:
     """Read those of `files` that may hold labels. The one named `chosen` may have any extension."""
-    reader = _Reader(notes)
+    reader = _FileReader(log)
     # YOLO's text files can't be read without the config that may follow them.
     for file in sorted(files, key=lambda file: not is_yolo_config(file.name)):
         wanted = suffix_of(file.name) in (*LABEL_SUFFIXES, ".txt") or is_yolo_config(file.name)
@@ -82,129 +84,119 @@ def _array_items(text: str) -> Iterator[Any]:
         position = after.end()
 
 
-class _Reader:
+class _FileReader:
     """Each method that reads returns whether it knew the file's format."""
 
-    def __init__(self, notes: Notes) -> None:
-        self.notes = notes
-        self.found = LabelFiles()
-        self.yolo_configs: list[yolo.Config] = []
-        self.yolo_sheets: list[Sheet] = []
+    def __init__(self, log: WarningLog) -> None:
+        self.log = log
+        self.found = ReadFiles()
+        self.yolo_configs: list[yolo.YoloConfig] = []
+        self.yolo_files: list[LabelFile] = []
         self.n_objects = 0
 
     def read(self, file: File) -> bool:
-        data, suffix = file.read(), suffix_of(file.name)
-        start = data[:4096].lstrip(_LEADING_BYTES)[:1]
+        text, suffix = decode_text(file.read()), suffix_of(file.name)
+        start = text[:4096].lstrip()[:1]
         if suffix in YAML_SUFFIXES:
-            return self._read_yaml(data, file.name)
-        if start == b"<" or (suffix == ".xml" and start not in (b"{", b"[")):
-            return self._read_xml(data, file.name)
-        if suffix == ".json" or (start in (b"{", b"[") and suffix not in (".txt", ".csv")):
-            return self._read_json(data, file)
-        return self._read_text(decode_text(data), file.name)
+            return self._read_yaml(text, file.name)
+        if start == "<" or (suffix == ".xml" and start not in ("{", "[")):
+            return self._read_xml(text, file.name)
+        if suffix == ".json" or (start in ("{", "[") and suffix not in (".txt", ".csv")):
+            return self._read_json(text, file)
+        return self._read_text(text, file.name)
 
-    def finish(self) -> LabelFiles:
+    def finish(self) -> ReadFiles:
         # Empty text files mean photos without objects only among other signs of YOLO.
-        if self.yolo_configs or any(sheet.entries[0].marks for sheet in self.yolo_sheets):
-            self.found.sheets += self.yolo_sheets
+        if self.yolo_configs or any(parsed.records[0].labels for parsed in self.yolo_files):
+            self.found.label_files += self.yolo_files
         else:
-            self.found.unknown += [sheet.file for sheet in self.yolo_sheets]
+            self.found.unknown += [parsed.file for parsed in self.yolo_files]
         return self.found
 
-    def _keep(self, sheet: Sheet | None) -> bool:
-        if sheet:
-            self.found.sheets.append(self._counted(sheet))
+    def _keep(self, parsed: LabelFile | None) -> bool:
+        if parsed:
+            self.found.label_files.append(self._counted(parsed))
         return True
 
-    def _counted(self, sheet: Sheet) -> Sheet:
-        self.n_objects += sum(len(entry.marks) or 1 for entry in sheet.entries)
+    def _counted(self, parsed: LabelFile) -> LabelFile:
+        self.n_objects += sum(len(record.labels) or 1 for record in parsed.records)
         if self.n_objects > MAX_OBJECTS:
             raise LimitError(f"the labels pass the limit of {MAX_OBJECTS:,} objects. Use fewer.")
-        return sheet
+        return parsed
 
-    def _read_json(self, data: bytes, file: File) -> bool:
+    def _read_json(self, text: str, file: File) -> bool:
         try:
-            text = data.decode(json.detect_encoding(data))
             if _ARRAY_START.match(text):
-                return self._read_records(_array_items(text), file.name)
+                items = _array_items(text)
+                if not label_studio.recognises(first := next(items)):
+                    return False
+                return self._keep(label_studio.read(chain([first], items), file.name, self.log))
             return self._read_document(json.loads(text), file)
-        except UnicodeDecodeError:
-            raise LabelError("it is not in UTF-8, as JSON must be. Save it as UTF-8.") from None
         except json.JSONDecodeError as error:
             raise LabelError(f"it is cut off or is not JSON ({error}). Export it again.") from None
 
-    def _read_records(self, records: Iterator[Any], name: str) -> bool:
-        first = next(records)
-        return label_studio.recognises(first) and self._keep(
-            label_studio.read(chain([first], records), name, self.notes)
-        )
-
     def _read_document(self, document: Any, file: File) -> bool:
         if coco.recognises(document):
-            return self._keep(coco.read(document, file.name, self.notes))
+            return self._keep(coco.read(document, file.name, self.log))
         if labelme.recognises(document):
-            return self._keep(labelme.read(document, file, self.notes))
+            return self._keep(labelme.read(document, file, self.log))
         if label_studio.recognises(document):
-            return self._keep(label_studio.read([document], file.name, self.notes))
+            return self._keep(label_studio.read([document], file.name, self.log))
         if geometry.recognises(document):
             self.found.geometries.append(geometry.read(document, file.name))
             return True
         return False
 
-    def _read_xml(self, data: bytes, name: str) -> bool:
-        from defusedxml import DefusedXmlException, ElementTree
-
+    def _read_xml(self, text: str, name: str) -> bool:
         try:
-            root = ElementTree.fromstring(data.lstrip())
+            root = ElementTree.fromstring(text.lstrip())
         except DefusedXmlException:
             raise LabelError("it declares XML entities, which aren't read. Remove them.") from None
-        except (ElementTree.ParseError, LookupError) as error:
+        except ElementTree.ParseError as error:
             raise LabelError(f"it is cut off or is not XML ({error}). Export it again.") from None
         for element in root.iter():
             element.tag = element.tag.rpartition("}")[2]  # without its namespace
         readers = {"annotations": cvat.read, "annotation": voc.read, "dataset": imglab.read}
         if root.tag in readers:
-            return self._keep(readers[root.tag](root, name, self.notes))
+            return self._keep(readers[root.tag](root, name, self.log))
         return root.tag == "View" and self._keep(label_studio.read_config(root, name))
 
-    def _read_yaml(self, data: bytes, name: str) -> bool:
-        import yaml
-
+    def _read_yaml(self, text: str, name: str) -> bool:
         try:
             # Every value stays text, so that the classes "no" and "007" keep their names.
-            document: Any = yaml.load(data, yaml.BaseLoader)
+            document: Any = yaml.load(text, yaml.BaseLoader)
         except yaml.YAMLError as error:
-            if b"names" not in data:  # some other tool's settings
+            if "names" not in text:  # some other tool's settings
                 return False
             raise LabelError(f"it is not YAML ({' '.join(str(error).split())}).") from None
-        return yolo.recognises_config(document) and self._keep_config(
-            yolo.read_config(document, name)
-        )
+        config = yolo.read_config(document, name)
+        return config is not None and self._keep_config(config)
 
-    def _keep_config(self, config: yolo.Config) -> bool:
+    def _keep_config(self, config: yolo.YoloConfig) -> bool:
         self.yolo_configs.append(config)
-        self.yolo_sheets.append(config.sheet())
+        classes = list(config.classes.values())
+        self.yolo_files.append(LabelFile(config.file, classes=classes, named_after_photo=True))
         return True
 
     def _read_text(self, text: str, name: str) -> bool:
         if is_yolo_config(name):
             return self._keep_config(yolo.read_name_list(text, name))
         if tps.recognises(text):
-            return self._keep(tps.read(text, name, self.notes))
+            return self._keep(tps.read(text, name, self.log))
         if deeplabcut.recognises(text):
-            return self._keep(deeplabcut.read(text, name, self.notes))
+            return self._keep(deeplabcut.read(text, name, self.log))
         if suffix_of(name) != ".txt":
             return False
         if yolo.recognises(text, name):
-            sheet = yolo.read(text, name, self._config_for(name), self.notes)
-            self.yolo_sheets.append(self._counted(sheet))
+            parsed = yolo.read(text, name, self._config_for(name), self.log)
+            self.yolo_files.append(self._counted(parsed))
         elif splits_in_name(name)[-1]:
             self.found.photo_lists[name] = [line for line in text.splitlines() if line.strip()]
         else:
             return False
         return True
 
-    def _config_for(self, name: str) -> yolo.Config:
+    def _config_for(self, name: str) -> yolo.YoloConfig:
         """The nearest data.yaml, or failing that the nearest list of names."""
         ranked = {
             config.file: (
@@ -220,4 +212,4 @@ class _Reader:
                 raise LabelError(
                     f"'{best[0].file}' and '{other.file}' give it different classes. Keep one."
                 )
-        return best[0] if best else yolo.Config()
+        return best[0] if best else yolo.YoloConfig()

@@ -1,1 +1,0 @@
-"""Label formats, one a file. Each reader turns a label file into a `sheet.Sheet`."""
