@@ -13,6 +13,7 @@ from partwise.limits import MIB
 from partwise_service.context import ServiceDep
 from partwise_service.datasets import store
 from partwise_service.datasets.classes import edit_classes
+from partwise_service.datasets.joined import repack_as_zip
 from partwise_service.datasets.labels import to_dataset
 from partwise_service.datasets.schemas import ClassesEdit, DatasetSchema, DatasetUpload
 from partwise_service.datasets.staging import store_dataset
@@ -42,6 +43,8 @@ def create_dataset(
         store.check_name_is_free(connection, form.name)
     dataset = Dataset((), ())
     if form.file:
+        if form.listing:
+            repack_as_zip(form.file, form.listing)
         dataset = data.load_dataset(form.file.file, coordinates=form.coordinates)
     afterwards.add_task(release_memory)
     return DatasetSchema.model_validate(store_dataset(service.database, form.name, dataset))

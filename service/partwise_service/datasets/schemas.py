@@ -90,6 +90,9 @@ class DatasetUpload(Body):
     file: UploadFile | None = Field(
         None, description="A zip of photos and any labels. Without one, the dataset starts empty."
     )
+    listing: UploadFile | None = Field(
+        None, description="If `file` is not a zip but files end to end: JSON `[[path, size], ...]`."
+    )
     coordinates: Coordinates | None = Field(
         None, description="Which pixels the labels refer to, where EXIF turns a photo."
     )

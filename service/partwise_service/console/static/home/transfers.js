@@ -5,7 +5,6 @@ import { fill, h } from "../lib/dom.js";
 import { isPhoto, isZip, mayHoldLabels, pathOf } from "../lib/files.js";
 import { count } from "../lib/format.js";
 import { links } from "../lib/links.js";
-import { zipOf } from "../lib/zip.js";
 import { ask, tell, tellList, toast } from "../ui/dialogs.js";
 import { field, notice, progressBar } from "../ui/parts.js";
 
@@ -39,16 +38,15 @@ export async function createDataset(files, folder, takenNames) {
   let sent = null;
 
   async function submit() {
-    const show = (title) => (share) => fill(status, progressBar(title, share < 1 ? share : null));
+    const show = (share) => fill(status, progressBar("Upload", share < 1 ? share : null));
     try {
-      const entries = [...photos, ...labels].map((file) => [pathOf(file), file]);
-      sent = withLabels.checked ? await zipOf(entries, show("Packing")) : zip;
+      sent = withLabels.checked ? joined([...photos, ...labels]) : zip && { file: zip };
       const fields = {
         name: name.value.trim(),
-        file: sent,
+        ...sent,
         coordinates: sent && coordinates.isConnected && coordinates.value,
       };
-      return await upload("v1/datasets", fields, sent ? show("Upload") : () => {});
+      return await upload("v1/datasets", fields, sent ? show : () => {});
     } catch (error) {
       if (/\bcoordinates\b.*\bupright\b/.test(error.message))
         fill(question, field("The labels refer to", coordinates));
@@ -126,6 +124,12 @@ export async function exportDataset(name, format) {
 function leftOut(files) {
   return `Left out, as not photos: ${someNames(files)}. To import labels, drop them with their photos on the first page.`;
 }
+
+/** The blob refers to the files, so they aren't held in memory. */
+const joined = (files) => ({
+  file: new Blob(files),
+  listing: new Blob([JSON.stringify(files.map((file) => [pathOf(file), file.size]))]),
+});
 
 function someNames(files) {
   const names = files.slice(0, 3).map((file) => file.name);
