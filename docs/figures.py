@@ -16,7 +16,7 @@ from partwise.data.demo import Plant, demo_dataset, demo_scene
 from partwise.data.images import Picture, open_picture
 from partwise.drawing import draw_result, encode_jpeg
 from partwise.model import Model
-from partwise.recognisers.canvas import Canvas
+from partwise.recognisers.framework.canvas import Canvas
 from partwise.recognisers.parts.recogniser import PartsRecogniser
 
 IMAGES = Path(__file__).parent / "images"

@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from partwise import bundle
-from partwise.arrays import Floats, Pixels
+from partwise.arrays import Pixels
 from partwise.data.dataset import ObjectClass, Photo
 from partwise.data.images import Picture, open_picture
 from partwise.errors import BundleError, OptionError
@@ -18,6 +18,8 @@ from partwise.geometry.pose import Camera
 from partwise.options import TrainOptions
 from partwise.recognisers import import_kind
 from partwise.recognisers.base import Checkpoint, Query, Recogniser
+from partwise.recognisers.framework.tiles import HeatMaps
+from partwise.recognisers.replies import build_reply
 from partwise.report import QualityReport
 from partwise.results import Classification, ClassScore, Detections
 from partwise.saving import replacing
@@ -35,14 +37,22 @@ class Model:
     calibration: Calibration
     report: QualityReport
     camera: Camera | None = None  # the dataset's
+    # Without these, the scores of groups and of part hypotheses stand as their confidences.
+    group_calibration: Calibration | None = None
+    hypothesis_calibration: Calibration | None = None
 
     def __repr__(self) -> str:
-        return f"<Model of kind {self.options.kind!r}: {[kind.name for kind in self.classes]}>"
+        return f"<Model of kind {self.options.kind!r}: {[each.name for each in self.classes]}>"
 
     @property
     def threshold(self) -> float:
         """The confidence from which `detect` reports an object, unless told another."""
         return self.report.threshold
+
+    @property
+    def is_categoriser(self) -> bool:
+        """Whether the model names whole photos, by `classify`, instead of finding objects."""
+        return self.recogniser.is_categoriser
 
     @cached_property
     def nbytes(self) -> int:
@@ -77,18 +87,29 @@ class Model:
             camera_matrix=own_camera if camera_matrix is None else _camera(camera_matrix),
             checkpoint=checkpoint,
         )
-        return self.calibration.apply(self.recogniser.detect(picture, query), least)
+        return build_reply(
+            self.recogniser.detect(picture, query),
+            self.calibration,
+            least,
+            group_calibration=self.group_calibration,
+            hypothesis_calibration=self.hypothesis_calibration,
+        )
 
     def classify(self, image: Image) -> Classification:
         """Name a whole photo. The classes' confidences sum to 1."""
-        raw = self.recogniser.classify(open_picture(image))
-        odds = [max(self.calibration.probability(c.confidence), 1e-12) for c in raw.classes]
-        shares = zip(raw.classes, (np.array(odds) / sum(odds)).tolist(), strict=True)
-        return replace(raw, classes=tuple(ClassScore(c.class_name, share) for c, share in shares))
+        if not self.is_categoriser:
+            raise OptionError(
+                "Only a model of kind 'categoriser' can classify; this one can detect."
+            )
+        raw = self.recogniser.detect(open_picture(image), Query())
+        ranked = build_reply(raw, self.calibration).objects
+        odds = np.array([max(each.confidence, 1e-12) for each in ranked])
+        scores = map(ClassScore, (each.class_name for each in ranked), (odds / odds.sum()).tolist())
+        return Classification(raw.width, raw.height, tuple(scores), raw.neighbours)
 
-    def heat_maps(self, image: Image) -> dict[tuple[str, str], Floats]:
+    def heat_maps(self, image: Image, *, checkpoint: Checkpoint | None = None) -> HeatMaps:
         """The dense evidence by class and part: (h, w) in 0..1, each spanning the whole photo."""
-        return self.recogniser.heat_maps(open_picture(image))
+        return self.recogniser.heat_maps(open_picture(image), checkpoint)
 
     def as_judged(self, photo: Photo) -> Photo:
         """The photo with the labels that this model's detections should be scored against."""

@@ -9,8 +9,9 @@ import numpy as np
 from partwise.arrays import Floats
 from partwise.data.dataset import ObjectClass
 from partwise.evaluation.calibration import Calibration, fit_calibration
-from partwise.evaluation.metrics import FALSE, Evaluation, evaluate, match
+from partwise.evaluation.metrics import FALSE, Evaluation, evaluate
 from partwise.recognisers.base import Trained
+from partwise.recognisers.replies import build_reply
 
 _ENOUGH_VIEWS = 5  # of a part; with fewer, its position rests mostly on the other parts
 
@@ -31,15 +32,13 @@ def assess(
 ) -> tuple[Calibration, QualityReport]:
     right, wrong = [], [score for scene in trained.clutter_scores for score in scene]
     for photo, found in trained.held_out:
-        for item, label in zip(found.objects, match(photo.labels, found.objects), strict=True):
-            if label >= 0:
-                right.append(item.confidence)
-            elif label == FALSE:
-                wrong.append(item.confidence)
+        matches = found.match(photo.labels)
+        right += found.objects.scores[matches >= 0].tolist()
+        wrong += found.objects.scores[matches == FALSE].tolist()
     calibration = fit_calibration(np.array(right), np.array(wrong))
     objects = sum(not label.ignored for photo, _ in trained.held_out for label in photo.labels)
     threshold = _threshold(np.array([calibration.probability(s) for s in right + wrong]), objects)
-    calibrated = [(photo, calibration.apply(found)) for photo, found in trained.held_out]
+    calibrated = [(photo, build_reply(found, calibration)) for photo, found in trained.held_out]
     held_out = evaluate(calibrated, classes, threshold)
     warnings = _warnings(held_out, every_photo=len(calibrated) == training_photos)
     return calibration, QualityReport(

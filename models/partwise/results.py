@@ -34,6 +34,10 @@ class Pose3D:
     rotation: tuple[float, ...]  # 9 numbers, by rows
     translation_mm: tuple[float, ...]
     reprojection_px: float
+    # The chance that the parts' mean error in 3-D is under a tenth of their span, and the error to
+    # expect. None for a model that was trained without a calibration of its poses.
+    confidence: float | None = None
+    error_mm: float | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,6 +62,7 @@ class FoundObject:
     pose: Pose
     parts: tuple[PlacedPart, ...] = ()
     pose_3d: Pose3D | None = None
+    visible_share: float | None = None  # how much of it shows, in 0..1; None if that isn't known
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,6 +99,7 @@ class Detections:
     objects: tuple[FoundObject, ...] = ()
     groups: tuple[FoundGroup, ...] = ()
     parts: tuple[FoundPart, ...] = ()
+    truncated: bool = False  # more objects were found than a reply may list
 
 
 @dataclass(frozen=True, slots=True)

@@ -33,7 +33,8 @@ def train(dataset: Dataset, *, progress: Progress | None = None, **options: Any)
     calibration, report = assess(trained, classes, len(photos))
     [(photo_size, _)] = Counter((photo.width, photo.height) for photo in photos).most_common(1)
     camera = Camera(dataset.camera_matrix, *photo_size) if dataset.camera_matrix else None
-    return Model(classes, chosen, trained.recogniser, calibration, report, camera)
+    evidence = trained.group_calibration, trained.hypothesis_calibration
+    return Model(classes, chosen, trained.recogniser, calibration, report, camera, *evidence)
 
 
 def check_trainable(dataset: Dataset, options: TrainOptions) -> None:

@@ -1,12 +1,11 @@
 """Turns a recogniser's raw scores into probabilities, from photos that a fit did not see."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from partwise.arrays import Floats, logistic
-from partwise.results import Detections
 
 
 @dataclass(frozen=True)
@@ -23,23 +22,14 @@ class Calibration:
     def probability(self, score: float) -> float:
         return 0.5 + 0.5 * math.tanh((self.slope * score + self.intercept) / 2)
 
+    def probabilities(self, scores: Floats) -> Floats:
+        return logistic(self.slope * scores.astype(np.float64) + self.intercept)
+
     def score(self, probability: float) -> float:
         """The raw score that has this probability."""
         if not 0 < probability < 1:
             return math.copysign(math.inf, probability - 0.5)
         return (math.log(probability / (1 - probability)) - self.intercept) / self.slope
-
-    def apply(self, raw: Detections, min_confidence: float = 0.0) -> Detections:
-        """Calibrate the objects and drop the unlikely. Their evidence stays, joined to nothing."""
-        objects = tuple(
-            replace(item, confidence=confidence)
-            for item in raw.objects
-            if (confidence := self.probability(item.confidence)) >= min_confidence
-        )
-        kept = {None, *(item.id for item in objects)}
-        groups = tuple(g if g.object in kept else replace(g, object=None) for g in raw.groups)
-        parts = tuple(p if p.object in kept else replace(p, object=None) for p in raw.parts)
-        return Detections(raw.width, raw.height, objects, groups, parts)
 
 
 def fit_calibration(right_scores: Floats, wrong_scores: Floats) -> Calibration:

@@ -80,12 +80,17 @@ class Evaluation:
 
 def match(labels: Sequence[Label], objects: Sequence[FoundObject]) -> Ints:
     """For each object (best first), the index of the label that it found, FALSE or IGNORED."""
-    found = np.array([item.box.xywh for item in objects])
+    names, boxes = [item.class_name for item in objects], [item.box.xywh for item in objects]
+    return match_boxes(labels, names, np.array(boxes))
+
+
+def match_boxes(labels: Sequence[Label], class_names: Sequence[str], found: Floats) -> Ints:
+    """As `match`, for N objects' class names and (N, 4) boxes."""
     wanted = np.array([label.box_xywh for label in labels])
     ignored = np.array([label.ignored for label in labels], bool)
     closeness = np.where(ignored, overlap(found, wanted, of_first=True), overlap(found, wanted))
-    alike = [[label.class_name == item.class_name for label in labels] for item in objects]
-    return _assign(closeness * np.reshape(alike, closeness.shape), ignored, ignored, MATCH_IOU)
+    alike = np.array(class_names, str)[:, None] == np.array([a.class_name for a in labels], str)
+    return _assign(closeness * alike, ignored, ignored, MATCH_IOU)
 
 
 def evaluate(

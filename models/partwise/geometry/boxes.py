@@ -4,6 +4,8 @@ import numpy as np
 
 from partwise.arrays import Bools, Floats
 
+_MIN_LOG_ASPECT = 0.1  # of a box that counts as wide or as tall
+
 
 def centres_of(boxes_xywh: Floats) -> Floats:
     """(N, 4) boxes to their (N, 2) centres."""
@@ -13,6 +15,15 @@ def centres_of(boxes_xywh: Floats) -> Floats:
 def boxes_at(centres_xy: Floats, sizes: Floats) -> Floats:
     """(N, 4) boxes from their (N, 2) centres, and their widths and heights."""
     return np.hstack([centres_xy - sizes / 2, np.broadcast_to(sizes, centres_xy.shape)])
+
+
+def lies_every_way(box_sides: Floats) -> bool:
+    """Whether a class should be learned in quarter turns, from its boxes' (N, 2) width and height.
+
+    It should if a tenth of the boxes are wide and a tenth are tall.
+    """
+    wide, tall = np.quantile(np.log(box_sides[:, 0] / box_sides[:, 1]), [0.9, 0.1])
+    return bool(min(wide, -tall) > _MIN_LOG_ASPECT)
 
 
 def overlap(first_xywh: Floats, second_xywh: Floats, *, of_first: bool = False) -> Floats:

@@ -12,7 +12,7 @@ import numpy as np
 
 from partwise.arrays import Bools, Floats, Ints, Points, check_shapes, to_points, to_xy
 from partwise.data.dataset import Label, Visibility
-from partwise.geometry.boxes import centres_of
+from partwise.geometry.boxes import centres_of, lies_every_way
 
 # The model's own parts on an object that stays upright, as shares of its box about the centre.
 _CORNERS = 0.3 * np.array([0, -1 - 1j, 1 - 1j, 1 + 1j, -1 + 1j])
@@ -162,12 +162,11 @@ def learn_shape_model(labels: Sequence[Label], labelled: int) -> tuple[ShapeMode
         own = to_points(shares * sides[:, None]) / axes[:, None]
     shapes = np.hstack([shapes, own])
     visibility = np.hstack([visibility[index], np.full(own.shape, Visibility.VISIBLE.value)])
-    wide, tall = np.quantile(np.log(sides[:, 0] / sides[:, 1]), [0.9, 0.1])
     shape = ShapeModel(
         labelled=labelled,
         mean=shapes.mean(axis=0).astype(np.complex64),
         turns=turns,
-        quarter_turns=bool(labelled < 2 and min(wide, -tall) > 0.1),
+        quarter_turns=labelled < 2 and lies_every_way(sides),
         tilt_deg=tilt_deg,
         size_px=float(np.median(abs(axes))),
         outline=_outline(centres[:, None] + axes[:, None] * shapes, axes, boxes[index]),

@@ -3,13 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar
 
-from partwise.arrays import Floats
 from partwise.data.dataset import Photo
 from partwise.data.images import Picture
-from partwise.errors import OptionError
-from partwise.results import Classification, Detections
+from partwise.evaluation.calibration import Calibration
+from partwise.recognisers.framework.tiles import HeatMaps
+from partwise.recognisers.raw import RawDetections
 
 # Told the stage's name, and the share of the whole training that is done.
 Progress = Callable[[str, float], None]
@@ -31,20 +31,15 @@ class Query:
 class Recogniser(ABC):
     """Subclasses are frozen dataclasses of arrays and plain values, so a bundle can hold them."""
 
-    @abstractmethod
-    def detect(self, picture: Picture, query: Query) -> Detections:
-        """Find a bounded number of objects, best first, with raw scores as their confidences.
-
-        Scores are comparable between classes. Parts and groups have confidences in 0..1.
-        """
+    is_categoriser: ClassVar[bool] = False  # it names whole photos, each as one object a class
 
     @abstractmethod
-    def heat_maps(self, picture: Picture) -> dict[tuple[str, str], Floats]:
-        """The dense evidence, by class and map name: (h, w) in 0..1, spanning the whole photo."""
+    def detect(self, picture: Picture, query: Query) -> RawDetections:
+        """Find a bounded number of objects, with the evidence for them."""
 
-    def classify(self, picture: Picture) -> Classification:
-        """Name the whole photo, with raw scores as the confidences."""
-        raise OptionError("Only a model of kind 'categoriser' can classify; this one can detect.")
+    @abstractmethod
+    def heat_maps(self, picture: Picture, checkpoint: Checkpoint | None = None) -> HeatMaps:
+        """The dense evidence, in 0..1."""
 
     def as_judged(self, photo: Photo) -> Photo:
         """The photo with the labels that `detect` should be scored against."""
@@ -57,8 +52,11 @@ class Trained:
 
     recogniser: Recogniser
     # Training photos, each with the raw detections of a fit that did not see it.
-    held_out: list[tuple[Photo, Detections]]
+    held_out: list[tuple[Photo, RawDetections]]
     # The raw scores of objects found in drawn scenes that hold none, one list a scene.
     clutter_scores: list[list[float]] = field(default_factory=list)
     # JSON for the report: the sizes and angles searched, the groups kept, choices and reasons.
     details: dict[str, Any] = field(default_factory=dict)
+    # From the scores of groups and of part hypotheses to probabilities.
+    group_calibration: Calibration | None = None
+    hypothesis_calibration: Calibration | None = None

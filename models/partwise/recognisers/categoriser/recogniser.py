@@ -2,25 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from partwise.arrays import Floats, Pixels
 from partwise.classifiers.metric_scorers import ExemplarScorer
 from partwise.classifiers.scorers import Scorer
-from partwise.data.dataset import Label, Photo
+from partwise.data.dataset import Label, ObjectClass, Photo
 from partwise.data.images import Picture
-from partwise.recognisers.base import Query, Recogniser
+from partwise.recognisers.base import Checkpoint, Query, Recogniser
 from partwise.recognisers.categoriser.cells import CellGrid, square
 from partwise.recognisers.categoriser.descriptions import Description
+from partwise.recognisers.framework.tiles import HeatMaps
+from partwise.recognisers.raw import RawDetections, RawObjects
 from partwise.results import (
-    Box,
-    Classification,
-    ClassScore,
-    Detections,
-    FoundObject,
     Neighbour,
-    Pose,
 )
 
 _NEIGHBOURS = 5
@@ -36,12 +33,17 @@ class Categoriser(Recogniser):
     scorer: Scorer
     exemplar_photos: tuple[str, ...] = ()  # the names of an `ExemplarScorer`'s exemplars
 
+    is_categoriser = True
+
     def __post_init__(self) -> None:
         exemplars = len(self.scorer.labels) if isinstance(self.scorer, ExemplarScorer) else 0
         if (len(self.class_names), len(self.exemplar_photos)) != (self.scorer.n_classes, exemplars):
             raise ValueError("Categoriser's names don't fit its scorer")
 
-    def classify(self, picture: Picture) -> Classification:
+    def detect(self, picture: Picture, query: Query) -> RawDetections:
+        """One object a class, with the whole photo as its box."""
+        if query.checkpoint:
+            query.checkpoint()
         row, neighbours = self._row(picture), []
         if isinstance(self.scorer, ExemplarScorer):
             distances = self.scorer.distances(row)
@@ -54,20 +56,16 @@ class Categoriser(Recogniser):
                 neighbours.append(Neighbour(photo, name, float(distances[0, index])))
         else:
             scores = self.scorer(row)[0]
-        ranked = rank(self.class_names, scores)
-        return Classification(picture.width, picture.height, ranked, tuple(neighbours))
-
-    def detect(self, picture: Picture, query: Query) -> Detections:
-        """One object a class, with the whole photo as its box."""
-        if query.checkpoint:
-            query.checkpoint()
-        return as_detections(self.classify(picture))
+        found = whole_photo_objects(self._classes, scores, picture.width, picture.height)
+        return replace(found, neighbours=tuple(neighbours))
 
     def as_judged(self, photo: Photo) -> Photo:
         return with_whole_photo_labels(photo)
 
-    def heat_maps(self, picture: Picture) -> dict[tuple[str, str], Floats]:
+    def heat_maps(self, picture: Picture, checkpoint: Checkpoint | None = None) -> HeatMaps:
         """How much of each class's score is lost when a place in the photo is blanked out."""
+        if checkpoint:
+            checkpoint()
         image, grid = self._image(picture), self.cells.grid
         variants = np.repeat(self.cells(image), 1 + grid**2, axis=0)
         blank = variants[0].mean(axis=(0, 1))
@@ -80,6 +78,10 @@ class Categoriser(Recogniser):
             (name, "evidence"): each for name, each in zip(self.class_names, losses, strict=True)
         }
 
+    @cached_property
+    def _classes(self) -> tuple[ObjectClass, ...]:
+        return tuple(map(ObjectClass, self.class_names))
+
     def _image(self, picture: Picture) -> Pixels:
         return square(picture, self.cells.side_px)[None]
 
@@ -88,19 +90,15 @@ class Categoriser(Recogniser):
         return self.description(image, self.cells(image))
 
 
-def rank(class_names: Sequence[str], scores: Floats) -> tuple[ClassScore, ...]:
-    order = np.argsort(-scores, kind="stable")
-    return tuple(ClassScore(class_names[index], float(scores[index])) for index in order)
-
-
-def as_detections(named: Classification) -> Detections:
-    box = Box(0.0, 0.0, float(named.width), float(named.height))
-    pose = Pose(named.width / 2, named.height / 2, angle_deg=0.0, scale=1.0)
-    objects = tuple(
-        FoundObject(index, each.class_name, each.confidence, box, pose)
-        for index, each in enumerate(named.classes)
-    )
-    return Detections(named.width, named.height, objects)
+def whole_photo_objects(
+    classes: Sequence[ObjectClass], scores: Floats, width: int, height: int, most: int | None = None
+) -> RawDetections:
+    """An object that spans the photo for each of the `most` best of the classes' (K,) scores."""
+    best = np.argsort(-scores, kind="stable")[:most]
+    boxes = np.tile([0.0, 0.0, width, height], (len(best), 1))
+    poses = np.tile([width / 2, height / 2, 0.0, 1.0], (len(best), 1))
+    objects = RawObjects.of_boxes(best, scores[best], boxes, poses)
+    return RawDetections(classes, width, height, objects)
 
 
 def with_whole_photo_labels(photo: Photo) -> Photo:

@@ -19,11 +19,9 @@ from partwise.recognisers.categoriser.cells import CellGrid, square
 from partwise.recognisers.categoriser.descriptions import Description
 from partwise.recognisers.categoriser.recogniser import (
     Categoriser,
-    as_detections,
-    rank,
+    whole_photo_objects,
     with_whole_photo_labels,
 )
-from partwise.results import Classification
 
 # What `basis="auto"` chooses from.
 _CANDIDATES: tuple[tuple[BasisName, ...], ...] = (
@@ -82,10 +80,10 @@ def train(
     categoriser = Categoriser(
         names, best.cells, best.description, scorer, tuple(examples[i].name for i in exemplars)
     )
-    held_out = []
-    for photo, scores in zip(examples, best.scores, strict=True):
-        named = Classification(photo.width, photo.height, rank(names, scores)[:_HELD_OUT_CLASSES])
-        held_out.append((photo, as_detections(named)))
+    held_out = [
+        (photo, whole_photo_objects(classes, scores, photo.width, photo.height, _HELD_OUT_CLASSES))
+        for photo, scores in zip(examples, best.scores, strict=True)
+    ]
     clutter = [photo for photo in photos if not photo.labels][:_MAX_CLUTTER]
     alarms = scorer(describe(clutter, best.cells, best.description)).tolist() if clutter else []
     details: dict[str, Any] = {

@@ -11,12 +11,13 @@ from partwise.data.clutter import clutter_scene
 from partwise.data.dataset import Label, ObjectClass, Photo, Visibility
 from partwise.data.images import open_photo
 from partwise.geometry.shapes import Examples, ShapeModel, learn_shape_model, spread_out
-from partwise.recognisers.canvas import Canvas
+from partwise.recognisers.framework.augmentation import background_piece
+from partwise.recognisers.framework.canvas import Canvas
+from partwise.recognisers.framework.sizes import Sizes, learn_sizes
 from partwise.recognisers.parts.crops import Crops, plan_crops, render, surround, vary
 from partwise.recognisers.parts.recipe import StageRecipe
 from partwise.recognisers.parts.samples import Locations, choose_points, label_points
 from partwise.recognisers.parts.scenes import on_labels
-from partwise.recognisers.sizes import Sizes, learn_sizes
 
 _MOST_EXAMPLES = 600  # more would get less than a crop each
 _MOST_SEARCHED = 16  # landmarks; the search's coarse maps can't tell more apart
@@ -100,12 +101,8 @@ class ClassData:
         """Pieces of the photos that hold no object, repeated to fill a crop, and drawn clutter."""
         pieces, zoom = [], recipe.object_px / self.shape.size_px
         for index in rng.permutation(len(self.empty))[:_BACKDROPS]:
-            picture = open_photo(self.empty[index])
-            whole = np.array([picture.width, picture.height])
-            extent = (whole * zoom).clip(1, recipe.side).astype(int)
-            origin = complex(*rng.random(2) * (whole - extent / zoom))
-            piece = Canvas(picture, zoom).cut(origin, np.eye(2) / zoom, *extent)
-            right, down = recipe.side - extent
+            piece = background_piece(open_photo(self.empty[index]), zoom, recipe.side, rng)
+            down, right = recipe.side - np.array(piece.shape[:2])
             pieces.append(np.pad(piece, [(0, down), (0, right), (0, 0)], "symmetric"))
         drawn = range(_BACKDROPS - len(pieces))
         return pieces + [clutter_scene(rng, recipe.side, recipe.side) for _ in drawn]

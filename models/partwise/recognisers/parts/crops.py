@@ -9,7 +9,8 @@ from numpy.random import Generator
 from partwise.arrays import Bools, Floats, Ints, Pixels, Points, to_points, to_xy
 from partwise.data.dataset import Visibility
 from partwise.geometry.shapes import Examples, ShapeModel
-from partwise.recognisers.canvas import Canvas, as_matrix, middle
+from partwise.recognisers.framework.augmentation import occluder_mask, paste, relight
+from partwise.recognisers.framework.canvas import Canvas, as_matrix, middle
 from partwise.recognisers.parts.recipe import StageRecipe
 
 _STRETCH = 0.05  # the spread of uneven scaling and shear, which stand for small changes of view
@@ -17,7 +18,6 @@ _ALIGNED_DEG = 10  # the spread of angles once an object has been turned upright
 _SURROUNDED = 0.85  # the rest stay as an object at a photo's edge will look
 _SEAM = -0.04, 0.15  # how far outside the photo it lies, as a share of its longer side
 _UNIT_SQUARE = np.array([[0, 0], [1, 0], [1, 1], [0, 1]])
-_BRIGHTNESS, _TINT, _SATURATION = 0.15, 0.03, 0.1  # spreads
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,8 +87,8 @@ def surround(crops: Crops, sizes_wh: Floats, backdrops: list[Pixels], rng: Gener
         corners = _UNIT_SQUARE * sizes_wh[index] + outwards - to_xy(crops.origins[index])
         corners = np.linalg.solve(crops.steps[index], corners.T).T
         cv2.fillConvexPoly(inside, corners.round().astype(np.int32), 1)
-        soft, backdrop = cv2.blur(inside, (9, 9)), backdrops[rng.integers(len(backdrops))]
-        image[:] = cv2.blendLinear(image, _coloured_like(backdrop, image), soft, 1 - soft)
+        backdrop = backdrops[rng.integers(len(backdrops))]
+        image[:] = paste(image, _coloured_like(backdrop, image), inside, seam_px=9)
 
 
 def _coloured_like(pixels: Pixels, model: Pixels) -> Pixels:
@@ -111,18 +111,12 @@ def vary(crops: Crops, recipe: StageRecipe, backdrops: list[Pixels], rng: Genera
             mask, hull = np.zeros(image.shape[:2], np.float32), cv2.convexHull(corners)
             cv2.fillConvexPoly(mask, hull, 1)
             cv2.polylines(mask, [hull], True, 1, round(size * rng.uniform(0.3, 0.6)))
-            soft = cv2.blur(mask, (7, 7))
-            image[:] = cv2.blendLinear(
-                image, backdrops[rng.integers(len(backdrops))], soft, 1 - soft
-            )
+            image[:] = paste(image, backdrops[rng.integers(len(backdrops))], mask, seam_px=7)
         if rng.random() < recipe.covered:
-            cover = np.zeros(image.shape[:2], np.uint8)
-            centre = rng.choice(corners) + rng.normal(0, 0.15 * size, 2)
-            shape = centre.tolist(), (size * rng.uniform(0.2, 0.7, 2)).tolist(), rng.uniform(0, 180)
-            cv2.ellipse(cover, shape, 1, -1)
+            cover = occluder_mask(image.shape, rng.choice(corners), size, rng)
             cv2.copyTo(backdrops[rng.integers(len(backdrops))], cover, image)
             crops.covers[index] = cover
-        image[:] = cv2.transform(image, _lighting(rng))
+        image[:] = relight(image, rng)
     under = is_covered(crops, crops.landmarks) & (crops.visibility == Visibility.VISIBLE)
     crops.visibility[under] = Visibility.HIDDEN
 
@@ -131,13 +125,3 @@ def is_covered(crops: Crops, points: Points) -> Bools:
     """Which of each crop's (N, n) points lie under its cover."""
     columns, rows = np.moveaxis(to_xy(points).clip(0, crops.covers.shape[1] - 1).astype(int), 2, 0)
     return crops.covers[np.arange(len(points))[:, None], rows, columns]
-
-
-def _lighting(rng: Generator) -> Floats:
-    """A (3, 4) affine map of colours."""
-    saturation = np.exp(rng.normal(0, _SATURATION))
-    mixing = (np.eye(3) + rng.normal(0, _TINT, (3, 3))) @ (
-        saturation * np.eye(3) + (1 - saturation) / 3
-    )
-    gain, lift = np.exp(rng.normal(0, _BRIGHTNESS)), rng.normal(0, 60 * _BRIGHTNESS)
-    return np.column_stack([gain * mixing, np.full(3, lift)])

@@ -11,10 +11,10 @@ from partwise.data.dataset import ObjectClass
 from partwise.evaluation.calibration import Calibration
 from partwise.geometry.boxes import overlap, suppress
 from partwise.geometry.shapes import ShapeModel
-from partwise.recognisers.canvas import Canvas
+from partwise.recognisers.framework.canvas import Canvas
+from partwise.recognisers.framework.sizes import Sizes
 from partwise.recognisers.parts.search import MOST_CANDIDATES, CoarseSearch, Evidence
 from partwise.recognisers.parts.second_look import Refinement, SecondLook
-from partwise.recognisers.sizes import Sizes
 
 # An object's score is at most these multiples of its search score and of its first look's score.
 # So a candidate that can't reach the score asked for is dropped early, and the answer is the same.

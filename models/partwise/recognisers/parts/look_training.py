@@ -10,7 +10,7 @@ from numpy.random import Generator
 from partwise.arrays import Floats, Ints, Points, to_points
 from partwise.bases import Basis
 from partwise.options import TrainOptions
-from partwise.recognisers.canvas import middle
+from partwise.recognisers.framework.canvas import middle
 from partwise.recognisers.parts.class_data import ClassData
 from partwise.recognisers.parts.crops import Crops
 from partwise.recognisers.parts.recipe import StageRecipe

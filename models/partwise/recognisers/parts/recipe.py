@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from partwise.geometry.shapes import ShapeModel
 from partwise.options import Preset
-from partwise.recognisers.sizes import Sizes
+from partwise.recognisers.framework.sizes import Sizes
 
 FOLDS = 5  # with fewer, a fold's fit has so few views that the report is far too low
 _MANY_PARTS = 10

@@ -1,50 +1,29 @@
 """All classes' detectors over one basis, whose maps they share wherever their zooms are alike."""
 
-import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
-import cv2
 import numpy as np
 
-from partwise.arrays import Floats
 from partwise.bases import Basis, Combined
+from partwise.data.dataset import ObjectClass
 from partwise.data.images import Picture
 from partwise.geometry.boxes import overlap, suppress
 from partwise.recognisers.base import Checkpoint, Query, Recogniser
-from partwise.recognisers.canvas import Canvas, Tile
+from partwise.recognisers.framework.canvas import Canvas
+from partwise.recognisers.framework.pyramid import Plan, Pyramid
+from partwise.recognisers.framework.sizes import Range
+from partwise.recognisers.framework.tiles import HeatMaps, Tile, stitch
 from partwise.recognisers.parts.detector import ClassDetector
-from partwise.recognisers.parts.replies import Findings, landmark_name, reply
+from partwise.recognisers.parts.replies import Findings, as_raw
 from partwise.recognisers.parts.search import Evidence
-from partwise.recognisers.sizes import steps, too_small
-from partwise.results import Detections
+from partwise.recognisers.raw import RawDetections, landmark_name
 
-LEVEL_RATIO = 2.3  # of the largest to the smallest object that one level of the search finds
-_SHARED_RATIO = 1.35  # classes whose zooms are closer than this share a level
+PYRAMID = Pyramid(level_ratio=2.3, shared_ratio=1.35, max_pixels=1e9)
 _LOOK_DETAIL = 1.1  # the second look wants this much more detail than the search's finest level
 _SAME_OBJECT_IOU = 0.7  # between classes
 _RUNNER_UP = 0.3  # of its score, for an object that another class claims more strongly
-_MOST_PIXELS = 1e9  # of all levels of one search
-_LEAST_TILE_PX = 32  # what even the thinnest photo costs across
-_HEAT_MAP_CELLS = 256  # along the longer side, at most
-
-Plan = dict[float, list[int]]  # the classes to search at each zoom
-
-
-def plan_levels(ranges: dict[int, tuple[float, float]], object_px: Sequence[float]) -> Plan:
-    """The zooms that bring each class's range of sizes to its `object_px`."""
-    wanted = sorted(
-        (object_px[index] / size, index)
-        for index, (low, high) in ranges.items()
-        for size in steps(low, high, LEVEL_RATIO)
-    )
-    plan: Plan = {}
-    while wanted:
-        alike = [(zoom, index) for zoom, index in wanted if zoom < wanted[0][0] * _SHARED_RATIO]
-        plan[math.sqrt(alike[0][0] * alike[-1][0])] = [index for _, index in alike]
-        wanted = wanted[len(alike) :]
-    return plan
 
 
 def open_canvas(
@@ -78,7 +57,11 @@ class PartsRecogniser(Recogniser):
                     f"the stages of class {detector.object_class.name!r} don't fit the basis"
                 )
 
-    def detect(self, picture: Picture, query: Query) -> Detections:
+    @property
+    def classes(self) -> list[ObjectClass]:
+        return [detector.object_class for detector in self.detectors]
+
+    def detect(self, picture: Picture, query: Query) -> RawDetections:
         readings = [
             detector.sizes.readings(picture.width, picture.height, query.object_size)
             for detector in self.detectors
@@ -88,8 +71,7 @@ class PartsRecogniser(Recogniser):
         least = min(query.min_score, query.sure_score) if further else query.min_score
         findings: list[Findings] = []
         for turn in range(max(map(len, readings))):
-            ranges = {i: each[turn] for i, each in enumerate(readings) if turn < len(each)}
-            plan = self._plan(ranges, picture)
+            plan = self._plan([each[turn : turn + 1] for each in readings], picture)
             canvas = open_canvas(picture, plan, checkpoint=query.checkpoint)
             tiles = partial(canvas.tiles, self.basis)
             findings = self.find(
@@ -97,7 +79,7 @@ class PartsRecogniser(Recogniser):
             )
             if any((each.objects.scores >= query.sure_score).any() for each in findings):
                 break
-        return reply(findings, picture.width, picture.height, query.camera_matrix)
+        return as_raw(self.classes, findings, picture.width, picture.height, query.camera_matrix)
 
     def find(
         self,
@@ -127,43 +109,32 @@ class PartsRecogniser(Recogniser):
             findings.append(Findings(detector, each, objects[inside], boxes[inside]))
         return _demote_rivals(findings)
 
-    def heat_maps(self, picture: Picture) -> dict[tuple[str, str], Floats]:
-        readings = [
-            detector.sizes.readings(picture.width, picture.height) for detector in self.detectors
-        ]
-        plan = self._plan({index: each[0] for index, each in enumerate(readings) if each}, picture)
+    def heat_maps(self, picture: Picture, checkpoint: Checkpoint | None = None) -> HeatMaps:
+        size = picture.width, picture.height
+        plan = self._plan([each.sizes.readings(*size)[:1] for each in self.detectors], picture)
         if not plan:
             return {}
-        canvas = open_canvas(picture, plan)
-        zoom = min(1.0, _HEAT_MAP_CELLS / max(picture.width, picture.height))
-        size = max(1, round(picture.width * zoom)), max(1, round(picture.height * zoom))
-        maps: dict[tuple[str, str], Floats] = {}
-        for level, classes in plan.items():
-            for tile in canvas.tiles(self.basis, level):
-                for detector in (self.detectors[index] for index in classes):
-                    step = zoom * detector.search.stage.stride / tile.zoom
-                    corner = tile.origin * zoom - (0.5 + 0.5j)
-                    matrix = np.array([[step, 0, corner.real], [0, step, corner.imag]])
-                    heat = detector.search.heat(tile).transpose(2, 0, 1)
-                    for landmark, cells in zip(
-                        detector.search.searched.tolist(), heat, strict=True
-                    ):
-                        key = detector.object_class.name, landmark_name(detector, landmark)
-                        maps[key] = np.maximum(
-                            maps.get(key, 0), cv2.warpAffine(cells, matrix, size)
-                        )
-        return maps
+        canvas = open_canvas(picture, plan, checkpoint=checkpoint)
+        names = [
+            [(own.name, landmark_name(own, index)) for index in each.search.searched.tolist()]
+            for own, each in zip(self.classes, self.detectors, strict=True)
+        ]
+        pieces = (
+            (tile, search.stage.stride, names[index], search.heat(tile))
+            for zoom, classes in plan.items()
+            for tile in canvas.tiles(self.basis, zoom)
+            for index in classes
+            for search in [self.detectors[index].search]
+        )
+        return stitch(pieces, *size)
 
     @cached_property
     def _look_basis(self) -> Basis:
         return look_basis(self.basis, self.further_basis)
 
-    def _plan(self, ranges: dict[int, tuple[float, float]], picture: Picture) -> Plan:
-        plan = plan_levels(ranges, [detector.search.object_px for detector in self.detectors])
-        sides = np.outer(list(plan), [picture.width, picture.height]).clip(_LEAST_TILE_PX)
-        if sides.prod(axis=1).sum() > _MOST_PIXELS:
-            raise too_small(min(low for low, _ in ranges.values()), picture.width, picture.height)
-        return plan
+    def _plan(self, ranges: Sequence[Sequence[Range]], picture: Picture) -> Plan:
+        object_px = [detector.search.object_px for detector in self.detectors]
+        return PYRAMID.plan_within_limit(ranges, object_px, picture.width, picture.height)
 
 
 def _demote_rivals(findings: list[Findings]) -> list[Findings]:

@@ -4,7 +4,7 @@ Their number and area are bounded, so time and memory stay flat however many pho
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.random import Generator
@@ -14,11 +14,12 @@ from partwise.bases import Basis
 from partwise.data.clutter import clutter_scene
 from partwise.data.dataset import Label, Photo
 from partwise.data.images import Picture, open_photo, open_picture
-from partwise.geometry.boxes import centres_of, overlap
-from partwise.recognisers.canvas import Canvas, Tile
+from partwise.recognisers.framework.canvas import Canvas, random_window
+from partwise.recognisers.framework.pyramid import Plan
+from partwise.recognisers.framework.sizes import Sizes
+from partwise.recognisers.framework.tiles import Tile
 from partwise.recognisers.parts.recipe import FOLDS
-from partwise.recognisers.parts.recogniser import Plan, open_canvas, plan_levels
-from partwise.recognisers.sizes import Sizes
+from partwise.recognisers.parts.recogniser import PYRAMID, open_canvas
 
 _PHOTOS_A_CLASS = 36
 _MOST_NUMBERS = 100e6  # in all scenes' feature maps
@@ -82,8 +83,8 @@ def photo_scenes(
             break
         photo = photos[index]
         readings = [each.readings(photo.width, photo.height) for each in sizes]
-        if plan := plan_levels({i: r[0] for i, r in enumerate(readings) if r}, object_px):
-            photo, window = _windowed(photo, _WINDOW_PX / max(plan), rng)
+        if plan := PYRAMID.plan([each[:1] for each in readings], object_px):
+            photo, window = random_window(photo, _WINDOW_PX / max(plan), rng)
             picture = open_photo(photo)
             scenes[index] = _scene(photo, folds[index], picture, plan, window, basis)
             for tile in (tile for tiles in scenes[index].tiles.values() for tile in tiles):
@@ -114,21 +115,3 @@ def _scene(
     return Scene(
         photo, fold, canvas, plan, {zoom: list(canvas.tiles(basis, zoom)) for zoom in plan}
     )
-
-
-def _windowed(photo: Photo, side: float, rng: Generator) -> tuple[Photo, tuple[float, ...] | None]:
-    """A window about one of the photo's objects. Objects that it cuts are ignored."""
-    whole = np.array([photo.width, photo.height])
-    if whole.prod() <= side**2:
-        return photo, None
-    extent = np.minimum(whole, max(side, side**2 / whole.min()))
-    boxes = np.reshape([label.box_xywh for label in photo.labels], (-1, 4))
-    centre = rng.choice(centres_of(boxes)) if len(boxes) else rng.random(2) * whole
-    window = np.concatenate([(centre - extent / 2).clip(0, whole - extent), extent])
-    shares = overlap(boxes, window, of_first=True)[:, 0]
-    labels = tuple(
-        label if share > 0.9 else replace(label, ignored=True)
-        for label, share in zip(photo.labels, shares, strict=True)
-        if share > 0
-    )
-    return replace(photo, labels=labels), tuple(window.tolist())

@@ -11,7 +11,8 @@ from partwise.arrays import Bools, Floats, Ints, Points, check_shapes
 from partwise.geometry.boxes import suppress
 from partwise.geometry.groups import GroupModel, Hypotheses
 from partwise.geometry.shapes import ShapeModel, fit_similarity
-from partwise.recognisers.canvas import Tile
+from partwise.recognisers.framework.peaks import local_maxima
+from partwise.recognisers.framework.tiles import Tile
 from partwise.recognisers.parts.stage import Stage
 
 MOST_CANDIDATES = 100  # of a class, in a photo
@@ -23,7 +24,6 @@ _SCALE_REACH = 1.7  # how far from the usual size an object may be, in one level
 _SAME_OBJECT = 0.3  # of its size: the mean distance between two proposals' parts
 _GROUP_SHARE = 0.2  # of a proposal's score; the rest is the parts' maps where it expects them
 _AROUND = np.ones((3, 3), np.uint8)
-_STEPS_ACROSS, _STEPS_DOWN = np.array([[-1, 0, 1, 0], [0, -1, 0, 1]])[..., None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,22 +135,11 @@ class CoarseSearch:
 
 def find_peaks(heat: Floats, unit: float) -> Hypotheses:
     """The local maxima of (h, w, M) maps, between cells, in steps of `unit` cells."""
-    peaks = np.flatnonzero((heat >= cv2.dilate(heat, _AROUND)) & (heat > _LEAST_PEAK))
-    scores = heat.ravel()[peaks]
-    order = np.lexsort((-scores, peaks % heat.shape[2]))
-    rows, columns, parts = np.unravel_index(peaks[order], heat.shape)
-    scores, rank = scores[order], np.arange(len(parts)) - np.searchsorted(parts, parts)
-    kept = (rank < _FEW_PEAKS) | ((scores > _SURE_PEAK) & (rank < _MOST_PEAKS))
-    rows, columns, parts, scores = rows[kept], columns[kept], parts[kept], scores[kept]
-
-    # The top of the parabola through each peak and its two neighbours, across and down.
-    last_row, last_column = heat.shape[0] - 1, heat.shape[1] - 1
-    near_rows = np.minimum(abs(rows + _STEPS_DOWN), last_row)
-    near_columns = np.minimum(abs(columns + _STEPS_ACROSS), last_column)
-    before, after = heat[near_rows, near_columns, parts].reshape(2, 2, -1)
-    across, down = (after - before) / (2 * (2 * scores - before - after) + 1e-6)
-    points = (columns + across + 1j * (rows + down)) / unit
-    return Hypotheses(parts, points.astype(np.complex64), scores)
+    peaks = local_maxima(
+        heat, _LEAST_PEAK, max_per_map=_MOST_PEAKS, weak_score=_SURE_PEAK, max_weak_rank=_FEW_PEAKS
+    )
+    points = peaks.interpolated(heat) / unit
+    return Hypotheses(peaks.channels, points.astype(np.complex64), peaks.scores)
 
 
 def _leading_groups(groups: Ints, confidences: Floats) -> Ints:

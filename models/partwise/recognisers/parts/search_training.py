@@ -29,7 +29,7 @@ from partwise.geometry.groups import (
 )
 from partwise.geometry.shapes import spread_out
 from partwise.options import TrainOptions
-from partwise.recognisers.canvas import Tile
+from partwise.recognisers.framework.tiles import Tile
 from partwise.recognisers.parts.class_data import ClassData
 from partwise.recognisers.parts.crops import Crops
 from partwise.recognisers.parts.recipe import Recipe

@@ -12,7 +12,7 @@ import numpy as np
 
 from partwise.arrays import Floats, Points, Rows, check_shapes
 from partwise.bases import Basis
-from partwise.recognisers.canvas import Canvas, middle
+from partwise.recognisers.framework.canvas import Canvas, middle
 from partwise.recognisers.parts.stage import Stage
 
 # Lengths are shares of the object's size.

@@ -9,7 +9,6 @@ import numpy as np
 from partwise.data.dataset import ObjectClass, Photo, Visibility
 from partwise.evaluation.calibration import fit_calibration
 from partwise.evaluation.folds import fold_of
-from partwise.evaluation.metrics import match
 from partwise.options import TrainOptions
 from partwise.recognisers.auto_basis import choose_basis
 from partwise.recognisers.base import Progress, Trained
@@ -19,11 +18,11 @@ from partwise.recognisers.parts.detector import ClassDetector
 from partwise.recognisers.parts.look_training import train_second_look
 from partwise.recognisers.parts.recipe import FOLDS, RECIPES
 from partwise.recognisers.parts.recogniser import PartsRecogniser, look_basis
-from partwise.recognisers.parts.replies import Findings, landmark_name, reply
+from partwise.recognisers.parts.replies import Findings, as_raw
 from partwise.recognisers.parts.scenes import Scene, drawn_scenes, photo_scenes
 from partwise.recognisers.parts.search_training import train_search
 from partwise.recognisers.parts.second_look import SecondLook
-from partwise.results import Detections
+from partwise.recognisers.raw import RawDetections, landmark_name
 
 _DRAWN_TO_LEARN, _DRAWN_TO_CALIBRATE = 48, 24
 _LEAST_SCORE = 0.12  # held-out candidates under this are far from any threshold
@@ -90,7 +89,7 @@ def train(
     false = [_find(fold_fits[scene.fold], scene) for scene in drawn]
     detectors = tuple(_calibrate_parts(detector, real, findings) for detector in final.detectors)
     held_out = [
-        (scene.photo, reply(found, scene.photo.width, scene.photo.height, None))
+        (scene.photo, as_raw(classes, found, scene.photo.width, scene.photo.height))
         for scene, found in zip(real, findings, strict=True)
     ]
     return Trained(
@@ -110,7 +109,7 @@ def _find(recogniser: PartsRecogniser, scene: Scene) -> list[Findings]:
 
 
 def _look_alikes(
-    held_out: Sequence[tuple[Photo, Detections]], options: TrainOptions
+    held_out: Sequence[tuple[Photo, RawDetections]], options: TrainOptions
 ) -> list[float]:
     """A prior for calibration: the scores of things in the world that resemble the object.
 
@@ -118,10 +117,9 @@ def _look_alikes(
     anywhere under the true objects' scores.
     """
     right = [
-        item.confidence
+        score
         for photo, found in held_out
-        for item, label in zip(found.objects, match(photo.labels, found.objects), strict=True)
-        if label >= 0
+        for score in found.objects.scores[found.match(photo.labels) >= 0].tolist()
     ]
     usual = min(float(np.median(right)), _PLAIN_SCORE) if right else _PLAIN_SCORE
     shares = _LOOK_ALIKE_SHARES if "backbone" in options.basis else _CLASSICAL_SHARES
@@ -135,15 +133,14 @@ def _calibrate_parts(
     rows = [np.empty((3, 0))]
     for scene, found in zip(scenes, findings, strict=True):
         own = [each for each in found if each.detector.object_class is detector.object_class]
-        objects = reply(own, scene.photo.width, scene.photo.height, None).objects
-        ranked = [each.objects[np.argsort(-each.objects.scores, kind="stable")] for each in own]
-        for rank, index in enumerate(
-            match(scene.photo.labels, objects) if detector.object_class.parts else []
+        raw = as_raw([detector.object_class], own, scene.photo.width, scene.photo.height)
+        for row, index in enumerate(
+            raw.match(scene.photo.labels) if detector.object_class.parts else []
         ):
             if index >= 0:
-                label, placed = scene.photo.labels[index], [(p.x, p.y) for p in objects[rank].parts]
+                label, placed = scene.photo.labels[index], raw.objects.parts_xy[row]
                 errors = np.linalg.norm(placed - label.parts_xy, axis=1) / max(label.box_xywh[2:])
-                rows.append(np.stack([ranked[0].part_scores[rank], label.visibility, errors]))
+                rows.append(np.stack([own[0].objects.part_scores[row], label.visibility, errors]))
     scores, visibility, errors = np.hstack(rows)
     visible, hidden = (scores[visibility == v] for v in (Visibility.VISIBLE, Visibility.HIDDEN))
     usual = float(np.median(visible)) if len(visible) else 0.8
@@ -166,7 +163,9 @@ def _calibrate_parts(
 def _describe(detector: ClassDetector) -> dict[str, Any]:
     """What the detector searches for, and with which groups, for the quality report."""
     shape, search = detector.shape, detector.search
-    names = [landmark_name(detector, landmark) for landmark in search.searched.tolist()]
+    names = [
+        landmark_name(detector.object_class, landmark) for landmark in search.searched.tolist()
+    ]
     grouped = {part for group in search.groups.groups for part in group.parts}
     tilt = 180 if shape.turns or shape.quarter_turns else round(shape.tilt_deg)
     return {

@@ -16,7 +16,7 @@ from partwise.arrays import Floats, Ints, Pixels
 from partwise.data.clutter import clutter_scene
 from partwise.data.images import Picture
 from partwise.geometry.boxes import boxes_at, centres_of, overlap
-from partwise.recognisers.canvas import Canvas
+from partwise.recognisers.framework.canvas import Canvas
 from partwise.recognisers.scanning.window import Window
 
 # In place of a class: a labelled object that is not an example here, and a region to ignore.

@@ -13,7 +13,7 @@ from partwise.classifiers.radial import balanced_sample
 from partwise.data.dataset import Photo
 from partwise.data.images import open_photo
 from partwise.evaluation.folds import FOLDS
-from partwise.recognisers.canvas import Canvas
+from partwise.recognisers.framework.canvas import Canvas
 from partwise.recognisers.scanning import collage
 from partwise.recognisers.scanning.collage import IGNORED, Collage, Copy, Cutting
 from partwise.recognisers.scanning.window import Window

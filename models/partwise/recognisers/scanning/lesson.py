@@ -17,6 +17,7 @@ from partwise.errors import LimitError
 from partwise.evaluation.folds import FOLDS, fold_of
 from partwise.options import TrainOptions
 from partwise.recognisers.base import Progress, Trained
+from partwise.recognisers.framework.sizes import Sizes, learn_sizes
 from partwise.recognisers.scanning.collage import IGNORED, OTHER, SHEET_PX, Collage
 from partwise.recognisers.scanning.examples import (
     Objects,
@@ -29,7 +30,6 @@ from partwise.recognisers.scanning.features import CellFeatures, fit_features
 from partwise.recognisers.scanning.pyramid import Tile, View, views_of
 from partwise.recognisers.scanning.scanner import MOST_UNSURE, Scanner, Search
 from partwise.recognisers.scanning.window import Window, fit_window
-from partwise.recognisers.sizes import Sizes, learn_sizes
 
 MOST_CLASSES = 50
 SHARE_OF_WORK = 0.5  # of a training's progress
@@ -92,7 +92,7 @@ class Lesson:
             alarms = scanner.report(
                 scanner.scan([View(_WHOLE_SHEET, page.cells)]), SHEET_PX, SHEET_PX
             )
-            clutter.append([item.confidence for item in alarms.objects])
+            clutter.append(alarms.objects.scores.tolist())
         return Trained(final, held_out, clutter, self.details | details)
 
     def _views(self, check: Check) -> Iterable[View]:

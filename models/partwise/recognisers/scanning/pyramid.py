@@ -10,10 +10,10 @@ import numpy as np
 from partwise.arrays import Floats
 from partwise.data.images import Picture
 from partwise.recognisers.base import Checkpoint
-from partwise.recognisers.canvas import Canvas
+from partwise.recognisers.framework.canvas import Canvas
+from partwise.recognisers.framework.sizes import too_small
 from partwise.recognisers.scanning.features import COARSEST_STRIDE, CellFeatures
 from partwise.recognisers.scanning.window import CELL_PX, Window
-from partwise.recognisers.sizes import too_small
 
 MOST_PIXELS = 500e6  # of all views of one search: about half a minute's work
 _TILE_PX = 1024

@@ -10,15 +10,16 @@ import cv2
 import numpy as np
 
 from partwise.arrays import Floats, check_shapes
+from partwise.data.dataset import ObjectClass
 from partwise.data.images import Picture
 from partwise.geometry.boxes import centres_of
-from partwise.recognisers.base import Query, Recogniser
+from partwise.recognisers.base import Checkpoint, Query, Recogniser
+from partwise.recognisers.framework.sizes import Sizes, steps
+from partwise.recognisers.raw import PATCH, RawDetections, RawHypotheses, RawObjects
 from partwise.recognisers.scanning.candidates import Candidates, best_of
 from partwise.recognisers.scanning.features import CellFeatures
 from partwise.recognisers.scanning.pyramid import Tile, View, tiles_for, views_of
 from partwise.recognisers.scanning.window import CELL_PX, Window
-from partwise.recognisers.sizes import Sizes, steps
-from partwise.results import Box, Detections, FoundObject, FoundPart, Pose
 
 MOST_UNSURE = 50  # objects under the threshold, which only precision-recall curves need
 _MOST_ZOOM = 4.0
@@ -79,7 +80,7 @@ class Scanner(Recogniser):
     def dense_evidence(self, cells: Floats) -> Floats:
         """(K, h, w) in 0..1, spanning the cells."""
 
-    def detect(self, picture: Picture, query: Query) -> Detections:
+    def detect(self, picture: Picture, query: Query) -> RawDetections:
         search, width, height = self.search, picture.width, picture.height
         found: list[Candidates] = []
         for zooms in search.passes(width, height, query.object_size):
@@ -106,47 +107,44 @@ class Scanner(Recogniser):
         *,
         sure_score: float = math.inf,
         most_unsure: int = MOST_UNSURE,
-    ) -> Detections:
+    ) -> RawDetections:
         """The objects that a photo's candidates amount to, with their patches as evidence."""
+        classes = tuple(map(ObjectClass, self.search.class_names))
         if not found:
-            return Detections(width, height)
+            return RawDetections(classes, width, height)
         every, size = Candidates.join(found), np.array([width, height])
         centres = centres_of(every.boxes_xywh)
         every = every[np.minimum(centres, size - centres).min(axis=1) > 0]
         best = best_of(every, self.agreement, sure_score, most_unsure)
 
-        objects, patches = [], []
-        for number, (kind, box) in enumerate(zip(best.classes, best.boxes_xywh, strict=True)):
-            name = self.search.class_names[kind]
-            scale = box[2:].max() / self.search.class_lengths[kind]
-            x, y = (box[:2] + box[2:] / 2).tolist()
-            pose = Pose(x, y, angle_deg=0.0, scale=float(scale))
-            # Boxes in scenes end at the photo's edge. A crop's box is a window, which may not.
-            if not self.search.sizes[kind].cropped:
-                near, far = box.reshape(2, 2).cumsum(axis=0).clip(0, size)
-                box = np.hstack([near, far - near])
-            objects.append(
-                FoundObject(number, name, float(best.scores[number]), Box(*box.tolist()), pose)
-            )
-            own = zip(best.support[number].tolist(), best.patches_xy[number].tolist(), strict=True)
-            patches += [
-                (share, name, x, y, number)
-                for share, (x, y) in own
-                if share > 0 and 0 <= x <= width and 0 <= y <= height
-            ]
-        parts = tuple(
-            FoundPart(index, name, "patch", x, y, share, number, learned=True)
-            for index, (share, name, x, y, number) in enumerate(sorted(patches, reverse=True))
+        boxes = best.boxes_xywh
+        scales = boxes[:, 2:].max(axis=1) / self.search.class_lengths[best.classes]
+        poses = np.column_stack([centres_of(boxes), np.zeros(len(boxes)), scales])
+        # Boxes in scenes end at the photo's edge. A crop's box is a window, which may not.
+        near, far = boxes.reshape(-1, 2, 2).cumsum(axis=1).clip(0, size).swapaxes(0, 1)
+        cropped = np.array([each.cropped for each in self.search.sizes])[best.classes]
+        boxes = np.where(cropped[:, None], boxes, np.hstack([near, far - near]))
+        inside = ((best.patches_xy >= 0) & (best.patches_xy <= size)).all(axis=2)
+        owners, _ = listed = np.nonzero(inside & (best.support > 0))
+        patches = RawHypotheses(
+            best.classes[owners],
+            np.full(len(owners), PATCH),
+            best.patches_xy[listed],
+            best.support[listed],
+            owners,
         )
-        return Detections(width, height, tuple(objects), parts=parts)
+        objects = RawObjects.of_boxes(best.classes, best.scores, boxes, poses)
+        return RawDetections(classes, width, height, objects, patches)
 
-    def heat_maps(self, picture: Picture) -> dict[tuple[str, str], Floats]:
+    def heat_maps(
+        self, picture: Picture, checkpoint: Checkpoint | None = None
+    ) -> dict[tuple[str, str], Floats]:
         """The strongest evidence at any of the sizes that are searched first."""
         search, zoom = self.search, min(_HEAT_MAP_PX / max(picture.width, picture.height), 1)
         width, height = max(round(picture.width * zoom), 1), max(round(picture.height * zoom), 1)
         heat = np.zeros((len(search.class_names), height, width), np.float32)
         for view in views_of(
-            picture, search.first_tiles(picture.width, picture.height), search.features
+            picture, search.first_tiles(picture.width, picture.height), search.features, checkpoint
         ):
             maps = self.dense_evidence(view.cells)
             pitch = CELL_PX * len(view.cells) / maps.shape[1] / view.tile.zoom

@@ -5,7 +5,7 @@ import pytest
 
 from partwise.data.demo import Plant, demo_scene
 from partwise.data.images import open_picture
-from partwise.recognisers.canvas import Canvas
+from partwise.recognisers.framework.canvas import Canvas
 from partwise.recognisers.parts.detector import Instances
 from partwise.recognisers.parts.second_look import SecondLook
 

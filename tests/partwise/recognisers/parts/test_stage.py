@@ -4,7 +4,7 @@ import pytest
 from partwise.bases.sampling import describe
 from partwise.data.demo import demo_scene
 from partwise.data.images import open_picture
-from partwise.recognisers.canvas import Canvas, middle
+from partwise.recognisers.framework.canvas import Canvas, middle
 from partwise.recognisers.parts.search import find_peaks
 
 

@@ -11,8 +11,8 @@ from partwise.data.demo import Plant, demo_scene
 from partwise.errors import TooFewExamplesError
 from partwise.geometry.boxes import overlap
 from partwise.geometry.shapes import learn_shape_model
+from partwise.recognisers.framework.sizes import Sizes
 from partwise.recognisers.parts.recipe import RECIPES
-from partwise.recognisers.sizes import Sizes
 
 pytestmark = pytest.mark.usefixtures("small_recipes")
 SCENE = demo_scene(1, objects=[Plant("valve", 330, 250, 12)], clutter=0.3)

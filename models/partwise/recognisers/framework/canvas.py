@@ -6,33 +6,31 @@ feature maps are.
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import replace
+from typing import Protocol
 
 import cv2
 import numpy as np
+from numpy.random import Generator
 
-from partwise.arrays import Floats, Pixels, Points
-from partwise.bases import Basis
+from partwise.arrays import Floats, Pixels
+from partwise.bases import Tap
+from partwise.data.dataset import Photo
 from partwise.data.images import Picture
+from partwise.geometry.boxes import centres_of, overlap
 from partwise.recognisers.base import Checkpoint
+from partwise.recognisers.framework.tiles import Tile, Tiling
 
-_TILE_PX = 896  # bounds memory, whatever the photo's size
-_OVERLAP_PX = 128  # about the longest that an object is in a search
-_BORDER_PX = 4  # lets a part on the photo's edge be a peak
+_DEFAULT_TILING = Tiling()
 
 
-@dataclass(frozen=True, eq=False)
-class Tile:
-    """The feature maps of a piece of a photo. Its pixel p shows the photo's origin + p / zoom."""
+class FeatureExtractor(Protocol):
+    """A basis, or anything else that turns (N, H, W, 3) images into feature maps."""
 
-    maps: list[Floats]
-    origin: complex
-    zoom: float
-    width: int
-    height: int
+    @property
+    def taps(self) -> tuple[Tap, ...]: ...
 
-    def to_photo(self, points: Points) -> Points:
-        return self.origin + points / self.zoom
+    def maps(self, images: Pixels) -> list[Floats]: ...
 
 
 class Canvas:
@@ -81,16 +79,42 @@ class Canvas:
         """A square about `centre`, where one pixel to the right is `step` in the photo."""
         return self.cut(centre - step * middle(side), as_matrix(step), side, side)
 
-    def tiles(self, basis: Basis, zoom: float) -> Iterator[Tile]:
+    def tiles(
+        self, features: FeatureExtractor, zoom: float, tiling: Tiling = _DEFAULT_TILING
+    ) -> Iterator[Tile]:
         """Overlapping tiles that cover the canvas, computed one at a time."""
-        multiple = max(8, *(tap.stride for tap in basis.taps))
-        lefts, width = _spans(self.width * zoom, multiple)
-        tops, height = _spans(self.height * zoom, multiple)
+        stride = max(tap.stride for tap in features.taps)
+        lefts, width = tiling.spans(self.width * zoom, stride)
+        tops, height = tiling.spans(self.height * zoom, stride)
         for top in tops:
             for left in lefts:
                 origin = complex(*self._corner) + complex(left, top) / zoom
                 pixels = self.cut(origin, np.eye(2) / zoom, width, height)
-                yield Tile(basis.maps(pixels[None]), origin, zoom, width, height)
+                yield Tile(features.maps(pixels[None]), origin, zoom, width, height)
+
+
+def random_window(
+    photo: Photo, side_px: float, rng: Generator
+) -> tuple[Photo, tuple[float, ...] | None]:
+    """Bound the area of a training photo to `side_px` squared, about one of its objects.
+
+    Returns the photo with the labels in the window, of which those that it cuts are ignored, and
+    the window's x, y, width and height. A small photo needs no window.
+    """
+    whole = np.array([photo.width, photo.height])
+    if whole.prod() <= side_px**2:
+        return photo, None
+    extent = np.minimum(whole, max(side_px, side_px**2 / whole.min()))
+    boxes = np.reshape([label.box_xywh for label in photo.labels], (-1, 4))
+    centre = rng.choice(centres_of(boxes)) if len(boxes) else rng.random(2) * whole
+    window = np.concatenate([(centre - extent / 2).clip(0, whole - extent), extent])
+    shares = overlap(boxes, window, of_first=True)[:, 0]
+    labels = tuple(
+        label if share > 0.9 else replace(label, ignored=True)
+        for label, share in zip(photo.labels, shares, strict=True)
+        if share > 0
+    )
+    return replace(photo, labels=labels), tuple(window.tolist())
 
 
 def middle(side: int) -> complex:
@@ -105,11 +129,3 @@ def as_matrix(factor: complex) -> Floats:
 
 def _halved(pixels: Pixels) -> Pixels:
     return np.asarray(cv2.resize(pixels, None, None, 0.5, 0.5, cv2.INTER_AREA), np.uint8)
-
-
-def _spans(length: float, multiple: int) -> tuple[list[int], int]:
-    """The starts and the common length of equal tiles along one side."""
-    whole = length + 2 * _BORDER_PX
-    count = max(1, math.ceil((whole - _OVERLAP_PX) / (_TILE_PX - _OVERLAP_PX)))
-    span = max(32, multiple * math.ceil(((whole - _OVERLAP_PX) / count + _OVERLAP_PX) / multiple))
-    return [index * (span - _OVERLAP_PX) - _BORDER_PX for index in range(count)], span

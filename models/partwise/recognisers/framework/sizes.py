@@ -1,17 +1,19 @@
 """Which object sizes to search a photo for, given the sizes in the training photos."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from partwise.data.dataset import Label, Photo
-from partwise.errors import LimitError
+from partwise.errors import LimitError, OptionError
 
-SMALLEST_PX = 16.0  # no object is searched for below this length
+Range = tuple[float, float]  # the least and the greatest length of an object, in pixels
+
 _MARGIN = 1.1  # beyond the sizes that were labelled
 _SAME = 1.05  # ranges closer than this are one
+_NEAR = 1.25  # a gap of less than this ratio between two ranges is searched too
 
 
 @dataclass(frozen=True)
@@ -21,10 +23,13 @@ class Sizes:
     pixels: tuple[float, float]
     shares: tuple[float, float]
     cropped: bool  # the training photos are crops, so a larger photo likely shows more of a scene
+    smallest_px: float = 16.0  # no object is searched for below this length
 
     def __post_init__(self) -> None:
         if not all(1e-6 < low <= high < 1e6 for low, high in (self.pixels, self.shares)):
             raise ValueError("a range of sizes is empty or out of bounds")
+        if not 4 <= self.smallest_px <= 256:
+            raise ValueError("the smallest size is out of bounds")
 
     def readings(
         self, width: int, height: int, asked: tuple[float, float] | None = None
@@ -45,8 +50,40 @@ class Sizes:
         else:
             ranges = [scaled, self.pixels]
         # An object twice as long as the photo shows too little of itself.
-        usable = [(max(low, SMALLEST_PX), min(high, 2 * side)) for low, high in ranges]
+        usable = [(max(low, self.smallest_px), min(high, 2 * side)) for low, high in ranges]
         return [(low, max(high, low)) for low, high in usable if low <= 2 * side]
+
+
+def search_ranges(
+    sizes: Sequence[Sizes], width: int, height: int, asked: Range | None = None
+) -> list[list[Range]]:
+    """For each class, the disjoint ranges of sizes to search a photo for.
+
+    Raises OptionError if no class can be searched for at the size that was `asked` for.
+    """
+    smallest = min(each.smallest_px for each in sizes)
+    if asked and asked[1] < smallest:
+        raise OptionError(
+            f"object_size is {asked[0]:g} to {asked[1]:g}, and this model finds nothing under "
+            f"{smallest:g} pixels long. Give a larger object_size, and enlarge the photo to match."
+        )
+    if asked and asked[0] > 2 * max(width, height):
+        raise OptionError(
+            f"object_size is {asked[0]:g} to {asked[1]:g}, over twice the length of this photo of "
+            f"{width}×{height}. Give the objects' length in the photo's own pixels."
+        )
+    return [merge_ranges(each.readings(width, height, asked), _NEAR) for each in sizes]
+
+
+def merge_ranges(ranges: Iterable[Range], max_gap: float = 1.0) -> list[Range]:
+    """The union of ranges, in order, with gaps up to the ratio `max_gap` closed."""
+    merged: list[Range] = []
+    for low, high in sorted(ranges):
+        if merged and low <= merged[-1][1] * max_gap:
+            merged[-1] = merged[-1][0], max(merged[-1][1], high)
+        else:
+            merged.append((low, high))
+    return merged
 
 
 def learn_sizes(examples: Sequence[tuple[Photo, Label]], sizes_px: Sequence[float]) -> Sizes:

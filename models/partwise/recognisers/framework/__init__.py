@@ -1,0 +1,1 @@
+"""What every detector needs: scales to search, tiles, peaks, heat maps and augmentation."""
