@@ -16,7 +16,6 @@ from partwise.errors import BundleError, OptionError
 from partwise.evaluation.calibration import Calibration
 from partwise.geometry.pose import Camera
 from partwise.options import TrainOptions
-from partwise.recognisers import import_kind
 from partwise.recognisers.base import Checkpoint, Query, Recogniser
 from partwise.recognisers.framework.tiles import HeatMaps
 from partwise.recognisers.replies import build_reply
@@ -131,7 +130,7 @@ def load_model(source: str | Path | bytes) -> Model:
         content = source if isinstance(source, bytes) else Path(source).read_bytes()
     except OSError as error:
         raise BundleError(f"The bundle '{source!s}' can't be read: {error.strerror}.") from error
-    model = bundle.unpack(content, Model, lambda tree: import_kind(tree["options"]["kind"]))
+    model = bundle.unpack(content, Model)
     try:
         # Proves that the pieces fit together, and compiles the graphs before the first real photo.
         model.detect(np.random.default_rng(0).integers(0, 256, (96, 96, 3), np.uint8))

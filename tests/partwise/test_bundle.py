@@ -1,14 +1,21 @@
+import inspect
 import json
+import pkgutil
 import subprocess
 import sys
+from abc import ABC
+from collections import Counter
+from dataclasses import dataclass, field
 
 import numpy as np
 import pytest
-import safetensors
 import safetensors.numpy
 
 import partwise
-from partwise.bundle import FORMAT_VERSION
+from partwise import bundle
+from partwise.arrays import Floats
+from partwise.bases.bank import NonlinearBank
+from partwise.bundle.tags import TAGS
 from partwise.data.demo import demo_scene
 from partwise.errors import BundleError
 
@@ -21,18 +28,13 @@ def saved(demo_model, tmp_path_factory):
 
 
 @pytest.fixture
-def opened(saved):
-    """The bundle's manifest and arrays, and a function that loads them as they then are."""
-    with safetensors.safe_open(saved, "numpy") as file:
-        manifest = json.loads(file.metadata()["partwise"])
-    arrays = safetensors.numpy.load_file(saved)
+def tree(saved):
+    return bundle.read_tree(saved.read_bytes())
 
-    def load():
-        return partwise.load_model(
-            safetensors.numpy.save(arrays, {"partwise": json.dumps(manifest)})
-        )
 
-    return manifest, arrays, load
+def load(tree):
+    """With a right checksum, as a bundle that was made to do harm would have."""
+    return partwise.load_model(bundle.write_tree(tree))
 
 
 def leaves(tree):
@@ -80,59 +82,97 @@ def test_a_cut_off_or_missing_file_is_refused(saved):
         partwise.load_model(saved.with_name("absent"))
 
 
-def test_a_later_format_asks_for_an_upgrade(opened):
-    manifest, _, load = opened
-    manifest["format_version"] = FORMAT_VERSION + 1
+def test_a_later_format_asks_for_an_upgrade():
+    manifest = json.dumps({"format_version": bundle.FORMAT_VERSION + 1})
     with pytest.raises(BundleError, match="Upgrade partwise"):
-        load()
+        partwise.load_model(safetensors.numpy.save({}, {"partwise": manifest}))
 
 
-def test_a_bundle_builds_no_foreign_type(opened):
-    manifest, _, load = opened
-    manifest["model"]["recogniser"]["$type"] = "Popen"
+def test_a_zeroed_block_is_refused(saved):
+    content = bytearray(saved.read_bytes())
+    content[-100_000 : -100_000 + 4096] = bytes(4096)
+    with pytest.raises(BundleError, match="checksum"):
+        partwise.load_model(bytes(content))
+
+
+@dataclass(frozen=True)
+class First:
+    doubt: Floats
+    count: int = 3
+
+
+@dataclass(frozen=True)
+class Renamed:
+    covariance: Floats = field(metadata={"stored_as": "doubt"})
+    count: int = 0
+
+
+def test_no_bit_of_a_bundle_can_change_unnoticed():
+    content = bundle.pack(First(np.arange(2.0)))
+    for bit in range(8 * len(content)):
+        changed = bytearray(content)
+        changed[bit // 8] ^= 1 << bit % 8
+        with pytest.raises(BundleError):
+            bundle.unpack(bytes(changed), First)
+
+
+def test_classes_and_fields_can_be_renamed():
+    content = bundle.pack(First(np.arange(2.0)))
+    renamed = bundle.unpack(content, Renamed)
+    assert (renamed.covariance.tolist(), renamed.count) == ([0, 1], 3)
+    assert bundle.pack(renamed) == content
+
+
+def test_every_member_of_a_stored_family_has_one_tag():
+    def family(base):
+        return {base}.union(*map(family, base.__subclasses__()))
+
+    tagged = [pkgutil.resolve_name(f"partwise.{place}") for place in TAGS.values()]
+    roots = {base for cls in tagged for base in cls.__mro__ if ABC in base.__bases__}
+    members = {cls for root in roots for cls in family(root) if not inspect.isabstract(cls)}
+    assert Counter(tagged) == Counter(members - {NonlinearBank})  # which is only inherited from
+
+
+@pytest.mark.parametrize("tag", ["Popen", "subprocess:Popen", "gradients", None])
+def test_a_bundle_builds_no_foreign_type(tree, tag):
+    tree["recogniser"] = {"$type": tag}
     with pytest.raises(BundleError, match="damaged"):
-        load()
+        load(tree)
 
 
 @pytest.mark.parametrize("seed", range(24))
-def test_a_damaged_array_is_refused(opened, seed):
-    _, arrays, load = opened
-    names = sorted(name for name, array in arrays.items() if array.dtype.kind == "f" and array.size)
-    name = names[np.random.default_rng(seed).integers(len(names))]
+def test_a_damaged_array_is_refused(tree, seed):
+    arrays = [(holder, key) for holder, key in leaves(tree) if isinstance(holder[key], np.ndarray)]
+    floats = [(h, key) for h, key in arrays if h[key].dtype.kind == "f" and h[key].size]
+    holder, key = floats[np.random.default_rng(seed).integers(len(floats))]
     damage = [lambda a: a[..., None], lambda a: a * np.nan, lambda a: a.astype(np.uint8)]
-    arrays[name] = damage[seed % 3](arrays[name])
+    holder[key] = damage[seed % 3](holder[key])
     with pytest.raises(BundleError):
-        load()
+        load(tree)
 
 
 @pytest.mark.parametrize("seed", range(24))
-def test_a_damaged_value_is_refused_or_harmless(opened, seed):
-    manifest, _, load = opened
-    rng, places = (
-        np.random.default_rng(seed),
-        list(leaves(manifest["model"]["recogniser"]["detectors"])),
-    )
-    numbers = [place for place in places if not isinstance(place[0][place[1]], str)]
-    holder, key = numbers[rng.integers(len(numbers))]
+def test_a_damaged_value_is_refused_or_harmless(tree, seed):
+    places = leaves(tree["recogniser"]["detectors"])
+    numbers = [(holder, key) for holder, key in places if isinstance(holder[key], int | float)]
+    holder, key = numbers[np.random.default_rng(seed).integers(len(numbers))]
     holder[key] = [-1, 0, 10**12, "text", None, []][seed % 6]
     try:
-        model = load()
+        model = load(tree)
     except BundleError:
         return
     assert model.detect(demo_scene(0).read(), min_confidence=0).width == 640
 
 
 @pytest.mark.parametrize("stage", ["search", "second_look"])
-def test_a_stage_cannot_ask_for_maps_that_its_basis_lacks(opened, stage):
-    manifest, _, load = opened
-    manifest["model"]["recogniser"]["detectors"][0][stage]["stage"]["taps"][-1]["stride"] = 64
+def test_a_stage_cannot_ask_for_maps_that_its_basis_lacks(tree, stage):
+    tree["recogniser"]["detectors"][0][stage]["stage"]["taps"][-1]["stride"] = 64
     with pytest.raises(BundleError, match="don't fit the basis"):
-        load()
+        load(tree)
 
 
-def test_a_stage_of_any_width_is_refused(opened):
-    _, arrays, load = opened
-    name = "model.recogniser.detectors.0.search.stage.votes"
-    arrays[name] = np.zeros((len(arrays[name]), 5000), np.float16)
+def test_a_stage_of_any_width_is_refused(tree):
+    stage = tree["recogniser"]["detectors"][0]["search"]["stage"]
+    stage["votes"] = np.zeros((len(stage["votes"]), 5000), np.float16)
     with pytest.raises(BundleError, match="too wide"):
-        load()
+        load(tree)

@@ -9,7 +9,6 @@ from alembic.migration import MigrationContext
 from benchmarks.servers import fresh_database
 
 import partwise
-from partwise.bundle import FORMAT_VERSION
 from partwise_service.backup import restore_backup
 from partwise_service.errors import SchemaError
 from partwise_service.migrate import known_revisions, open_database
@@ -68,10 +67,9 @@ def test_a_stored_database_of_each_schema_opens(
     assert len(client.get(f"/v1/jobs/{job['id']}/results").json()["photos"]) == 8
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
-def test_a_stored_bundle_of_each_format_version_still_finds_what_it_found(version):
-    model = partwise.load_model(STORED / f"bundle-{version}.safetensors")
+def test_the_stored_bundle_still_finds_what_it_found():
+    model = partwise.load_model(STORED / "bundle-1.safetensors")
     found = model.detect(STORED / "photo.jpg").objects[0]
-    recorded = (STORED / f"bundle-{version}.txt").read_text().split()
+    recorded = (STORED / "bundle-1.txt").read_text().split()
     places = [number for part in found.parts for number in (part.x, part.y)]
     assert places == pytest.approx(list(map(float, recorded)), abs=1)

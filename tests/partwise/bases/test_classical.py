@@ -196,7 +196,7 @@ def test_radial_functions_peak_on_their_training_patches(bases):
 def test_every_basis_survives_a_bundle(bases):
     mixed = [bases[name].mixed(np.ones(bases[name].settings)) for name in BANKS]
     whole = Combined((*bases.values(), *mixed))
-    loaded = unpack(pack(whole), Combined, lambda manifest: None)
+    loaded = unpack(pack(whole), Combined)
     for before, after in zip(whole.maps(CROPS[:1]), loaded.maps(CROPS[:1]), strict=True):
         np.testing.assert_array_equal(before, after)
 

@@ -58,7 +58,7 @@ def test_named_classifiers_learn_and_repeat(name, n_classes):
 def test_scorer_survives_a_bundle_and_any_batch(estimator, n_classes):
     X, y, new_X, _ = blobs(n_classes, 60)
     fitted = clone(estimator).fit(X, y)
-    scorer = bundle.unpack(bundle.pack(fitted.scorer_), pc.Scorer, lambda tree: None)
+    scorer = bundle.unpack(bundle.pack(fitted.scorer_), pc.Scorer)
     expected = fitted.class_scores(new_X)
     assert expected.shape == (60, n_classes)
     np.testing.assert_array_equal(scorer(new_X), expected)

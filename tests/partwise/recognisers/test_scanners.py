@@ -1,6 +1,5 @@
 """The sliding window and the Hough forest, on drawn things in drawn clutter."""
 
-import json
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -8,11 +7,11 @@ from concurrent.futures import ThreadPoolExecutor
 import cv2
 import numpy as np
 import pytest
-import safetensors.numpy
 from hypothesis import given
 from hypothesis import strategies as st
 
 import partwise
+from partwise import bundle
 from partwise.data.clutter import clutter_scene
 from partwise.data.dataset import Dataset, Label, ObjectClass, Photo
 from partwise.errors import BundleError, LimitError
@@ -206,12 +205,12 @@ def test_a_window_detects_without_training_libraries(window, tmp_path):
 
 
 def with_array(model, name, change):
-    content = model.to_bytes()
-    arrays = safetensors.numpy.load(content)
-    header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
-    key = f"model.recogniser.{name}"
-    arrays[key] = np.ascontiguousarray(change(arrays[key]))
-    return safetensors.numpy.save(arrays, header["__metadata__"])
+    holder = tree = bundle.read_tree(model.to_bytes())
+    *path, last = "recogniser", *name.split(".")
+    for key in path:
+        holder = holder[key]
+    holder[last] = change(holder[last])
+    return bundle.write_tree(tree)
 
 
 def one_long_chain(children):

@@ -1,8 +1,8 @@
-"""Writes the stored database and bundle of the current schema and format version.
+"""Writes the stored database of the current schema.
 
     python -m tests.service.stored.make
 
-Run it when either changes. Never run it again for one that has been released: those files stand
+Run it when the schema changes. Never run it again for one that has been released: those files stand
 for what users have.
 """
 
@@ -12,9 +12,6 @@ from pathlib import Path
 
 from benchmarks.servers import QUICK, launcher, quick_dataset, wait_for_job, zipped
 
-import partwise
-from partwise.bundle import FORMAT_VERSION
-from partwise.data.demo import demo_dataset, demo_scene
 from partwise_service.migrate import known_revisions
 
 HERE = Path(__file__).parent
@@ -34,19 +31,5 @@ def write_database():
     (HERE / f"database-{known_revisions()[-1]}.sqlite.xz").write_bytes(packed)
 
 
-def write_bundle():
-    photo = HERE / "photo.jpg"
-    if not photo.exists():
-        photo.write_bytes(demo_scene(3, objects=1, classes=["valve"], cover=0).read())
-    # A classical basis, so that the bundle holds no backbone.
-    model = partwise.train(demo_dataset(12, classes=["valve"]), basis="gradients")
-    model.save(HERE / f"bundle-{FORMAT_VERSION}.safetensors")
-    places = "".join(
-        f"{part.x:.1f} {part.y:.1f}\n" for part in model.detect(photo).objects[0].parts
-    )
-    (HERE / f"bundle-{FORMAT_VERSION}.txt").write_text(places)
-
-
 if __name__ == "__main__":
     write_database()
-    write_bundle()
