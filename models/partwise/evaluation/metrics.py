@@ -1,6 +1,7 @@
 """Scores detections against labels by COCO's rules, with one tolerance for every part."""
 
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,6 +18,7 @@ _OKS_LEVELS = np.linspace(0.5, 0.95, 10)
 _PCK_RADIUS = 0.1  # of the box's longer side
 _WORST_PHOTOS = 20
 _CURVE_POINTS = 200
+_CONFUSION_PHOTOS = 4
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,16 @@ class CurvePoint:
 
 
 @dataclass(frozen=True)
+class Confusion:
+    """A cell of the confusion matrix: the labels of one class, by their best candidate's class."""
+
+    labelled: str
+    predicted: str
+    count: int
+    photos: tuple[str, ...]  # the first few
+
+
+@dataclass(frozen=True)
 class Evaluation:
     """Figures over all classes, then by class, with the photos that went worst."""
 
@@ -76,6 +88,7 @@ class Evaluation:
     classes: tuple[ClassResult, ...]
     worst_photos: tuple[PhotoResult, ...]
     curve: tuple[CurvePoint, ...]
+    confusion: tuple[Confusion, ...] = ()  # the cells that aren't 0, largest first
 
 
 def match(labels: Sequence[Label], objects: Sequence[FoundObject]) -> Ints:
@@ -101,8 +114,11 @@ def evaluate(
     Labels have the parts of `classes`, in their order. Other classes' labels are passed over.
     """
     tallies = {kind.name: _Tally(kind, threshold) for kind in classes}
-    photos = []
+    photos, cells = [], defaultdict(list)
     for photo, detections in pairs:
+        for cell in _predicted_classes(photo.labels, detections.objects):
+            if cell[0] in tallies:
+                cells[cell].append(photo.name)
         each = [tally.add(photo, detections) for tally in tallies.values()]
         worst = max(each, key=lambda result: result.worst_error_share)
         missed, false = sum(r.missed for r in each), sum(r.false_alarms for r in each)
@@ -127,7 +143,24 @@ def evaluate(
         classes=results,
         worst_photos=tuple(photos[:_WORST_PHOTOS]),
         curve=_curve(ranked, found + missed),
+        confusion=tuple(
+            Confusion(*cell, len(names), tuple(dict.fromkeys(names))[:_CONFUSION_PHOTOS])
+            for cell, names in sorted(cells.items(), key=lambda item: -len(item[1]))
+        ),
     )
+
+
+def _predicted_classes(
+    labels: Sequence[Label], objects: Sequence[FoundObject]
+) -> Iterator[tuple[str, str]]:
+    """Each label's class, with that of the best candidate on it that found no other label."""
+    matches = match(labels, objects)
+    found = np.array([item.box.xywh for item in objects])
+    on_label = overlap(found, np.array([label.box_xywh for label in labels])) >= MATCH_IOU
+    for index, label in enumerate(labels):
+        ranks = np.flatnonzero(on_label[:, index] & ((matches == index) | (matches == FALSE)))
+        if len(ranks) and not label.ignored:
+            yield label.class_name, objects[ranks[0]].class_name
 
 
 class _Tally:
