@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from partwise.errors import PartwiseError
 from partwise_service.database import Row, Select, now
-from partwise_service.datasets.tables import photo_columns
+from partwise_service.datasets.tables import datasets, photo_columns
 from partwise_service.errors import ConflictError, NotFoundError
 from partwise_service.jobs.schemas import Kind, Status
 from partwise_service.jobs.tables import job_photos, jobs, workers
@@ -34,9 +34,17 @@ def get_job(connection: sa.Connection, job_id: str) -> Row:
 
 
 def select_jobs(**wanted: str | None) -> Select:
-    """Newest first, where each column that is given a value has it."""
+    """Newest first, where each column that is given a value has it.
+
+    A dataset's jobs don't include those of a deleted one whose name it has taken.
+    """
     columns = [column for column in jobs.c if column.name not in ("request", "evaluation")]
     query = sa.select(*columns).order_by(jobs.c.created_at.desc(), jobs.c.id)
+    if wanted.get("dataset"):
+        successor = (datasets.c.name == jobs.c.dataset) & (
+            datasets.c.created_at > jobs.c.created_at
+        )
+        query = query.where(~sa.exists().where(successor))
     return query.filter_by(**{name: value for name, value in wanted.items() if value is not None})
 
 

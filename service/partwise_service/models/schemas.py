@@ -54,6 +54,7 @@ class VersionSummary(Reply):
     version: int
     created_at: datetime
     dataset: str | None = Field(description="What it was trained on; null if it was uploaded.")
+    dataset_exists: bool = Field(description="False once it is deleted, whoever takes its name.")
     job: str | None
     sha256: str = Field(description="Of its bundle.")
     size_bytes: int

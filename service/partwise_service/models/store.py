@@ -9,10 +9,21 @@ import sqlalchemy as sa
 from partwise.model import Model
 from partwise_service.blobs import Blob, store_blobs
 from partwise_service.database import Row, Select
+from partwise_service.datasets.tables import datasets
 from partwise_service.errors import ConflictError, NotFoundError
+from partwise_service.jobs.tables import jobs
 from partwise_service.models.tables import catalogue, models, versions
 
-_SUMMARY = [column for column in versions.c if column.name not in ("report", "labels")]
+# A dataset that is younger than a version's training has only taken its dataset's name.
+_ASKED_AT = sa.select(jobs.c.created_at).where(jobs.c.id == versions.c.job).correlate(versions)
+_DATASET_EXISTS = sa.exists().where(
+    datasets.c.name == versions.c.dataset,
+    datasets.c.created_at <= sa.func.coalesce(_ASKED_AT.scalar_subquery(), versions.c.created_at),
+)
+_SUMMARY = [
+    *(column for column in versions.c if column.name not in ("report", "labels")),
+    _DATASET_EXISTS.label("dataset_exists"),
+]
 
 
 @dataclass(frozen=True)
