@@ -74,7 +74,7 @@ class Search:
     def look(self, picture: Picture) -> tuple[Detections | Classification, Pixels | None]:
         """The model's answer, and its drawing if one is wanted."""
         model, layers = self.model, self.layers
-        look = model.classify if model.options.kind == "categoriser" else self.detect
+        look = model.classify if model.is_categoriser else self.detect
         answer = look(picture)
         return answer, drawing.draw_result(picture, answer, model, layers) if layers else None
 
@@ -135,7 +135,7 @@ def detect(
     summary = (
         f"{terminal.counted(counts.photos, form.source)} in {time.perf_counter() - started:.1f} s"
     )
-    if search.model.options.kind != "categoriser":
+    if not search.model.is_categoriser:
         summary += f": {terminal.counted(counts.objects, 'object')}, "
         summary += f"and {terminal.counted(counts.empty, form.source)} with none"
     written = " and ".join(f"'{path}'" for path in (output, draw) if path)

@@ -61,7 +61,7 @@ class Form:
         )
 
     def check(self, model: Model, classes: Sequence[ObjectClass]) -> None:
-        if model.options.kind == "categoriser" and self.format not in (None, "json", "csv"):
+        if model.is_categoriser and self.format not in (None, "json", "csv"):
             raise OptionError("A categoriser names whole photos; use --format json or csv.")
         if self.source == "frame" and (self.format == "tps" or self.coco_file):
             raise OptionError("TPS and --image-ids are for photos. For a video, use csv or json.")
@@ -72,7 +72,7 @@ class Form:
         self, results: Iterable[tuple[Any, Any]], model: Model, classes: Sequence[ObjectClass]
     ) -> Iterator[bytes]:
         """The whole file, in pieces. A categoriser's results are Classifications."""
-        named = model.options.kind == "categoriser"
+        named = model.is_categoriser
         if self.format == "csv":
             pieces = (outputs.classifications_to_csv if named else outputs.to_csv)(
                 results, self.source

@@ -97,7 +97,7 @@ async def _predict_all(
         image = await asyncio.to_thread(files.fetch, address, task.id)
 
         def work(model: Model, _: Served) -> dict[str, Any]:
-            look = model.classify if model.options.kind == "categoriser" else model.detect
+            look = model.classify if model.is_categoriser else model.detect
             return outputs.to_label_studio(look(image), config.find)
 
         prediction = await service.detector.run(served.name, served.version, work)
@@ -121,7 +121,7 @@ async def _predict_all(
 
 
 def _check_names(model: Model, config: LabelConfig) -> None:
-    whole: RegionType = "choices" if model.options.kind == "categoriser" else "rectanglelabels"
+    whole: RegionType = "choices" if model.is_categoriser else "rectanglelabels"
     names: list[tuple[RegionType, str]] = [(whole, kind.name) for kind in model.classes]
     names += [("keypointlabels", part) for kind in model.classes for part in kind.parts]
     absent = [name for region_type, name in names if not config.find(region_type, name)]

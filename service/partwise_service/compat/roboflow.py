@@ -165,7 +165,7 @@ def _registry(service: Service, added: dict[str, Model] | None = None) -> dict[s
 
 
 def _task_type(model: Model) -> str:
-    if model.options.kind == "categoriser":
+    if model.is_categoriser:
         return "classification"
     return "keypoint-detection" if any(kind.parts for kind in model.classes) else "object-detection"
 
@@ -173,7 +173,7 @@ def _task_type(model: Model) -> str:
 def _predict(model: Model, image: bytes, options: _Options) -> dict[str, Any]:
     started, picture = time.perf_counter(), open_picture(image)
     result: Classification | Detections
-    if model.options.kind == "categoriser":
+    if model.is_categoriser:
         result = model.classify(picture)
         reply = outputs.classification_to_roboflow(result, model.classes)
     else:
