@@ -1,19 +1,17 @@
 // The public API. Addresses are relative, so that the console also works under a proxy's prefix.
 
+import { describeProblem } from "./messages.js";
+
 const KEY = "partwise-key";
 const PAGE_SIZE = 500;
-const UNREACHABLE = {
-  code: "unreachable",
-  detail: "The service doesn't answer. Check that it is running, and try again.",
-};
 
+/** A request that failed. Its `message` is for people. The status is 0 if no reply came. */
 export class ApiError extends Error {
   name = "ApiError";
 
   constructor(status, problem) {
-    super(problem?.detail ?? `The service answered with status ${status}.`);
-    this.status = status;
-    this.code = problem?.code;
+    super(describeProblem(status, problem));
+    Object.assign(this, { status, problem, code: problem?.code });
   }
 
   /** Whether the same request may succeed a moment later. */
@@ -49,15 +47,18 @@ export async function request(method, url, body) {
   // A save that is under way outlives its tab. Browsers allow that for small bodies only.
   const sent = plain ? JSON.stringify(body) : body;
   const keepalive = plain && sent.length < 8000;
-  const reply = await fetch(url, { method, headers, body: sent, keepalive }).catch(() => {
-    throw new ApiError(0, UNREACHABLE);
-  });
+  const reply = await fetch(url, { method, headers, body: sent, keepalive }).catch(lost);
   if (!reply.ok) throw new ApiError(reply.status, await reply.json().catch(() => null));
   return reply;
 }
 
+/** A reply can break off before its headers, or after them. */
+function lost() {
+  throw new ApiError(0);
+}
+
 async function json(method, url, body) {
-  return (await request(method, url, body)).json();
+  return (await request(method, url, body)).json().catch(lost);
 }
 
 export const api = {
@@ -65,7 +66,7 @@ export const api = {
   put: (url, body) => json("PUT", url, body),
   post: (url, body) => json("POST", url, body),
   delete: (url) => request("DELETE", url),
-  blob: async (url) => (await request("GET", url)).blob(),
+  blob: async (url) => (await request("GET", url)).blob().catch(lost),
 };
 
 /** The items of a list, a page at a time. */
@@ -98,7 +99,7 @@ export function upload(url, fields, onProgress) {
     call.open("POST", url);
     for (const header of Object.entries(authorisation())) call.setRequestHeader(...header);
     call.upload.onprogress = (event) => onProgress(event.loaded / event.total);
-    call.onerror = () => reject(new ApiError(0, UNREACHABLE));
+    call.onerror = () => reject(new ApiError(0));
     call.onload = () =>
       call.status < 300 ? resolve(call.response) : reject(new ApiError(call.status, call.response));
     call.send(form(fields));
@@ -108,7 +109,7 @@ export function upload(url, fields, onProgress) {
 /** Saves a reply as a file, and returns its headers. A plain link could not send the key. */
 export async function download(url, fileName) {
   const reply = await request("GET", url);
-  const href = URL.createObjectURL(await reply.blob());
+  const href = URL.createObjectURL(await reply.blob().catch(lost));
   Object.assign(document.createElement("a"), { href, download: fileName }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
   return reply.headers;

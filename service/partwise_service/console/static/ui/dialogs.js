@@ -1,48 +1,74 @@
 // Dialogs and passing messages.
 
 import { fill, h } from "../lib/dom.js";
+import { ignoreDoubleClicks } from "./clicks.js";
 import { button, notice } from "./parts.js";
 
 /**
  * Opens a form in a dialog. Resolves to what `submit` returns, or to undefined if it is cancelled.
- * If `submit` throws, the dialog shows why and stays open.
+ * If `submit` throws, the dialog shows why and stays open. Escape cancels, except while `submit`
+ * runs or `holdsWork()` is true.
  */
 export function ask(
   title,
   content,
-  { action, look = "primary", cancel = "Cancel", submit = () => true },
+  { action, look = "primary", cancel = "Cancel", submit = () => true, holdsWork = () => false },
 ) {
-  return new Promise((resolve) => {
-    const [problem, answer] = [h("div"), { value: undefined }];
-    const go = action && button(action, null, { type: "submit", look });
-    const back = cancel && button(cancel, () => dialog.close());
-    const busy = (on) => [go, back].forEach((each) => each && (each.disabled = on));
+  const problem = h("div");
+  const go = action && button(action, null, { type: "submit", look });
+  const back = cancel && button(cancel, () => end());
+  const busy = (on) => [go, back].forEach((each) => each && (each.disabled = on));
 
-    async function onsubmit(event) {
-      event.preventDefault();
-      fill(problem);
-      busy(true);
-      try {
-        answer.value = await submit();
-        dialog.close();
-      } catch (error) {
-        fill(problem, notice("bad", error.message));
-      }
-      busy(false);
+  async function onsubmit(event) {
+    event.preventDefault();
+    fill(problem);
+    busy(true);
+    try {
+      end(await submit());
+    } catch (error) {
+      fill(problem, notice("bad", error.message));
     }
+    busy(false);
+  }
 
-    const dialog = h(
-      "dialog",
-      { "aria-label": title, oncancel: (event) => go?.disabled && event.preventDefault() },
-      h("form.stack", { onsubmit }, h("h2", title), content, problem, h(".row.end", back, go)),
-    );
-    dialog.addEventListener("close", () => {
-      dialog.remove();
-      resolve(answer.value);
-    });
-    document.body.append(dialog);
-    dialog.showModal();
-  });
+  const { answer, end } = open(
+    title,
+    h("form.stack", { onsubmit }, h("h2", title), content, problem, h(".row.end", back, go)),
+    () => go?.disabled || holdsWork(),
+  );
+  return answer;
+}
+
+/**
+ * Resolves to the value of one of `choices`, which are `[value, text]`. It is for questions that
+ * come unasked, so no key that the user was about to press answers it: no button has the focus,
+ * and Escape does nothing.
+ */
+export function choose(title, content, choices) {
+  const buttons = choices.map(([value, text]) => button(text, () => end(value)));
+  const heading = h("h2", { tabindex: -1, autofocus: true }, title);
+  const body = h(".stack", heading, content, h(".row.end", buttons));
+  const { answer, end } = open(title, body, () => true);
+  return answer;
+}
+
+/** Shows a modal dialog until `end(value)`, or until Escape while `isHeld()` is false. */
+function open(title, body, isHeld) {
+  const { promise: answer, resolve } = Promise.withResolvers();
+  const oncancel = (event) => isHeld() && event.preventDefault();
+  // Browsers close a dialog at the second Escape, whatever its page says.
+  const onclose = () => dialog.isConnected && (isHeld() ? dialog.showModal() : end());
+  const dialog = ignoreDoubleClicks(h("dialog", { "aria-label": title, oncancel, onclose }, body));
+
+  function end(value) {
+    dialog.close();
+    dialog.remove();
+    resolve(value);
+  }
+
+  document.body.append(dialog);
+  dialog.showModal();
+  return { answer, end };
 }
 
 export const confirmDeletion = (title, text, submit) =>

@@ -128,9 +128,7 @@ export function emptyState(name, title, text, ...actions) {
 export function errorState(error, retry) {
   if (error.name !== "ApiError") console.error(error);
   const home = linkButton(links.home, "Go to the start");
-  // The API's second sentence names a route, which is no help here.
-  if (error.status === 404)
-    return emptyState("search", "Not found", error.message.split(" GET /")[0], home);
+  if (error.status === 404) return emptyState("search", "Not found", error.message, home);
   return emptyState(
     "alert",
     "This can't be shown",
