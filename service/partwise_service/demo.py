@@ -1,6 +1,7 @@
 """`serve --demo`: a dataset and a model to try, made the way a user's are."""
 
 import shlex
+import subprocess
 import sys
 import time
 from contextlib import suppress
@@ -33,8 +34,9 @@ def show_demo(settings: Settings, queue: JobQueue, url: str) -> None:
     photo.parent.mkdir(parents=True, exist_ok=True)
     photo.write_bytes(demo_scene(1).read())
     key = ' -H "Authorization: Bearer $PARTWISE_API_KEY"' if settings.api_key else ""
-    image, address = shlex.quote(f"image=@{photo}"), shlex.quote(f"{url}/v1/models/{NAME}/detect")
-    print(f"The demo is ready. Try:\n\n    curl{key} -F {image} {address}\n", flush=True)
+    join = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
+    arguments = join(["-F", f"image=@{photo}", f"{url}/v1/models/{NAME}/detect"])
+    print(f"The demo is ready. Try:\n\n    curl{key} {arguments}\n", flush=True)
 
 
 def _add_dataset(queue: JobQueue) -> None:

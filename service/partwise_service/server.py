@@ -84,7 +84,8 @@ def _work_until(stopped: threading.Event, settings: Settings, queue: JobQueue) -
             worker = Worker(settings, queue)  # starts a process, which may fail too
             try:
                 worker.start()
-                stopped.wait()
+                while not stopped.wait(1):  # on Windows, Ctrl-C doesn't end an endless wait
+                    pass
             finally:
                 worker.stop()
         except Exception:

@@ -92,6 +92,12 @@ def test_jobs_give_way_to_other_processes_and_other_sessions(live):
         assert os.getsid(child) != os.getsid(live.popen.pid)
 
 
+def test_the_child_leaves_standard_input_unread(live):
+    """On Windows, importing NumPy or SciPy waits for any read of a piped standard input to end."""
+    [child] = wait_for(live.children)
+    assert wait_for(lambda: Path(f"/proc/{child}/fd/0").readlink() == Path(os.devnull), 60)
+
+
 def test_a_process_that_is_always_killed_fails_its_job_with_the_reason(live, name):
     """As the kernel does to one that runs out of memory."""
     with live.child_frozen():

@@ -20,7 +20,7 @@ _CHECK_S = 0.25
 
 
 class Child:
-    """Started ahead of time, since its imports would take a good part of a training."""
+    """A process that runs tasks. Start it early: its imports take a good part of a training."""
 
     def __init__(self, settings: Settings) -> None:
         environment = os.environ | {
@@ -33,6 +33,7 @@ class Child:
             stdout=subprocess.PIPE,
             env=environment,
             bufsize=0,
+            creationflags=getattr(subprocess, "BELOW_NORMAL_PRIORITY_CLASS", 0),  # Windows' nice
         )
         self._replies: queue.SimpleQueue[bytes] = queue.SimpleQueue()
         threading.Thread(target=self._listen, name="child", daemon=True).start()
@@ -66,10 +67,9 @@ class Child:
         self._process.stdin.close()
 
     def _next_reply(self) -> bytes | None:
-        try:
+        with suppress(queue.Empty):
             return self._replies.get(timeout=_CHECK_S)
-        except queue.Empty:
-            return None
+        return None
 
     def _listen(self) -> None:
         assert self._process.stdout is not None

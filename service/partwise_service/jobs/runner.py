@@ -11,17 +11,21 @@ import sys
 import threading
 from contextlib import suppress
 from pathlib import Path
+from typing import TextIO
 
 _NICENESS = 10
 _SESSION_NICENESS = Path("/proc/self/autogroup")
 
 
 def main() -> None:
-    _give_way()
-    replies = os.fdopen(os.dup(1), "w", buffering=1)
-    os.dup2(2, 1)  # whatever a library prints must not be taken for a reply
+    _lower_priority()
+    # The pipes move off the standard streams. What a library prints must not pass for a reply, and
+    # on Windows loading NumPy or SciPy hangs while a thread reads standard input (numpy#24290).
+    requests, replies = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w", buffering=1)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
     lines: queue.SimpleQueue[str] = queue.SimpleQueue()
-    threading.Thread(target=_listen, args=(lines,), daemon=True).start()
+    threading.Thread(target=_listen, args=(requests, lines), daemon=True).start()
 
     # Imported only now, so that the threads that libraries start have the lowered priority.
     from partwise_service.jobs.tasks import Tasks
@@ -35,8 +39,8 @@ def main() -> None:
         print(json.dumps(error and {"code": error.code, "detail": str(error)}), file=replies)
 
 
-def _give_way() -> None:
-    """Detection gets the cores first, and the kernel kills this process first for memory."""
+def _lower_priority() -> None:
+    """Leave the cores to detection, and be the first that the kernel kills for memory."""
     if sys.platform != "win32":
         os.nice(max(0, _NICENESS - os.nice(0)))
         # Linux may share the cores out between sessions first, where a process's own niceness
@@ -51,8 +55,8 @@ def _give_way() -> None:
         signal.signal(stop, signal.SIG_IGN)
 
 
-def _listen(lines: queue.SimpleQueue[str]) -> None:
-    for line in sys.stdin:
+def _listen(requests: TextIO, lines: queue.SimpleQueue[str]) -> None:
+    for line in requests:
         lines.put(line)
     os._exit(0)
 
