@@ -7,6 +7,9 @@ GIB = 1 << 30
 MAX_PIXELS = 120_000_000
 MAX_IMAGE_BYTES = 256 * MIB
 
+# One model, as a file that the service takes.
+MAX_BUNDLE_BYTES = 512 * MIB
+
 # One zip or folder.
 MAX_ARCHIVE_ENTRIES = 250_000  # files and folders
 MAX_UNPACKED_BYTES = 32 * GIB  # of a zip

@@ -1,14 +1,46 @@
-"""Who may do what: two keys or, with no key, only programs on this machine."""
+"""Who may call a route: by one of two keys or, with no key, only programs on this machine."""
 
+import base64
 import hmac
 import ipaddress
-from typing import Literal
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, Literal, TypeVar
 from urllib.parse import urlsplit
 
+from pydantic import SecretStr
+
+from partwise.limits import MIB
 from partwise_service.errors import ForbiddenError, UnauthorisedError
 from partwise_service.settings import Settings
 
+MAX_JSON_BYTES = 8 * MIB
+
+Endpoint = TypeVar("Endpoint", bound=Callable[..., Any])
 Right = Literal["detect", "manage"]
+Lane = Literal["probe", "detect", "upload", "other"]
+
+
+@dataclass(frozen=True)
+class Policy:
+    """A route's key and limits, which the gate enforces before the body is read.
+
+    Use it as a decorator on the route's function. A route with none gets these defaults.
+    """
+
+    right: Right | None = "manage"  # None: open, or the route checks a key of its own form
+    lane: Lane = "other"  # each admits a number of requests at once, so none starves another
+    max_bytes: int | None = MAX_JSON_BYTES  # None: PARTWISE_MAX_UPLOAD_MB
+    basic_auth: bool = False  # the key may also be the password of Basic authentication
+
+    def __call__(self, endpoint: Endpoint) -> Endpoint:
+        vars(endpoint)["policy"] = self
+        return endpoint
+
+
+OPEN = Policy(right=None)
+ZIP_UPLOAD = Policy(lane="upload", max_bytes=None)
 
 
 def require_key(settings: Settings, key: str | None, right: Right) -> None:
@@ -17,18 +49,21 @@ def require_key(settings: Settings, key: str | None, right: Right) -> None:
         return
     if not key:
         raise UnauthorisedError("This service needs a key. Send 'Authorization: Bearer KEY'.")
-    if _same(key, settings.api_key.get_secret_value()):
+    if _matches(key, settings.api_key):
         return
-    if settings.detect_key is None or not _same(key, settings.detect_key.get_secret_value()):
+    if not _matches(key, settings.detect_key):
         raise UnauthorisedError("The key is wrong. Send the value of PARTWISE_API_KEY.")
     if right != "detect":
         raise ForbiddenError("This key allows only detection. Send the value of PARTWISE_API_KEY.")
 
 
-def bearer_key(authorization: str | None) -> str | None:
-    """The key in an Authorization header."""
-    scheme, _, key = (authorization or "").partition(" ")
-    return key.strip() if scheme.lower() == "bearer" else None
+def header_key(authorization: str, *, basic: bool = False) -> str | None:
+    """The key in an Authorization header: a bearer token or, if allowed, a Basic password."""
+    scheme, _, value = authorization.partition(" ")
+    if basic and scheme.lower() == "basic":
+        with suppress(ValueError):
+            return base64.b64decode(value).decode().partition(":")[2]
+    return value.strip() if scheme.lower() == "bearer" else None
 
 
 def require_local(host: str, origin: str | None) -> None:
@@ -56,5 +91,6 @@ def is_loopback(host: str) -> bool:
         return False
 
 
-def _same(given: str, wanted: str) -> bool:
-    return hmac.compare_digest(given.encode(errors="replace"), wanted.encode(errors="replace"))
+def _matches(given: str, key: SecretStr | None) -> bool:
+    texts = (given, key.get_secret_value() if key else "")
+    return hmac.compare_digest(*(text.encode(errors="replace") for text in texts))

@@ -1,4 +1,4 @@
-"""Puts the routes together. Two apps share nothing, so several can live in one process."""
+"""Builds the FastAPI app. Two apps share nothing, so several can live in one process."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -7,8 +7,10 @@ from typing import Any
 
 from anyio.to_thread import current_default_thread_limiter
 from fastapi import FastAPI
+from fastapi.routing import iter_route_contexts
 
 from partwise_service import compat, monitoring, problems
+from partwise_service.access import OPEN
 from partwise_service.assist import routes as assist
 from partwise_service.batches import routes as batches
 from partwise_service.console import routes as console
@@ -16,7 +18,7 @@ from partwise_service.context import Service
 from partwise_service.datasets import photo_routes
 from partwise_service.datasets import routes as datasets
 from partwise_service.detection import routes as detection
-from partwise_service.gate import Gate, room
+from partwise_service.gate import Gate, lane_sizes
 from partwise_service.jobs import routes as jobs
 from partwise_service.models import routes as models
 from partwise_service.settings import Settings
@@ -37,7 +39,7 @@ def create_app(settings: Settings) -> FastAPI:
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         # A thread for every request that the gate admits. The lanes would otherwise share 40, and
         # a large photo, which is spooled to disk on one of them, would wait behind slow requests.
-        current_default_thread_limiter().total_tokens = sum(room(settings).values())
+        current_default_thread_limiter().total_tokens = sum(lane_sizes(settings).values())
         with service.running():
             yield
 
@@ -52,7 +54,9 @@ def create_app(settings: Settings) -> FastAPI:
         form_limits={"max_files": 4, "max_fields": 16},
     )
     app.state.service = service
-    app.add_middleware(Gate, settings=settings, metrics=service.metrics)
+    for route in iter_route_contexts(app.routes):  # so far only FastAPI's own: the API's reference
+        OPEN(route.endpoint)  # type: ignore[type-var]
+    app.add_middleware(Gate, routes=app.routes, settings=settings, metrics=service.metrics)
     problems.install(app)
     features = detection, models, batches, jobs, datasets, photo_routes, assist
     for feature in (*features, monitoring, compat, console):
@@ -62,7 +66,7 @@ def create_app(settings: Settings) -> FastAPI:
 
 class _Api(FastAPI):
     def openapi(self) -> dict[str, Any]:
-        """Adds what the gate does, which no route declares: the key and the form of errors."""
+        """Add what the gate does to every route: the key and the form of errors."""
         document = super().openapi()
         document["components"]["schemas"]["Problem"] = problems.Problem.model_json_schema()
         document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}

@@ -18,7 +18,7 @@ from partwise_service.tables import blobs, datasets, jobs, metadata, models, pho
 
 # DBOS's tables are left out too: workers queue a restored job again from its row.
 _TABLES = [table for table in metadata.sorted_tables if table is not workers]
-_TURN_ROWS, _TURN_BYTES = 500, 16 * MIB
+_BATCH_ROWS, _BATCH_BYTES = 500, 16 * MIB
 
 
 def back_up(settings: Settings, path: Path) -> None:
@@ -115,16 +115,16 @@ def _holds_anything(connection: sa.Connection) -> bool:
 
 def _copy(source: sa.Connection, target: sa.Connection) -> None:
     for table in _TABLES:
-        query = table.select().execution_options(yield_per=1 if table is blobs else _TURN_ROWS)
-        turn, size = [], 0
+        query = table.select().execution_options(yield_per=1 if table is blobs else _BATCH_ROWS)
+        batch, size = [], 0
         for row in source.execute(query).mappings():
-            turn.append(dict(row))
+            batch.append(dict(row))
             size += len(row.get("content", b""))
-            if len(turn) == _TURN_ROWS or size > _TURN_BYTES:
-                target.execute(table.insert(), turn)
-                turn, size = [], 0
-        if turn:
-            target.execute(table.insert(), turn)
+            if len(batch) == _BATCH_ROWS or size > _BATCH_BYTES:
+                target.execute(table.insert(), batch)
+                batch, size = [], 0
+        if batch:
+            target.execute(table.insert(), batch)
 
 
 def _advance_sequences(connection: sa.Connection) -> None:

@@ -22,7 +22,7 @@ from partwise_service.settings import Settings
 
 
 class Service:
-    """Making one touches nothing; `running` migrates the database and starts the threads."""
+    """What routes share. Nothing starts, and the database is not opened, until `running`."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings

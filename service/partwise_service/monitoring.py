@@ -8,6 +8,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel
 from sqlalchemy.exc import SQLAlchemyError
 
+from partwise_service.access import Policy
 from partwise_service.context import ServiceDep
 from partwise_service.errors import DatabaseUnavailableError
 from partwise_service.jobs.schemas import Status
@@ -22,12 +23,14 @@ class Health(BaseModel):
 
 
 @router.get("/health", openapi_extra={"security": []})
+@Policy(right=None, lane="probe")
 async def health() -> Health:
     """The process is alive. Needs no key, and never waits on work."""
     return Health()
 
 
 @router.get("/ready", openapi_extra={"security": []})
+@Policy(right=None, lane="probe")
 async def ready(service: ServiceDep) -> Health:
     """The database answered within the last few seconds. Needs no key."""
     if not service.catalogue.is_fresh:

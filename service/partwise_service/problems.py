@@ -55,7 +55,7 @@ def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
 
 
 def problem_response(error: library.PartwiseError) -> Response:
-    status = next(_STATUSES[kind] for kind in type(error).__mro__ if kind in _STATUSES)
+    status = next(_STATUSES[base] for base in type(error).__mro__ if base in _STATUSES)
     return _respond(status, error.code, str(error), _HEADERS.get(status))
 
 

@@ -1,4 +1,4 @@
-"""A background thread for a chore."""
+"""Calls a function periodically, on a background thread."""
 
 import logging
 import threading
@@ -10,12 +10,12 @@ log = logging.getLogger(__name__)
 
 
 class Repeat:
-    """Calls `chore` every `interval_s`, from now until `stop`, through any failure."""
+    """Calls `function` every `interval_s`, from now until `stop`, through any failure."""
 
-    def __init__(self, name: str, interval_s: float, chore: Callable[[], object]) -> None:
+    def __init__(self, name: str, interval_s: float, function: Callable[[], object]) -> None:
         self._stopped = threading.Event()
         self._thread = threading.Thread(
-            target=self._run, args=(interval_s, chore), name=name, daemon=True
+            target=self._run, args=(interval_s, function), name=name, daemon=True
         )
         self._thread.start()
 
@@ -23,11 +23,11 @@ class Repeat:
         self._stopped.set()
         self._thread.join(timeout=2)  # it may be waiting for a database that has gone
 
-    def _run(self, interval_s: float, chore: Callable[[], object]) -> None:
+    def _run(self, interval_s: float, function: Callable[[], object]) -> None:
         failing = False
         while not self._stopped.wait(interval_s):
             try:
-                chore()
+                function()
             except Exception as error:
                 if not failing:  # once for each outage, not several times a second
                     unexpected = isinstance(explain(error), InternalError)

@@ -8,8 +8,9 @@ from typing import Annotated, Any, Generic, TypeVar
 from urllib.parse import quote
 
 import sqlalchemy as sa
-from fastapi import Depends, Query, Request
+from fastapi import Depends, Query, Request, Response
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic_core import to_json
 
 from partwise_service.database import Row, Select
 from partwise_service.errors import BadRequestError
@@ -18,6 +19,7 @@ T = TypeVar("T")
 
 _NAME = re.compile(r"(?![\s.])[^/\\\x00-\x1f\x7f]+(?<!\s)")
 _MAX_INTEGER = 2**31 - 1
+BINARY = {"type": "string", "format": "binary"}  # a file, in OpenAPI
 
 
 def _check_name(name: str) -> str:
@@ -87,10 +89,12 @@ PagingQuery = Annotated[Paging, Depends()]
 
 def file_reply(*media_types: str) -> dict[int | str, dict[str, Any]]:
     """A route's `responses`, where it answers with a file."""
-    return {200: {"content": {kind: {"schema": BINARY} for kind in media_types}}}
+    return {200: {"content": {media_type: {"schema": BINARY} for media_type in media_types}}}
 
 
-BINARY = {"type": "string", "format": "binary"}
+def json_response(content: object) -> Response:
+    """A reply that FastAPI neither checks nor converts, which is much quicker."""
+    return Response(to_json(content), media_type="application/json")
 
 
 def attachment(file_name: str) -> dict[str, str]:

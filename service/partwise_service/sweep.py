@@ -10,11 +10,11 @@ from partwise_service.datasets.tables import DISCARDED
 from partwise_service.tables import assistants, datasets, job_photos, jobs, photos, versions
 
 _ABANDONED_AFTER = timedelta(minutes=15)  # an upload touches its dataset with every few photos
-_ROWS_A_TURN, _BLOBS_A_TURN = 2000, 100  # so that other writers get their turns
+_BATCH_ROWS, _BATCH_BLOBS = 2000, 100  # so that other writers get their turns
 
 
 def sweep(database: Database) -> None:
-    """Safe at any moment, from any number of processes."""
+    """Delete what nothing refers to. Safe at any moment, from any number of processes."""
     abandoned = datasets.c.name.is_(None) & (datasets.c.updated_at < now() - _ABANDONED_AFTER)
     with database.read() as connection:
         dataset_ids = connection.scalars(sa.select(datasets.c.id).where(abandoned)).all()
@@ -27,20 +27,18 @@ def sweep(database: Database) -> None:
     unused = sa.and_(*(~sa.exists().where(column == blobs.c.sha256) for column in references))
     with database.read() as connection:
         hashes = connection.scalars(sa.select(blobs.c.sha256).where(unused)).all()
-    for start in range(0, len(hashes), _BLOBS_A_TURN):
+    for start in range(0, len(hashes), _BATCH_BLOBS):
         with database.write() as connection:
-            chosen = blobs.c.sha256.in_(hashes[start : start + _BLOBS_A_TURN])
+            chosen = blobs.c.sha256.in_(hashes[start : start + _BATCH_BLOBS])
             connection.execute(blobs.delete().where(chosen, unused))
 
 
 def _shrink(database: Database, dataset: sa.ColumnElement[bool]) -> bool:
     """Delete some photos of a dataset, and with the last the dataset. Says whether it is gone."""
-    some = sa.select(photos.c.id).join(datasets).where(dataset).limit(_ROWS_A_TURN)
+    some = sa.select(photos.c.id).join(datasets).where(dataset).limit(_BATCH_ROWS)
     with database.write() as connection:
-        if (
-            connection.execute(photos.delete().where(photos.c.id.in_(some))).rowcount
-            == _ROWS_A_TURN
-        ):
+        deleted = connection.execute(photos.delete().where(photos.c.id.in_(some))).rowcount
+        if deleted == _BATCH_ROWS:
             # An upload that was only slow must fail now, not be published without these photos.
             connection.execute(datasets.update().where(dataset).values(updated_at=DISCARDED))
             return False

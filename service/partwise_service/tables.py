@@ -1,5 +1,6 @@
 """Every table of the schema, for the code that treats them all alike: migrations and backups."""
 
+# ruff: noqa: F401
 from partwise_service.assist.tables import assistants, uncertainties
 from partwise_service.blobs import blobs
 from partwise_service.database import metadata
@@ -7,23 +8,7 @@ from partwise_service.datasets.tables import datasets, photos
 from partwise_service.jobs.tables import job_photos, jobs, workers
 from partwise_service.models.tables import catalogue, models, versions
 
-__all__ = [
-    "assistants",
-    "blobs",
-    "catalogue",
-    "datasets",
-    "is_own",
-    "job_photos",
-    "jobs",
-    "metadata",
-    "models",
-    "photos",
-    "uncertainties",
-    "versions",
-    "workers",
-]
 
-
-def is_own(name: str | None, kind: str, parents: object) -> bool:
+def is_own(name: str | None, type_: str, parents: object) -> bool:
     """Alembic's filter. On SQLite, DBOS keeps its tables beside these, and migrates them itself."""
-    return kind != "table" or name in metadata.tables
+    return type_ != "table" or name in metadata.tables

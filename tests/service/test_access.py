@@ -1,4 +1,12 @@
 import re
+from itertools import product
+
+import pytest
+from fastapi import APIRouter
+from fastapi.testclient import TestClient
+
+from partwise_service.app import create_app
+from partwise_service.settings import Settings
 
 KEY, DETECT_KEY = "manage-0f3a9c", "detect-77b1e2"
 
@@ -24,6 +32,30 @@ def test_each_route_needs_its_key(make_client, refused):
     for path in ("/health", "/ready"):
         assert client.get(path, headers=bearer(None)).status_code == 200
     assert client.get("/v1/models", headers={"Host": "vision.example"}).status_code == 200
+
+
+def test_a_route_that_declares_nothing_needs_the_full_key(tmp_path):
+    app = create_app(Settings(data_dir=tmp_path, api_key=KEY, detect_key=DETECT_KEY))
+    router = APIRouter()
+    for path in ("/new", "/roboflow/model/new", "/console/new"):  # the last two shadow open ones
+        router.add_api_route(path, lambda: "secret", methods=["GET", "POST"])
+    app.routes[:0] = router.routes
+    client = TestClient(app)
+    for route, method in product(router.routes, ("GET", "HEAD", "POST")):
+        statuses = [
+            client.request(method, route.path, headers=bearer(key)).status_code
+            for key in (None, DETECT_KEY, KEY)
+        ]
+        assert statuses == [401, 403, 200], (method, route.path)
+
+
+@pytest.mark.parametrize("backend", ["sqlite"], indirect=True)
+def test_a_refused_callers_body_is_not_read(launch):
+    server = launch("serve", "--no-worker", api_key=KEY)
+    for path in ("/v1/datasets", "/v1/models", "/v1/models/m/detect", "/no/such/route"):
+        connection, status = server.begin_request(f"POST {path}", 1000)
+        connection.close()
+        assert status == 401  # and not 100, which asks for the body
 
 
 def test_with_no_key_a_web_page_cannot_use_it(client, refused):

@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from benchmarks.servers import QUICK, wait_for
 
 from partwise.limits import MAX_CLASSES, MAX_NESTING, MIB
-from partwise_service.gate import MAX_JSON_BYTES
+from partwise_service.access import MAX_JSON_BYTES
 
 JSON = {"content-type": "application/json"}
 

@@ -4,6 +4,7 @@ from fastapi import APIRouter, Form, Response
 from fastapi.responses import StreamingResponse
 
 from partwise.model import size_range
+from partwise_service.access import ZIP_UPLOAD
 from partwise_service.batches.results import ResultsFormat, encode_results
 from partwise_service.batches.schemas import BatchRequest, Results, RunOptions, ZipUpload
 from partwise_service.batches.submit import submit_dataset, submit_zip
@@ -12,7 +13,7 @@ from partwise_service.detection.queries import (
     MinConfidenceQuery,
     ObjectSizeQuery,
     VersionQuery,
-    numbers,
+    parse_numbers,
 )
 from partwise_service.detection.schemas import CocoResult
 from partwise_service.errors import ConflictError
@@ -36,6 +37,7 @@ def detect_in_dataset(service: ServiceDep, name: Name, request: BatchRequest) ->
     responses=documented(409, 507),
     dependencies=EACH_FIELD_ONCE,
 )
+@ZIP_UPLOAD
 def detect_in_zip(
     service: ServiceDep,
     name: Name,
@@ -45,7 +47,7 @@ def detect_in_zip(
     object_size: ObjectSizeQuery = None,
 ) -> Job:
     """Queue detection on the photos in a zip, which are kept only until the job ends."""
-    sizes = numbers("object_size", object_size)
+    sizes = parse_numbers("object_size", object_size)
     options = RunOptions(
         version=version,
         min_confidence=min_confidence,
@@ -77,9 +79,9 @@ def download_results(service: ServiceDep, job_id: str, format: ResultsFormat = "
         )
     if job.finished_at is None:
         raise ConflictError(f"Job '{job_id}' is still {job.status}. Ask again when it has ended.")
-    kind = "csv" if format == "csv" else "json"
+    suffix = "csv" if format == "csv" else "json"
     return StreamingResponse(
         encode_results(service.database, job, format),
-        headers=attachment(f"{job.model}-{job.id[:8]}.{kind}"),
+        headers=attachment(f"{job.model}-{job.id[:8]}.{suffix}"),
         media_type="text/csv" if format == "csv" else "application/json",
     )

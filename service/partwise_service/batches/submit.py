@@ -46,7 +46,7 @@ def submit_dataset(queue: JobQueue, kind: BatchKind, name: str, request: BatchRe
 
 
 def submit_zip(queue: JobQueue, name: str, archive: BinaryIO, options: RunOptions) -> Row:
-    """No photo is decoded yet: one that is broken is reported in the results."""
+    """Queue a batch on a zip's photos. None is decoded yet: the results report a broken one."""
     with queue.database.read() as connection:
         _checked_version(connection, name, options)
         queue.check_room(connection)
@@ -87,16 +87,18 @@ def _checked_version(connection: sa.Connection, name: str, options: RunOptions) 
 
 def _scored_classes(version: Row, dataset: Row) -> list[Stored]:
     """The model's classes that the dataset can score, each with the name that it has there."""
-    learned = to_classes(version.classes)
-    ids = category_ids(learned)  # or those that remain would be numbered anew
-    stored, scored = {kind["name"]: kind for kind in version.classes}, []
-    for own, kind in pair_classes(to_classes(dataset.classes), learned).values():
-        if own.parts and kind.parts and set(own.parts).isdisjoint(kind.parts):
+    model_classes = to_classes(version.classes)
+    ids = category_ids(model_classes)  # or those that remain would be numbered anew
+    stored, scored = {cls["name"]: cls for cls in version.classes}, []
+    for labelled, cls in pair_classes(to_classes(dataset.classes), model_classes).values():
+        if labelled.parts and cls.parts and set(labelled.parts).isdisjoint(cls.parts):
             raise LabelError(
-                f"The model's '{kind.name}' has the parts {', '.join(kind.parts)}, and the "
-                f"dataset's has {', '.join(own.parts)}. Give them the same names."
+                f"The model's '{cls.name}' has the parts {', '.join(cls.parts)}, and the "
+                f"dataset's has {', '.join(labelled.parts)}. Give them the same names."
             )
-        scored.append(stored[kind.name] | {"category_id": ids[kind.name], "labelled_as": own.name})
+        scored.append(
+            stored[cls.name] | {"category_id": ids[cls.name], "labelled_as": labelled.name}
+        )
     return scored
 
 

@@ -55,7 +55,7 @@ def _detect(database: Database, job: Row, model: Model, row: Row) -> dict[str, A
     except (ImageError, LimitError) as error:
         return {"result": None, "error": str(error)}
     if evaluating:
-        scored = {kind["name"] for kind in job.request["classes"]}
+        scored = {cls["name"] for cls in job.request["classes"]}
         objects = tuple(each for each in found.objects if each.class_name in scored)
         found = replace(found, objects=objects, groups=(), parts=())
     return {"result": found, "error": None}
@@ -63,11 +63,11 @@ def _detect(database: Database, job: Row, model: Model, row: Row) -> dict[str, A
 
 def _evaluate(database: Database, job: Row, model: Model) -> Evaluation:
     classes = to_classes(job.request["classes"])
-    labelled = [
-        replace(kind, name=stored.get("labelled_as", kind.name))
-        for kind, stored in zip(classes, job.request["classes"], strict=True)
-    ]
-    paired = {own.name: (own, kind) for own, kind in zip(labelled, classes, strict=True)}
+    paired = {}
+    for cls, stored in zip(classes, job.request["classes"], strict=True):
+        name = stored.get("labelled_as", cls.name)
+        paired[name] = replace(cls, name=name), cls
+    labelled = [cls for cls, _ in paired.values()]
     pairs = (
         (model.as_judged(in_model_terms(to_photo(database, labelled, row), paired)), found)
         for row, found in finished_photos(database, job.id)

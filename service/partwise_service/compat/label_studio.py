@@ -1,20 +1,20 @@
 """Each model as a Label Studio ML backend. Bodies hold tokens, so none is logged or stored."""
 
 import asyncio
-import base64
 import logging
 import time
-from typing import Annotated, Any
+from dataclasses import replace
+from typing import Any
 
-from fastapi import APIRouter, Depends, Request
+from fastapi import APIRouter, Request
 from pydantic import BaseModel
 
 from partwise import outputs
 from partwise.errors import ImageError, LimitError, PartwiseError
 from partwise.model import Model
 from partwise.outputs.label_studio import RegionType
-from partwise_service.access import bearer_key, require_key
-from partwise_service.compat.bodies import read_json
+from partwise_service.access import OPEN, Policy
+from partwise_service.compat.bodies import MAX_BODY_BYTES, read_json
 from partwise_service.compat.label_config import LabelConfig, read_label_config
 from partwise_service.compat.label_studio_files import LabelStudioFiles
 from partwise_service.context import Service, ServiceDep
@@ -24,6 +24,7 @@ from partwise_service.models.catalogue import Served
 log = logging.getLogger(__name__)
 router = APIRouter(prefix="/label-studio/{name}")
 
+_WITH_KEY = Policy(right="detect", basic_auth=True)
 _BATCH_S = 75  # Label Studio waits 100 s, then drops every prediction of the batch
 
 
@@ -37,36 +38,30 @@ class _PredictRequest(BaseModel):
     label_config: str
 
 
-async def _served(request: Request, service: ServiceDep, name: str) -> Served:
-    """Checks the key, which is Basic authentication's password, and loads no model."""
-    authorization = request.headers.get("authorization", "")
-    require_key(service.settings, bearer_key(authorization) or _password(authorization), "detect")
-    return await service.detector.resolve(name, None)
-
-
-ServedDep = Annotated[Served, Depends(_served)]
-
-
 @router.get("/health")
-async def label_studio_health(served: ServedDep) -> dict[str, str]:
+@_WITH_KEY
+async def label_studio_health(service: ServiceDep, name: str) -> dict[str, str]:
+    await service.detector.resolve(name, None)
     return {"status": "UP"}
 
 
 @router.post("/setup")
-async def label_studio_setup(served: ServedDep) -> dict[str, str]:
-    return {"model_version": _model_version(served)}
+@_WITH_KEY
+async def label_studio_setup(service: ServiceDep, name: str) -> dict[str, str]:
+    return {"model_version": _model_version(await service.detector.resolve(name, None))}
 
 
 @router.post("/webhook")
+@OPEN
 async def label_studio_webhook() -> dict[str, str]:
     """Project events come with no key. They are acknowledged, and change nothing."""
     return {"status": "ok"}
 
 
 @router.post("/predict")
-async def label_studio_predict(
-    request: Request, service: ServiceDep, served: ServedDep
-) -> dict[str, Any]:
+@replace(_WITH_KEY, lane="detect", max_bytes=MAX_BODY_BYTES)
+async def label_studio_predict(request: Request, service: ServiceDep, name: str) -> dict[str, Any]:
+    served = await service.detector.resolve(name, None)
     try:
         body = await read_json(request, _PredictRequest)
         config = await asyncio.to_thread(read_label_config, body.label_config)
@@ -122,8 +117,8 @@ async def _predict_all(
 
 def _check_names(model: Model, config: LabelConfig) -> None:
     whole: RegionType = "choices" if model.is_categoriser else "rectanglelabels"
-    names: list[tuple[RegionType, str]] = [(whole, kind.name) for kind in model.classes]
-    names += [("keypointlabels", part) for kind in model.classes for part in kind.parts]
+    names: list[tuple[RegionType, str]] = [(whole, cls.name) for cls in model.classes]
+    names += [("keypointlabels", part) for cls in model.classes for part in cls.parts]
     absent = [name for region_type, name in names if not config.find(region_type, name)]
     if len(absent) == len(names):
         raise BadRequestError(
@@ -137,13 +132,3 @@ def _check_names(model: Model, config: LabelConfig) -> None:
 def _model_version(served: Served) -> str:
     """Tasks that have this text are skipped. The hash tells a name that was deleted and reused."""
     return f"{served.name}/{served.version}-{served.sha256[:8]}"
-
-
-def _password(authorization: str) -> str | None:
-    scheme, _, pair = authorization.partition(" ")
-    try:
-        return (
-            base64.b64decode(pair).decode().partition(":")[2] if scheme.lower() == "basic" else None
-        )
-    except ValueError:
-        return None

@@ -94,8 +94,8 @@ class LabelStudioFiles:
             raise self._refused() from None
 
     def _refused(self) -> PartwiseError:
-        kind = "personal access token" if self._is_personal else "legacy token"
-        tried = f"refused the {kind}" if self._token else "needs a token"
+        token = "personal access token" if self._is_personal else "legacy token"
+        tried = f"refused the {token}" if self._token else "needs a token"
         return UpstreamError(
             f"Label Studio {tried}. Make a personal access token under Account & Settings, and "
             "set PARTWISE_LABEL_STUDIO_TOKEN to it."

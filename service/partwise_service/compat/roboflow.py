@@ -9,22 +9,23 @@ from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, Field
-from pydantic_core import to_json
 
 from partwise import outputs
 from partwise.data.images import open_picture
 from partwise.model import Model
 from partwise.results import Classification, Detections
-from partwise_service.access import bearer_key, require_key
-from partwise_service.compat.bodies import from_base64, read_json
+from partwise_service.access import OPEN, Policy, header_key, require_key
+from partwise_service.compat.bodies import MAX_BODY_BYTES, from_base64, read_json
 from partwise_service.context import Service, ServiceDep
 from partwise_service.detection.image_body import received_image
 from partwise_service.errors import BadRequestError, NotFoundError
-from partwise_service.schemas import Confidence
+from partwise_service.schemas import Confidence, json_response
 
 router = APIRouter(prefix="/roboflow")
 
 MAX_BATCH = 64
+# The key may be in the query or the body, so each route checks it.
+_DETECTION = Policy(right=None, lane="detect", max_bytes=MAX_BODY_BYTES)
 _NO_URLS = "partwise fetches no URLs. Send the image itself, as base64 text."
 
 OwnThreshold = Literal["best", "default"]
@@ -63,11 +64,13 @@ class _HostedQuery(BaseModel):
 
 
 @router.get("/info")
+@OPEN
 async def roboflow_info() -> dict[str, str]:
     return {"name": "partwise", "version": version("partwise"), "uuid": ""}
 
 
 @router.get("/model/registry")
+@OPEN
 async def roboflow_registry(
     request: Request, service: ServiceDep, api_key: str | None = None
 ) -> dict[str, Any]:
@@ -77,6 +80,7 @@ async def roboflow_registry(
 
 
 @router.post("/model/add")
+@_DETECTION
 async def roboflow_add(request: Request, service: ServiceDep) -> dict[str, Any]:
     body = await read_json(request, _ModelRequest)
     _require_key(request, service, body.api_key)
@@ -87,6 +91,7 @@ async def roboflow_add(request: Request, service: ServiceDep) -> dict[str, Any]:
 @router.post("/infer/keypoints_detection")
 @router.post("/infer/object_detection")
 @router.post("/infer/classification")
+@_DETECTION
 async def roboflow_infer(request: Request, service: ServiceDep) -> Response:
     body = await read_json(request, _InferRequest)
     _require_key(request, service, body.api_key)
@@ -100,11 +105,12 @@ async def roboflow_infer(request: Request, service: ServiceDep) -> Response:
         )
 
     if isinstance(body.image, list):
-        return _json([await infer(image) for image in body.image])
-    return _json(await infer(body.image))
+        return json_response([await infer(image) for image in body.image])
+    return json_response(await infer(body.image))
 
 
 @router.post("/{name}/{number}")
+@_DETECTION
 async def roboflow_hosted(
     request: Request,
     service: ServiceDep,
@@ -132,11 +138,11 @@ async def roboflow_hosted(
         )
     if query.format == "image":
         return Response(base64.b64decode(reply["visualization"]), media_type="image/jpeg")
-    return _json(reply)
+    return json_response(reply)
 
 
 def _require_key(request: Request, service: Service, given: str | None) -> None:
-    key = bearer_key(request.headers.get("authorization")) or given
+    key = header_key(request.headers.get("authorization", "")) or given
     require_key(service.settings, key, "detect")
 
 
@@ -167,7 +173,7 @@ def _registry(service: Service, added: dict[str, Model] | None = None) -> dict[s
 def _task_type(model: Model) -> str:
     if model.is_categoriser:
         return "classification"
-    return "keypoint-detection" if any(kind.parts for kind in model.classes) else "object-detection"
+    return "keypoint-detection" if any(cls.parts for cls in model.classes) else "object-detection"
 
 
 def _predict(model: Model, image: bytes, options: _Options) -> dict[str, Any]:
@@ -188,7 +194,3 @@ def _predict(model: Model, image: bytes, options: _Options) -> dict[str, Any]:
         jpeg = encode_jpeg(draw_result(picture, result, model))
         reply["visualization"] = base64.b64encode(jpeg).decode()
     return {"inference_id": str(uuid.uuid4()), "time": time.perf_counter() - started, **reply}
-
-
-def _json(content: object) -> Response:
-    return Response(to_json(content), media_type="application/json")

@@ -1,9 +1,16 @@
 """Serves the console's files. They hold no data, so they need no key."""
 
+import mimetypes
 from pathlib import Path
 
 from fastapi import APIRouter, Request, Response
 from fastapi.staticfiles import StaticFiles
+
+from partwise_service.access import OPEN
+
+# Windows takes these from its registry, where either may be text/plain, which browsers refuse.
+mimetypes.add_type("text/javascript", ".js")
+mimetypes.add_type("text/css", ".css")
 
 router = APIRouter(include_in_schema=False)
 
@@ -28,11 +35,13 @@ _HEADERS = {
 
 
 @router.get("/")
+@OPEN
 async def get_console(request: Request) -> Response:
     return await get_console_file(request, "index.html")
 
 
 @router.get("/console/{path:path}")
+@OPEN
 async def get_console_file(request: Request, path: str) -> Response:
     response = await _FILES.get_response(path, request.scope)
     response.headers.update(_HEADERS)

@@ -7,6 +7,8 @@ from pydantic import TypeAdapter, ValidationError
 from partwise.data.dataset import Photo, Split
 from partwise.data.files import safe_path
 from partwise.data.images import open_picture
+from partwise.limits import MAX_IMAGE_BYTES
+from partwise_service.access import Policy
 from partwise_service.blobs import Blob, read_blob
 from partwise_service.context import Service, ServiceDep
 from partwise_service.database import Row
@@ -51,6 +53,7 @@ def list_photos(
 
 
 @router.post("", status_code=201, responses=documented(409, 507), dependencies=EACH_FIELD_ONCE)
+@Policy(max_bytes=MAX_IMAGE_BYTES)
 def add_photo(
     service: ServiceDep,
     name: Name,

@@ -10,6 +10,7 @@ from fastapi.responses import StreamingResponse
 from partwise import data
 from partwise.data import Dataset, ExportFormat
 from partwise.limits import MIB
+from partwise_service.access import ZIP_UPLOAD, Policy
 from partwise_service.context import ServiceDep
 from partwise_service.datasets import store
 from partwise_service.datasets.classes import edit_classes
@@ -33,6 +34,7 @@ router = APIRouter(prefix="/v1/datasets", tags=["datasets"], responses=documente
 
 
 @router.post("", status_code=201, responses=documented(409, 507), dependencies=EACH_FIELD_ONCE)
+@ZIP_UPLOAD
 def create_dataset(
     service: ServiceDep,
     form: Annotated[DatasetUpload, Form(media_type="multipart/form-data")],
@@ -81,6 +83,7 @@ def set_classes(service: ServiceDep, name: Name, change: ClassesEdit) -> Dataset
 
 
 @router.get("/{name}/export", response_class=Response, responses=file_reply("application/zip"))
+@Policy(lane="upload")
 def export_dataset(service: ServiceDep, name: Name, format: ExportFormat = "coco") -> Response:
     """A zip of the photos and their labels, which other tools and this service can read.
 

@@ -27,7 +27,7 @@ IMAGE_BODY: dict[str, Any] = {
 
 @asynccontextmanager
 async def received_image(request: Request, field: str = "image") -> AsyncIterator[UploadFile]:
-    """A large one waits on disk, so that waiting requests hold little memory."""
+    """The request's photo. A large one is spooled to disk, to save memory while it waits."""
     if request.headers.get("content-type", "").lower().startswith("multipart/"):
         async with request.form(max_files=4, max_fields=16) as form:
             images = form.getlist(field)

@@ -1,16 +1,13 @@
 """The query parameters that say how to run a model."""
 
 import re
-from typing import Annotated, Any, Self
+from typing import Annotated
 
-from fastapi import Query, Request
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from fastapi import Query
+from pydantic import BaseModel, ConfigDict, Field
 
 from partwise.errors import OptionError
-from partwise_service.detection.image_body import IMAGE_BODY
 from partwise_service.detection.replies import Format
-from partwise_service.errors import BadRequestError
-from partwise_service.problems import describe_faults
 from partwise_service.schemas import Confidence, Number
 
 VersionQuery = Annotated[
@@ -31,31 +28,11 @@ ObjectSizeQuery = Annotated[
 
 
 class ModelQuery(BaseModel):
-    """The routes of detection read their queries through this, in a few microseconds.
-
-    FastAPI's own handling of each parameter would be a third of all that HTTP adds to a detection.
-    """
+    """One model for the whole query, which FastAPI parses faster than separate parameters."""
 
     model_config = ConfigDict(extra="forbid")  # a misspelt threshold must not pass for none
 
     version: VersionQuery = None
-
-    @classmethod
-    def of(cls, request: Request) -> Self:
-        try:
-            return cls.model_validate(dict(request.query_params))
-        except ValidationError as error:
-            raise BadRequestError(describe_faults(error.errors())) from None
-
-    @classmethod
-    def documented(cls) -> dict[str, Any]:
-        """A route's `openapi_extra`: the model's name, these parameters, and the photo."""
-        name = {"name": "name", "in": "path", "required": True, "schema": {"type": "string"}}
-        queries = [
-            {"name": key, "in": "query", "description": schema["description"], "schema": schema}
-            for key, schema in cls.model_json_schema()["properties"].items()
-        ]
-        return {"parameters": [name, *queries], **IMAGE_BODY}
 
 
 class DetectQuery(ModelQuery):
@@ -72,13 +49,13 @@ class DetectQuery(ModelQuery):
     )
 
     @property
-    def source(self) -> str | int:
+    def photo_id(self) -> str | int:
         is_number = re.fullmatch("0|[1-9][0-9]{0,17}", self.image_id)
         return int(self.image_id) if is_number else self.image_id
 
 
-def numbers(name: str, text: str | None) -> list[float] | None:
-    """From "80,200", or "80-200" and "[80, 200]", which people also write."""
+def parse_numbers(name: str, text: str | None) -> list[float] | None:
+    """Parse a parameter that lists numbers: "80,200", "80-200" or "[80, 200]"."""
     if text is None:
         return None
     try:

@@ -6,7 +6,6 @@ from typing import Any, Literal
 import cv2
 import numpy as np
 from fastapi import Response
-from pydantic_core import to_json as encode_json
 
 from partwise import outputs
 from partwise.data.images import Picture
@@ -14,31 +13,28 @@ from partwise.model import Model
 from partwise.results import Detections
 from partwise_service.detection.schemas import HeatMap, HeatMapsReply, ImageSize, ModelRef
 from partwise_service.models.catalogue import Served
+from partwise_service.schemas import json_response
 
 Format = Literal["json", "coco", "roboflow", "csv", "image"]
 
 
 def json_reply(served: Served, fields: dict[str, Any]) -> Response:
-    content = {"model": {"name": served.name, "version": served.version}, **fields}
-    return Response(encode_json(content), media_type="application/json")
+    return json_response({"model": {"name": served.name, "version": served.version}, **fields})
 
 
-def other_reply(
-    format: Format, model: Model, picture: Picture, found: Detections, source: str | int
+def converted_reply(
+    format: Format, model: Model, picture: Picture, found: Detections, photo_id: str | int
 ) -> Response:
-    """`source` is what COCO results and CSV call the photo."""
+    """The result in a format other than `json`. `photo_id` is what COCO and CSV call the photo."""
     if format == "csv":
-        return Response("".join(outputs.to_csv([(source, found)])), media_type="text/csv")
+        return Response("".join(outputs.to_csv([(photo_id, found)])), media_type="text/csv")
     if format == "image":
         from partwise.drawing import draw_result, encode_jpeg  # loads a font
 
         return Response(encode_jpeg(draw_result(picture, found, model)), media_type="image/jpeg")
-    content = (
-        outputs.to_coco(found, model.classes, source)
-        if format == "coco"
-        else outputs.to_roboflow(found, model.classes)
-    )
-    return Response(encode_json(content), media_type="application/json")
+    if format == "coco":
+        return json_response(outputs.to_coco(found, model.classes, photo_id))
+    return json_response(outputs.to_roboflow(found, model.classes))
 
 
 def heat_maps_reply(model: Model, served: Served, picture: Picture) -> HeatMapsReply:

@@ -1,18 +1,16 @@
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Annotated, TypeVar
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 
 from partwise import outputs
 from partwise.data.images import Picture, open_picture
+from partwise.limits import MAX_IMAGE_BYTES
 from partwise.model import Model
-from partwise_service.detection.image_body import received_image
-from partwise_service.detection.queries import (
-    DetectQuery,
-    ModelQuery,
-    numbers,
-)
-from partwise_service.detection.replies import heat_maps_reply, json_reply, other_reply
+from partwise_service.access import Policy
+from partwise_service.detection.image_body import IMAGE_BODY, received_image
+from partwise_service.detection.queries import DetectQuery, ModelQuery, parse_numbers
+from partwise_service.detection.replies import converted_reply, heat_maps_reply, json_reply
 from partwise_service.detection.schemas import (
     ClassifyReply,
     CocoResult,
@@ -28,18 +26,20 @@ T = TypeVar("T")
 
 router = APIRouter(prefix="/v1/models/{name}", tags=["detection"], responses=documented(404))
 
+_DETECTION = Policy(right="detect", lane="detect", max_bytes=MAX_IMAGE_BYTES)
+
 
 @router.post(
     "/detect",
     response_model=DetectReply | list[CocoResult] | RoboflowReply,
     responses=file_reply("text/csv", "image/jpeg"),
-    openapi_extra=DetectQuery.documented(),
+    openapi_extra=IMAGE_BODY,
 )
-async def detect(request: Request) -> Response:
+@_DETECTION
+async def detect(request: Request, name: str, query: Annotated[DetectQuery, Query()]) -> Response:
     """Find objects in a photo, with their parts and pose."""
-    query = DetectQuery.of(request)
-    sizes = numbers("object_size", query.object_size)
-    camera = numbers("camera_matrix", query.camera_matrix)
+    sizes = parse_numbers("object_size", query.object_size)
+    camera = parse_numbers("camera_matrix", query.camera_matrix)
 
     def work(model: Model, served: Served, picture: Picture) -> Response:
         found = model.detect(
@@ -47,33 +47,37 @@ async def detect(request: Request) -> Response:
         )
         if query.format == "json":
             return json_reply(served, outputs.to_json(found))
-        return other_reply(query.format, model, picture, found, query.source)
+        return converted_reply(query.format, model, picture, found, query.photo_id)
 
-    return await _run(request, query, work)
+    return await _run(request, name, query, work)
 
 
-@router.post("/classify", response_model=ClassifyReply, openapi_extra=ModelQuery.documented())
-async def classify(request: Request) -> Response:
+@router.post("/classify", response_model=ClassifyReply, openapi_extra=IMAGE_BODY)
+@_DETECTION
+async def classify(request: Request, name: str, query: Annotated[ModelQuery, Query()]) -> Response:
     """Name a whole photo, with a model of kind `categoriser`."""
 
     def work(model: Model, served: Served, picture: Picture) -> Response:
         return json_reply(served, outputs.classification_to_json(model.classify(picture)))
 
-    return await _run(request, ModelQuery.of(request), work)
+    return await _run(request, name, query, work)
 
 
-@router.post("/heat-maps", openapi_extra=ModelQuery.documented())
-async def heat_maps(request: Request) -> HeatMapsReply:
+@router.post("/heat-maps", openapi_extra=IMAGE_BODY)
+@_DETECTION
+async def heat_maps(
+    request: Request, name: str, query: Annotated[ModelQuery, Query()]
+) -> HeatMapsReply:
     """Where in a photo the model sees evidence of each part."""
-    return await _run(request, ModelQuery.of(request), heat_maps_reply)
+    return await _run(request, name, query, heat_maps_reply)
 
 
 async def _run(
-    request: Request, query: ModelQuery, work: Callable[[Model, Served, Picture], T]
+    request: Request, name: str, query: ModelQuery, work: Callable[[Model, Served, Picture], T]
 ) -> T:
     async with received_image(request) as image:
         return await request.app.state.service.detector.run(
-            request.path_params["name"],
+            name,
             query.version,
             lambda model, served: work(model, served, open_picture(image.file.read())),
         )

@@ -1,4 +1,4 @@
-"""Finds the work that nobody is doing, and gets it done. DBOS doesn't notice a dead peer itself."""
+"""Takes over the tasks of dead workers. DBOS doesn't notice a dead peer itself."""
 
 import logging
 from collections.abc import Callable
@@ -34,7 +34,7 @@ class Recovery:
         self.is_draining = False
 
     def watch(self) -> None:
-        """One beat, and one look around."""
+        """Send a heartbeat, then take over dead workers' tasks and requeue jobs that have none."""
         # Read first: a worker that took a task before this has a row by the time of the beat.
         running = self._queue.tasks("PENDING")
         alive = self.beat()
@@ -53,7 +53,7 @@ class Recovery:
             self._revive_jobs()
 
     def beat(self) -> set[str]:
-        """Show that this worker lives, strike off the silent ones, and return those that remain."""
+        """Record this worker's heartbeat, delete the silent workers, and return the others' ids."""
         beats = self._beats + 1
         with self._database.write() as connection:
             connection.execute(workers.delete().where(workers.c.id == self._id))

@@ -20,13 +20,13 @@ log = logging.getLogger(__name__)
 
 
 class Tasks:
-    """Each may be cut off anywhere, or run twice at once, and still takes effect only once."""
+    """Runs tasks. Each is idempotent: it may be cut off anywhere, or run twice at once."""
 
     def __init__(self) -> None:
         settings = load_settings()
         configure_logging(settings)
         self._database = Database(settings.url)
-        self._models = ModelCache(self._database, 0, Metrics())  # keeps one, from chunk to chunk
+        self._models = ModelCache(self._database, 1, Metrics())  # keeps one, from chunk to chunk
 
     def import_ahead(self) -> None:
         """Import what the default training needs, while nobody is waiting."""

@@ -38,7 +38,7 @@ _RENEW_S = 60  # of rest, after which a used child is replaced, to return the me
 
 
 class Worker:
-    """DBOS is a singleton, so a process can run only one worker at a time."""
+    """Runs the queue's tasks. DBOS is a singleton, so a process can have only one at a time."""
 
     def __init__(self, settings: Settings, queue: JobQueue) -> None:
         self._settings, self._database, self._queue = settings, queue.database, queue
@@ -48,10 +48,10 @@ class Worker:
         self._last_used: float | None = None
         self._recovery = Recovery(self._id, queue, self._busy.locked)
         self._child = Child(settings)
-        self._chores: list[Repeat] = []
+        self._timers: list[Repeat] = []
 
     def start(self) -> None:
-        """Returns once it takes tasks."""
+        """Start taking tasks, in the background."""
         self._queue.open()
         self._recovery.beat()  # before taking a task, or peers would think it an orphan's
 
@@ -79,7 +79,7 @@ class Worker:
         DBOS.launch()
         self._queue.wake = self._wake
         beat_s = self._settings.worker_timeout_s / BEATS_TO_TIME_OUT
-        self._chores = [
+        self._timers = [
             Repeat("heartbeat", beat_s, self._recovery.watch),
             Repeat("renewal of the child process", 1, self._renew_child),
             Repeat("sweep", _SWEEP_S, self._sweep),
@@ -98,15 +98,15 @@ class Worker:
         DBOS.destroy(destroy_registry=True, workflow_completion_timeout_sec=wait_s)
         deadline.cancel()
         self._abandoned.set()
-        for chore in self._chores:
-            chore.stop()
+        for timer in self._timers:
+            timer.stop()
         self._child.kill()
         self._recovery.leave()
 
     def _run_task(self, job_id: str, start: int, stop: int) -> None:
         """Try again after a death or an outage, but not after an error that would only recur."""
         for attempt in range(1, ATTEMPTS + 1):
-            job = self._patiently(lambda connection: store.start_job(connection, job_id))
+            job = self._write_retrying(lambda connection: store.start_job(connection, job_id))
             if job is None:
                 return
             try:
@@ -116,7 +116,7 @@ class Worker:
             log.warning(str(failure), extra={"fields": {"job_id": job_id, "attempt": attempt}})
             if failure.code not in (JobError.code, DatabaseUnavailableError.code):
                 break
-        self._patiently(lambda connection: store.fail_job(connection, job_id, failure))
+        self._write_retrying(lambda connection: store.fail_job(connection, job_id, failure))
 
     def _run_in_child(self, job: Row, start: int, stop: int) -> None:
         timeout_s = self._settings.job_timeout_s
@@ -143,8 +143,8 @@ class Worker:
                 "PARTWISE_JOB_TIMEOUT_S."
             )
 
-    def _patiently(self, write: Callable[[sa.Connection], T]) -> T | None:
-        """Wait out an outage or a full disk. None, if the worker is stopped first."""
+    def _write_retrying(self, write: Callable[[sa.Connection], T]) -> T | None:
+        """Write, waiting out an outage or a full disk. None, if the worker is stopped first."""
         while not self._abandoned.is_set():
             try:
                 with self._database.write() as connection:

@@ -2,7 +2,9 @@ from typing import Annotated
 
 from fastapi import APIRouter, BackgroundTasks, Form, Response
 
+from partwise.limits import MAX_BUNDLE_BYTES
 from partwise.model import load_model
+from partwise_service.access import Policy
 from partwise_service.blobs import Blob, read_blob
 from partwise_service.context import ServiceDep
 from partwise_service.jobs.schemas import Job
@@ -95,6 +97,7 @@ def list_versions(service: ServiceDep, name: Name, paging: PagingQuery) -> Page[
 @router.post(
     "/{name}/versions", status_code=201, responses=documented(507), dependencies=EACH_FIELD_ONCE
 )
+@Policy(lane="upload", max_bytes=MAX_BUNDLE_BYTES)
 def upload_bundle(
     service: ServiceDep,
     name: Name,
