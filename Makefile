@@ -13,6 +13,7 @@ test: $(READY)  ## in several processes, with one thread each so that they don't
 lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
 
 constraints: $(READY)  ## pin every dependency at its newest version

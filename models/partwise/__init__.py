@@ -4,36 +4,8 @@
 >>> model.detect("desk.jpg").objects
 """
 
-from typing import TYPE_CHECKING
+import lazy_loader
 
-from partwise.lazy import lazy_exports
-
-if TYPE_CHECKING:
-    from partwise.data import Dataset, load_dataset
-    from partwise.errors import PartwiseError
-    from partwise.model import Model, load_model
-    from partwise.options import TrainOptions
-    from partwise.training import train
-
-__all__ = [
-    "Dataset",
-    "Model",
-    "PartwiseError",
-    "TrainOptions",
-    "load_dataset",
-    "load_model",
-    "train",
-]
-
-# Imported on first use, so that the command line starts without NumPy.
-_HOMES = {
-    "Dataset": "data",
-    "Model": "model",
-    "PartwiseError": "errors",
-    "TrainOptions": "options",
-    "load_dataset": "data",
-    "load_model": "model",
-    "train": "training",
-}
-
-__getattr__ = lazy_exports(__name__, _HOMES)
+# The names in __init__.pyi are imported on first use,
+# so that the command line starts without NumPy.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

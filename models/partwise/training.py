@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import replace
+from importlib import import_module
 from typing import Any
 
 from partwise.data.dataset import Dataset, ObjectClass
@@ -10,7 +11,6 @@ from partwise.evaluation.folds import FOLDS
 from partwise.geometry.pose import Camera
 from partwise.model import Model
 from partwise.options import TrainOptions
-from partwise.recognisers import import_kind
 from partwise.recognisers.base import Progress
 from partwise.report import assess
 
@@ -28,7 +28,9 @@ def train(dataset: Dataset, *, progress: Progress | None = None, **options: Any)
     check_trainable(dataset, chosen)
     progress = progress or (lambda stage, share: None)
     photos, classes = dataset.training_photos, _labelled_classes(dataset, chosen)
-    trained = import_kind(chosen.kind).train(photos, classes, chosen, progress)
+    # Imported only now, since each kind's training needs its own heavy libraries.
+    training = import_module(f"partwise.recognisers.{chosen.kind}.training")
+    trained = training.train(photos, classes, chosen, progress)
     progress("calibrating", 0.99)
     calibration, report = assess(trained, classes, len(photos))
     [(photo_size, _)] = Counter((photo.width, photo.height) for photo in photos).most_common(1)

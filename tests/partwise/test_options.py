@@ -1,9 +1,6 @@
-import ast
-from pathlib import Path
 
 import pytest
 
-import partwise
 from partwise.errors import OptionError
 from partwise.options import TrainOptions
 
@@ -30,22 +27,3 @@ def test_a_bad_option_is_named_with_its_fix(options, named):
 
 def test_a_basis_is_a_name_or_a_list():
     assert TrainOptions(basis="gabor") == TrainOptions(basis=["gabor", "gabor"])
-
-
-def test_the_library_imports_no_web_or_database_package():
-    imported = set()
-    for path in Path(partwise.__file__).parent.rglob("*.py"):
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-            if isinstance(node, ast.Import):
-                imported |= {alias.name.partition(".")[0] for alias in node.names}
-            elif isinstance(node, ast.ImportFrom):
-                imported.add((node.module or "").partition(".")[0])
-    assert "numpy" in imported
-    assert not imported & {
-        "partwise_service",
-        "fastapi",
-        "starlette",
-        "pydantic",
-        "sqlalchemy",
-        "dbos",
-    }

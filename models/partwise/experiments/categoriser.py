@@ -16,7 +16,7 @@ from partwise.errors import OptionError
 from partwise.experiments.table import Cell, Table
 from partwise.model import Model
 from partwise.options import Method
-from partwise.recognisers.categoriser import Categoriser
+from partwise.recognisers.categoriser.recogniser import Categoriser
 from partwise.recognisers.categoriser.training import describe, whole_photo_examples
 from partwise.training import train
 

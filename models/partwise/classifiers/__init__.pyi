@@ -1,0 +1,13 @@
+from .defaults import make_classifier as make_classifier
+from .exemplar import ExemplarClassifier as ExemplarClassifier
+from .exemplar import ExemplarEMClassifier as ExemplarEMClassifier
+from .forest import ForestClassifier as ForestClassifier
+from .gaussian import GaussianClassifier as GaussianClassifier
+from .global_metric import GlobalMetric as GlobalMetric
+from .intersection import IntersectionKernelSVC as IntersectionKernelSVC
+from .kernel_ridge import KernelRidgeClassifier as KernelRidgeClassifier
+from .margin_variance import MarginVarianceClassifier as MarginVarianceClassifier
+from .neighbours import NeighboursClassifier as NeighboursClassifier
+from .scorers import RadialScorer as RadialScorer
+from .scorers import Scorer as Scorer
+from .svm import SupportVectorClassifier as SupportVectorClassifier

@@ -1,0 +1,13 @@
+from .dataset import Dataset as Dataset
+from .dataset import Label as Label
+from .dataset import ObjectClass as ObjectClass
+from .dataset import Photo as Photo
+from .dataset import Split as Split
+from .dataset import Visibility as Visibility
+from .export import ExportFormat as ExportFormat
+from .export import export_dataset as export_dataset
+from .importing.convert_coordinates import Coordinates as Coordinates
+from .importing.load import load_dataset as load_dataset
+from .importing.validate_labels import NO_BOX as NO_BOX
+from .importing.validate_labels import check_classes as check_classes
+from .importing.validate_labels import clean_labels as clean_labels
