@@ -9,7 +9,7 @@ from benchmarks.servers import QUICK, zipped
 
 from partwise.data.demo import demo_scene
 from partwise.evaluation.metrics import ClassResult, Evaluation, PartScore, PhotoResult
-from partwise_service.assist.judging import doubts
+from partwise_service.assist.judging import label_issues
 from partwise_service.assist.work import run_assist
 from partwise_service.jobs.store import start_job
 
@@ -140,9 +140,9 @@ def test_an_error_counts_against_what_is_usual_for_its_part():
         PhotoResult("slipped", 0, 0, "sharp", 0.1),
         PhotoResult("fine", 0, 0, "sharp", 0.02),
     )
-    kind = ClassResult("thing", 9, 8, 1, 0, 1, 1, 1, parts)
-    found = doubts(Evaluation(9, 8, 1, 0, 1, 1, 1, 1, (kind,), photos, ()))
-    assert [(name, doubt.reason) for name, doubt in found] == [
+    result = ClassResult("thing", 9, 8, 1, 0, 1, 1, 1, parts)
+    found = label_issues(Evaluation(9, 8, 1, 0, 1, 1, 1, 1, (result,), photos, ()))
+    assert [(name, issue.reason) for name, issue in found] == [
         ("slipped", "misplaced"),
         ("missed", "missed"),
     ]

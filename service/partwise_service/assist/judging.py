@@ -1,11 +1,11 @@
-"""What a scratch model's answers mean for labelling: proposals, uncertainty and doubted labels."""
+"""Turns a scratch model's detections into proposals, uncertainties and suspect labels."""
 
 from statistics import fmean
 
 from partwise.evaluation.metrics import Evaluation, PhotoResult
 from partwise.model import Model
 from partwise.results import Detections, FoundObject
-from partwise_service.assist.schemas import Doubt
+from partwise_service.assist.schemas import LabelIssue
 from partwise_service.datasets.schemas import LabelSchema
 
 # From a few photos, confidences are rough, and a poor proposal costs only a key to discard. So
@@ -22,13 +22,16 @@ def proposed_objects(model: Model, found: Detections) -> list[FoundObject]:
 
 
 def to_label(model: Model, item: FoundObject) -> LabelSchema:
-    """An unseen part is proposed as hidden only if the labels hide it at times. Otherwise it is
-    far more likely in plain view, and the model has yet to learn its look."""
+    """A detected object as a label to propose.
+
+    An unseen part is proposed as hidden only if some training label hides it. Otherwise it is far
+    more likely in plain view, and the model has yet to learn its look.
+    """
     hidden_at_times = {
         part.name
-        for kind in model.report.held_out.classes
-        for part in kind.parts
-        if kind.name == item.class_name and part.visible < part.labelled
+        for cls in model.report.held_out.classes
+        for part in cls.parts
+        if cls.name == item.class_name and part.visible < part.labelled
     }
     parts = [
         {
@@ -43,27 +46,30 @@ def to_label(model: Model, item: FoundObject) -> LabelSchema:
 
 
 def uncertainty(model: Model, found: Detections, share_with_objects: float) -> float:
-    """From 0 to 1: how likely the proposal is to need more than accepting.
+    """How likely a photo's proposal is to need correcting, from 0 to 1.
 
-    A photo in which nothing is found is as likely a miss as the labelled photos show an object.
+    A photo in which nothing is found gets `share_with_objects`: the share of the labelled photos
+    that show an object.
     """
-    doubts = [
+    error_chances = [
         1 - item.confidence * fmean([part.confidence for part in item.parts] or [1])
         for item in found.objects
         if item.confidence >= model.threshold
     ]
-    passed_over = [item.confidence for item in found.objects if item.confidence < model.threshold]
-    return max((doubts or [share_with_objects]) + passed_over)
+    under_threshold = [
+        item.confidence for item in found.objects if item.confidence < model.threshold
+    ]
+    return max((error_chances or [share_with_objects]) + under_threshold)
 
 
-def doubts(held_out: Evaluation) -> list[tuple[str, Doubt]]:
-    """The photos whose labels deserve a second look, by name, the most suspect first.
+def label_issues(held_out: Evaluation) -> list[tuple[str, LabelIssue]]:
+    """`(photo name, issue)` for each photo whose labels look wrong, the most suspect first.
 
     An error counts against what is usual for its part, since some parts are vague by nature. A
     miss or a false alarm is more often the model's fault, so those come after.
     """
     usual: dict[str | None, float] = {}
-    for part in (part for kind in held_out.classes for part in kind.parts):
+    for part in (part for cls in held_out.classes for part in cls.parts):
         usual[part.name] = max(part.error_share or 0, usual.get(part.name, _LEAST_USUAL_ERROR))
 
     def times_usual(photo: PhotoResult) -> float:
@@ -71,23 +77,23 @@ def doubts(held_out: Evaluation) -> list[tuple[str, Doubt]]:
 
     ranked = sorted(held_out.worst_photos, key=times_usual, reverse=True)
     return [
-        (photo.name, doubt)
+        (photo.name, issue)
         for photo in ranked
-        if (doubt := _doubt(photo, misplaced=times_usual(photo) >= _SUSPECT_ERRORS))
+        if (issue := _label_issue(photo, misplaced=times_usual(photo) >= _SUSPECT_ERRORS))
     ]
 
 
-def _doubt(photo: PhotoResult, *, misplaced: bool) -> Doubt | None:
+def _label_issue(photo: PhotoResult, *, misplaced: bool) -> LabelIssue | None:
     if misplaced:
         detail = (
             f"'{photo.worst_part}' is {photo.worst_error_share:.0%} of the object's size from "
             "where the model puts it. Look for swapped parts or a slipped click."
         )
-        return Doubt(reason="misplaced", part=photo.worst_part, detail=detail)
+        return LabelIssue(reason="misplaced", part=photo.worst_part, detail=detail)
     if photo.missed:
         detail = "The model doesn't find a labelled object. Check its class, box and parts."
-        return Doubt(reason="missed", part=None, detail=detail)
+        return LabelIssue(reason="missed", part=None, detail=detail)
     if photo.false_alarms:
         detail = "The model finds an object that has no label. Add it, if it is one."
-        return Doubt(reason="extra", part=None, detail=detail)
+        return LabelIssue(reason="extra", part=None, detail=detail)
     return None

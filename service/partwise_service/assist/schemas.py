@@ -40,7 +40,7 @@ class QueuedPhoto(Reply):
     )
 
 
-class Doubt(Reply):
+class LabelIssue(Reply):
     """How a fit that did not see a photo disagrees with its labels."""
 
     reason: Literal["misplaced", "missed", "extra"] = Field(
@@ -50,5 +50,5 @@ class Doubt(Reply):
     detail: str = Field(description="The reason in words.")
 
 
-class Review(Doubt):
+class Review(LabelIssue):
     photo: PhotoSchema

@@ -1,4 +1,4 @@
-"""Reads and writes the scratch models, and the two lists that they give."""
+"""Reads and writes the scratch models, the queue of photos to label, and the reviews."""
 
 from typing import Any
 
@@ -50,7 +50,7 @@ def get_scratch_model(connection: sa.Connection, dataset: Row) -> ScratchModel:
 
 
 def replace_job(connection: sa.Connection, dataset: Row, job_id: str) -> None:
-    """Only the last job is kept, so that labelling doesn't flood the list of jobs."""
+    """Record a new assist job and delete the last, so that labelling doesn't flood the jobs."""
     fields = {"job": job_id, "job_revision": dataset.revision}
     if assistant := get_assistant(connection, dataset.id):
         connection.execute(jobs.delete().where(jobs.c.id == assistant.job))
@@ -77,7 +77,7 @@ def select_queue(dataset_id: int) -> Select:
 
 
 def record_uncertainties(connection: sa.Connection, by_photo: dict[int, float]) -> None:
-    """Photos that were deleted meanwhile are passed over."""
+    """Store `{photo id: uncertainty}`, except for photos that were deleted meanwhile."""
     connection.execute(uncertainties.delete().where(uncertainties.c.photo_id.in_(by_photo)))
     left = connection.scalars(sa.select(photos.c.id).where(photos.c.id.in_(by_photo))).all()
     if rows := [{"photo_id": each, "uncertainty": by_photo[each]} for each in left]:
@@ -90,7 +90,7 @@ def forget_uncertainties(connection: sa.Connection, dataset_id: int) -> None:
 
 
 def list_reviews(connection: sa.Connection, dataset: Row) -> list[Review]:
-    """The suspects whose labels are still those that were doubted, and not confirmed since."""
+    """The photos with suspect labels that have been neither changed nor confirmed since."""
     if (assistant := get_assistant(connection, dataset.id)) is None:
         return []
     wanted = photos.c.id.in_([suspect["photo_id"] for suspect in assistant.suspects])

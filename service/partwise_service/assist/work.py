@@ -62,15 +62,18 @@ def request_assist(queue: JobQueue, dataset_name: str) -> Assist:
 
 
 def run_assist(database: Database, job: Row) -> None:
-    """Every write checks that the job is unfinished, so one that was replaced changes nothing."""
+    """Train the scratch model, unless its labels are unchanged, then rank the unlabelled photos.
+
+    Every write checks that the job is unfinished, so one that was replaced changes nothing.
+    """
     with database.read() as connection:
         rows = connection.execute(jobs.select_photos(job.id)).all()
         assistant = store.get_assistant(connection, job.request["dataset_id"])
         least_sure = connection.scalars(
             store.select_queue(job.request["dataset_id"]).limit(_TURN_PHOTOS)
         ).all()
-    taught = [job.request["classes_revision"], [(row.sha256, row.labels) for row in rows]]
-    labels_sha256 = Blob.of(to_json(taught)).sha256
+    training_set = [job.request["classes_revision"], [(row.sha256, row.labels) for row in rows]]
+    labels_sha256 = Blob.of(to_json(training_set)).sha256
     model = None
     if assistant and assistant.labels_sha256 == labels_sha256:
         with suppress(BundleError):  # another release's is simply trained again
@@ -107,10 +110,9 @@ def _learnable_classes(classes: Sequence[Stored], rows: Sequence[Row]) -> list[S
         for part in label["parts"]
     }
     learnable = [
-        kind
-        | {"parts": [p for p in kind["parts"] if (kind["name"], p) in used], "parts_xyz_mm": None}
-        for kind in classes
-        if shown[kind["name"]] >= MIN_PHOTOS
+        cls | {"parts": [p for p in cls["parts"] if (cls["name"], p) in used], "parts_xyz_mm": None}
+        for cls in classes
+        if shown[cls["name"]] >= MIN_PHOTOS
     ]
     if not learnable:
         raise TooFewExamplesError(
@@ -135,12 +137,15 @@ def _publish(
     database: Database, job: Row, rows: Sequence[Row], model: Model, labels_sha256: str
 ) -> None:
     dataset_id, bundle = job.request["dataset_id"], Blob.of(model.to_bytes())
-    doubts, taught = dict(judging.doubts(model.report.held_out)), {r.name: r.labels for r in rows}
+    issues = dict(judging.label_issues(model.report.held_out))
+    trained_labels = {row.name: row.labels for row in rows}
     with database.write() as connection:
         if not jobs.update_job(connection, job.id, stage="ranking", progress=_TRAINING_SHARE):
             return
-        query = select_photos(dataset_id).where(photos.c.name.in_(doubts))
-        unchanged = {r.name: r for r in connection.execute(query) if r.labels == taught[r.name]}
+        query = select_photos(dataset_id).where(photos.c.name.in_(issues))
+        unchanged = {
+            r.name: r for r in connection.execute(query) if r.labels == trained_labels[r.name]
+        }
         store_blobs(connection, bundle)
         store.forget_uncertainties(connection, dataset_id)
         store.update_assistant(
@@ -151,8 +156,8 @@ def _publish(
             classes_revision=job.request["classes_revision"],
             trained_photos=len(rows),
             suspects=[
-                {"photo_id": photo.id, "revision": photo.revision, "doubt": doubt}
-                for name, doubt in doubts.items()
+                {"photo_id": photo.id, "revision": photo.revision, "doubt": issue}
+                for name, issue in issues.items()
                 if (photo := unchanged.get(name))
             ],
         )
@@ -161,7 +166,10 @@ def _publish(
 def _rank(
     database: Database, job: Row, model: Model, first: set[int], share_with_objects: float
 ) -> None:
-    """Look at the photos `first`, then at others by chance, until there is better work to do."""
+    """Store the uncertainty of unlabelled photos: those in `first`, then others at random.
+
+    It stops early once the dataset changes or another job waits.
+    """
     dataset_id = job.request["dataset_id"]
     with database.read() as connection:
         queue = connection.execute(store.select_queue(dataset_id))

@@ -1,4 +1,4 @@
-"""Between the library's labels and the stored ones, which are the API's JSON: parts by name."""
+"""Converts between the library's labels and the stored JSON, which lists parts by name."""
 
 from collections.abc import Iterable, Sequence
 from functools import partial
@@ -22,12 +22,12 @@ _WORDS = {Visibility.VISIBLE: "visible", Visibility.HIDDEN: "hidden"}
 def to_classes(stored: Iterable[Stored]) -> tuple[ObjectClass, ...]:
     return tuple(
         ObjectClass(
-            kind["name"],
-            tuple(kind["parts"]),
-            kind["category_id"],
-            kind["parts_xyz_mm"] and tuple(map(tuple, kind["parts_xyz_mm"])),
+            cls["name"],
+            tuple(cls["parts"]),
+            cls["category_id"],
+            cls["parts_xyz_mm"] and tuple(map(tuple, cls["parts_xyz_mm"])),
         )
-        for kind in stored
+        for cls in stored
     )
 
 
@@ -38,19 +38,19 @@ def to_dataset(
     camera_matrix: Sequence[float] | None = None,
 ) -> Dataset:
     """A dataset whose photos read their files from the database, each when it is needed."""
-    kinds = to_classes(classes)
-    photos = tuple(to_photo(database, kinds, row) for row in rows)
-    return Dataset(kinds, photos, tuple(camera_matrix) if camera_matrix else None)
+    object_classes = to_classes(classes)
+    photos = tuple(to_photo(database, object_classes, row) for row in rows)
+    return Dataset(object_classes, photos, tuple(camera_matrix) if camera_matrix else None)
 
 
 def to_photo(database: Database, classes: Sequence[ObjectClass], row: Row) -> Photo:
-    """Labels of other classes and parts are left out, so `classes` may be those of a model."""
+    """A stored photo with only the labels of `classes` and their parts, which may be a model's."""
     read, labels = partial(read_blob, database, row.sha256), _to_labels(row.labels or (), classes)
     return Photo(row.name, row.width, row.height, read, labels, row.labels is not None, row.split)
 
 
 def to_stored(labels: Iterable[Label], classes: Sequence[ObjectClass]) -> list[Stored]:
-    parts = {kind.name: kind.parts for kind in classes}
+    parts = {cls.name: cls.parts for cls in classes}
     return [
         {
             "class": label.class_name,
@@ -74,10 +74,10 @@ def to_stored(labels: Iterable[Label], classes: Sequence[ObjectClass]) -> list[S
 def check_labels(
     given: list[LabelSchema] | None, classes: Sequence[ObjectClass], photo: Photo | Row
 ) -> tuple[list[Stored] | None, Sequence[str]]:
-    """A request's labels, checked as an import's are and ready to store, with any warnings."""
+    """Check and clean a request's labels. Returns them in the stored form, with any warnings."""
     if given is None:
         return None, ()
-    parts = {kind.name: kind.parts for kind in classes}
+    parts = {cls.name: cls.parts for cls in classes}
     for label in given:
         _check_names(label, parts)
     labels = _to_labels([label.model_dump(by_alias=True) for label in given], classes)
@@ -88,7 +88,7 @@ def check_labels(
 
 
 def _to_labels(stored: Iterable[Stored], classes: Sequence[ObjectClass]) -> tuple[Label, ...]:
-    parts = {kind.name: kind.parts for kind in classes}
+    parts = {cls.name: cls.parts for cls in classes}
     return tuple(_to_label(each, parts[each["class"]]) for each in stored if each["class"] in parts)
 
 

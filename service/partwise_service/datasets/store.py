@@ -41,7 +41,7 @@ def discard_dataset(connection: sa.Connection, dataset_id: int) -> None:
 
 
 def record_change(connection: sa.Connection, dataset_id: int, **fields: Any) -> None:
-    """Count a dataset's photos and objects anew, so that lists of datasets needn't."""
+    """Raise a dataset's revision, set `fields`, and update its counts of photos and objects."""
     totals = sa.select(
         sa.func.count().label("images"),
         sa.func.count(photos.c.labels).label("labelled_images"),
@@ -58,7 +58,7 @@ def record_change(connection: sa.Connection, dataset_id: int, **fields: Any) -> 
 def select_photos(
     dataset_id: int, *, labelled: bool | None = None, split: Split | None = None
 ) -> Select:
-    """In the dataset's own order."""
+    """The query for a dataset's photos, in the order in which they were added."""
     query = photos.select().where(photos.c.dataset_id == dataset_id).order_by(photos.c.id)
     if labelled is not None:
         query = query.where(photos.c.labels.is_not(None) if labelled else photos.c.labels.is_(None))
