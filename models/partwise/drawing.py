@@ -93,7 +93,7 @@ def draw_detections(
 
 def draw_labels(pixels: Pixels, photo: Photo, classes: Sequence[ObjectClass]) -> Pixels:
     """A copy of the RGB photo, at any zoom, with its labels. A hollow dot is a hidden part."""
-    names = {kind.name: kind.parts for kind in classes}
+    names = {cls.name: cls.parts for cls in classes}
     marks = [
         (
             label.class_name,
@@ -133,7 +133,7 @@ class _Palette:
     """A colour for each class and each part, the same in every picture of one model."""
 
     def __init__(self, classes: Sequence[ObjectClass]) -> None:
-        self._classes = {kind.name: (n, kind.parts) for n, kind in enumerate(classes)}
+        self._classes = {cls.name: (n, cls.parts) for n, cls in enumerate(classes)}
 
     def of_class(self, name: str) -> Colour:
         return _CLASS_COLOURS[self._classes[name][0] % len(_CLASS_COLOURS)]

@@ -27,8 +27,8 @@ class Graph:
     def input(self, shape: Sequence[int | None], *, pixels: bool = False) -> str:
         """The next input, float32 or (`pixels`) uint8. None is a size that varies."""
         name = f"input{len(self._inputs)}"
-        kind = TensorProto.UINT8 if pixels else TensorProto.FLOAT
-        self._inputs.append(helper.make_tensor_value_info(name, kind, shape))
+        dtype = TensorProto.UINT8 if pixels else TensorProto.FLOAT
+        self._inputs.append(helper.make_tensor_value_info(name, dtype, shape))
         return name
 
     def node(self, operator: str, *inputs: Any, **attributes: Any) -> str:

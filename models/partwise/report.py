@@ -58,16 +58,16 @@ def _threshold(probabilities: Floats, objects: int) -> float:
 
 def _warnings(held_out: Evaluation, *, every_photo: bool) -> tuple[str, ...]:
     warnings = []
-    for kind in held_out.classes:
-        if kind.missed > kind.found:
+    for result in held_out.classes:
+        if result.missed > result.found:
             warnings.append(
-                f"Only {kind.found} of {kind.objects} held-out objects of class '{kind.name}' were "
-                "found. Check the labels of the worst photos, and label more photos."
+                f"Only {result.found} of {result.objects} held-out objects of class '{result.name}' "
+                "were found. Check the labels of the worst photos, and label more photos."
             )
         warnings += [
-            f"Part '{part.name}' of class '{kind.name}' is visible in {part.visible} objects; "
+            f"Part '{part.name}' of class '{result.name}' is visible in {part.visible} objects; "
             f"label at least {_ENOUGH_VIEWS} for it to be found by its own look."
-            for part in kind.parts
+            for part in result.parts
             if part.visible < _ENOUGH_VIEWS and every_photo
         ]
     return tuple(warnings)

@@ -1,7 +1,4 @@
-"""Bases turn an image into feature maps.
-
-Every kind of basis is imported here, so that a bundle can find it by name.
-"""
+"""Bases turn an image into feature maps."""
 
 from collections.abc import Sequence
 

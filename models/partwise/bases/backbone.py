@@ -135,9 +135,9 @@ def _fold(tensors: dict[str, Floats], name: str) -> Layer:
     weights = tensors[f"{name}.weight"]
     if ".se." in name:
         return Layer(name, weights, tensors[f"{name}.bias"])
-    block, _, kind = name.rpartition(".")
+    block, _, layer = name.rpartition(".")
     order = ["conv_dw", "conv_pw"] if block == "blocks.0.0" else ["conv_pw", "conv_dw", "conv_pwl"]
-    norm = f"{block}.bn{order.index(kind) + 1 if kind in order else 1}".lstrip(".")
+    norm = f"{block}.bn{order.index(layer) + 1 if layer in order else 1}".lstrip(".")
     gain = tensors[f"{norm}.weight"] / np.sqrt(tensors[f"{norm}.running_var"] + _NORM_EPSILON)
     bias = tensors[f"{norm}.bias"] - gain * tensors[f"{norm}.running_mean"]
     weights = weights * gain[:, None, None, None] / (IMAGENET_SPREAD if name == "conv_stem" else 1)

@@ -1,4 +1,4 @@
-"""The source's bases: one family of filters, with m outputs at each of n settings.
+"""Filter banks: one family of filters, with m outputs at each of n settings.
 
 The source's patch is 30 pixels wide, and its filters are smooth at that size. So they are held as
 15×15 kernels and run on the image at half size, at a sixteenth of the cost.

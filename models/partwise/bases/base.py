@@ -21,7 +21,10 @@ class Tap:
 
 
 class Basis(ABC):
-    """Subclasses are frozen dataclasses of arrays and plain values, so a bundle can hold them."""
+    """A feature extractor. Subclasses are frozen dataclasses with a line in `bundle/tags.py`.
+
+    Stored models rely on what `maps` computes, so another computation needs another tag.
+    """
 
     @property
     @abstractmethod

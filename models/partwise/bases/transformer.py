@@ -36,6 +36,8 @@ class Linear:
 
 @dataclass(frozen=True, eq=False)
 class Block:
+    """One layer of the encoder: self-attention, then a two-layer perceptron."""
+
     norms: Floats  # (4, 384) gain and bias before the attention, then before the perceptron
     attention: Linear  # to queries, keys and values
     merge: Linear
@@ -45,6 +47,8 @@ class Block:
 
 @dataclass(frozen=True, eq=False)
 class Transformer(Basis):
+    """The first nine blocks of the ViT, with the patch tokens of two of them as feature maps."""
+
     patches: Floats  # (384, 3, 16, 16)
     positions: Floats  # (5 + n², 384) added to the tokens, the extra ones first
     blocks: tuple[Block, ...]

@@ -32,7 +32,7 @@ TAGS = {
     "exemplar_scorer": "classifiers.metric_scorers:ExemplarScorer",
     "projected_scorer": "classifiers.metric_scorers:ProjectedScorer",
     # A categoriser's descriptors
-    "layout": "recognisers.categoriser.descriptions:Layout",
-    "patches": "recognisers.categoriser.descriptions:Patches",
-    "subcategories": "recognisers.categoriser.descriptions:Subcategories",
+    "layout": "recognisers.categoriser.descriptors:PooledDescriptor",
+    "patches": "recognisers.categoriser.descriptors:PatchDescriptor",
+    "subcategories": "recognisers.categoriser.descriptors:SubcategoryDescriptor",
 }

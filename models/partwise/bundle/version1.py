@@ -32,6 +32,20 @@ def _update(node: Node) -> None:
         # The sliding window and the Hough forest
 
         # The categoriser, and what all kinds share
+        case {"$type": "categoriser"}:
+            _rename(node, description="descriptor")
+        case {"$type": "layout", "usual": _}:
+            _rename(node, usual="mean")
+        case {"$type": "patches"}:
+            node["position_weight"] = 2.0
+        case {"$type": "subcategories"}:
+            _rename(node, kinds="centres", usual="mean")
+            node["segmenter"] = {
+                "pixels_a_cell": 3,
+                "compactness": 100.0,
+                "leaves": 24,
+                "position_weight": 1.5,
+            }
 
 
 def _rename(node: Node, **new_names: str) -> None:

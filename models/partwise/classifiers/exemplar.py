@@ -104,8 +104,8 @@ class ExemplarClassifier(_ExemplarDistances):
         for own, hit, miss in zip(gaps, hits, misses, strict=True):
             order = np.argsort(np.where(hit | miss, own.sum(axis=1), np.inf), kind="stable")
             same, other = (
-                order[kind[order]][: max(_FEWEST, kind[order[: self.n_closest]].sum())]
-                for kind in (hit, miss)
+                order[chosen[order]][: max(_FEWEST, chosen[order[: self.n_closest]].sum())]
+                for chosen in (hit, miss)
             )
             triplets.append((own[other, None] - own[same]).reshape(-1, own.shape[1]))
         # A triplet of zeros costs the same at every w, so it serves as padding.

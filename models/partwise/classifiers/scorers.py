@@ -23,7 +23,7 @@ _MAX_PREFIX_NUMBERS = 2**25
 
 
 class Scorer(ABC):
-    """Subclasses are frozen dataclasses of arrays and plain values, so a bundle can hold them."""
+    """A fitted classifier. Subclasses are frozen dataclasses with a line in `bundle/tags.py`."""
 
     def __call__(self, X: Floats) -> Floats:
         """(n, d) rows to (n, n_classes) scores; higher is better. Two classes have two columns.
@@ -91,8 +91,8 @@ class RadialScorer(Scorer):
         exponents = lift_centres(self.centres.astype(np.float64), -self.gamma)
         # In the layout that a bundle gives back, as the rounding of a product depends on it.
         return {
-            kind: [np.ascontiguousarray(each, kind) for each in (exponents, affine, self.weights)]
-            for kind in map(np.dtype, ("f4", "f8"))
+            dtype: [np.ascontiguousarray(each, dtype) for each in (exponents, affine, self.weights)]
+            for dtype in map(np.dtype, ("f4", "f8"))
         }
 
     def _score(self, X: Floats) -> Floats:

@@ -113,7 +113,7 @@ def evaluate(
 
     Labels have the parts of `classes`, in their order. Other classes' labels are passed over.
     """
-    tallies = {kind.name: _Tally(kind, threshold) for kind in classes}
+    tallies = {cls.name: _Tally(cls, threshold) for cls in classes}
     photos, cells = [], defaultdict(list)
     for photo, detections in pairs:
         for cell in _predicted_classes(photo.labels, detections.objects):
@@ -166,20 +166,20 @@ def _predicted_classes(
 class _Tally:
     """Gathers one class's matches, photo by photo."""
 
-    def __init__(self, kind: ObjectClass, threshold: float) -> None:
-        self.kind, self.threshold = kind, threshold
+    def __init__(self, object_class: ObjectClass, threshold: float) -> None:
+        self.object_class, self.threshold = object_class, threshold
         self.boxes: list[tuple[float, int]] = []  # confidence and match
         self.shapes: list[list[tuple[float, int]]] = [[] for _ in _OKS_LEVELS]
         self.visibility: list[Ints] = []  # of every label that counts
         self.errors: list[Floats] = []  # of matched labels: (2, K) pixels and shares, or NaN
 
     def add(self, photo: Photo, detections: Detections) -> PhotoResult:
-        labels = [label for label in photo.labels if label.class_name == self.kind.name]
-        objects = [item for item in detections.objects if item.class_name == self.kind.name]
+        labels = [label for label in photo.labels if label.class_name == self.object_class.name]
+        objects = [item for item in detections.objects if item.class_name == self.object_class.name]
         confidences = [item.confidence for item in objects]
         matches = match(labels, objects)
         self.boxes += zip(confidences, matches, strict=True)
-        parts = len(self.kind.parts)  # none, for a model of boxes on labels that have parts
+        parts = len(self.object_class.parts)  # none, for a model of boxes on labels that have parts
         self.visibility += [label.visibility[:parts] for label in labels if not label.ignored]
         worst: tuple[str | None, float] = None, 0.0
         if parts and objects:
@@ -195,19 +195,19 @@ class _Tally:
                 shares = pixels / max(*label.box_xywh[2:], 1)
                 self.errors.append(np.stack([pixels, shares]))
                 if (largest := float(np.nan_to_num(shares).max())) > worst[1]:
-                    worst = self.kind.parts[np.nan_to_num(shares).argmax()], largest
+                    worst = self.object_class.parts[np.nan_to_num(shares).argmax()], largest
         accepted = matches[np.array(confidences) >= self.threshold]
         missed = sum(not label.ignored for label in labels) - int((accepted >= 0).sum())
         return PhotoResult(photo.name, missed, int((accepted == FALSE).sum()), *worst)
 
     def result(self) -> ClassResult:
-        objects, parts = len(self.visibility), len(self.kind.parts)
+        objects, parts = len(self.visibility), len(self.object_class.parts)
         accepted = np.array([m for confidence, m in self.boxes if confidence >= self.threshold])
         visibility = np.reshape(self.visibility, (objects, parts))
         errors = np.reshape(self.errors, (len(self.errors), 2, parts))
         shaped, points = int(visibility.any(axis=1).sum()), int(np.count_nonzero(visibility))
         return ClassResult(
-            name=self.kind.name,
+            name=self.object_class.name,
             objects=objects,
             found=int((accepted >= 0).sum()),
             missed=objects - int((accepted >= 0).sum()),
@@ -223,7 +223,7 @@ class _Tally:
                     _median(errors[:, 0, part]),
                     _median(errors[:, 1, part]),
                 )
-                for part, name in enumerate(self.kind.parts)
+                for part, name in enumerate(self.object_class.parts)
             ),
         )
 

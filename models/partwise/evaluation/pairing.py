@@ -15,15 +15,15 @@ Pairs = dict[str, tuple[ObjectClass, ObjectClass]]  # by the labels' name: their
 def pair_classes(labelled: Sequence[ObjectClass], learned: Sequence[ObjectClass]) -> Pairs:
     """The classes to score, in the model's order. One that isn't labelled would be all false
     alarms, so it is left out, unless the photos have no labels but "empty"."""
-    own = {kind.name: kind for kind in labelled or learned}
+    own = {cls.name: cls for cls in labelled or learned}
     if len(own) == len(learned) == 1 and DEFAULT_CLASS in (*own, learned[0].name):
         # Some formats can't name a class, so there is no name to mend.
-        return {name: (kind, learned[0]) for name, kind in own.items()}
-    if pairs := {kind.name: (own[kind.name], kind) for kind in learned if kind.name in own}:
+        return {name: (cls, learned[0]) for name, cls in own.items()}
+    if pairs := {cls.name: (own[cls.name], cls) for cls in learned if cls.name in own}:
         return pairs
     raise LabelError(
         f"The labels' classes are {list(own)}, and the model's are "
-        f"{[kind.name for kind in learned]}. Give them the same names."
+        f"{[cls.name for cls in learned]}. Give them the same names."
     )
 
 

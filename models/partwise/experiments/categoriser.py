@@ -87,5 +87,5 @@ def _nearest(model: Model, test: list[Photo]) -> list[str]:
     fitted = model.recogniser
     assert isinstance(fitted, Categoriser) and isinstance(fitted.scorer, ExemplarScorer)
     plain = replace(fitted.scorer, weights=np.ones_like(fitted.scorer.weights))
-    rows = (describe([photo], fitted.cells, fitted.description) for photo in test)
+    rows = (describe([photo], fitted.cells, fitted.descriptor) for photo in test)
     return [fitted.class_names[plain.labels[plain.distances(row).argmin()]] for row in rows]

@@ -1,4 +1,4 @@
-"""The source's discriminant filter: one mixture α of a basis's n settings, for all m outputs.
+"""The shared discriminant filter: one mixture α of a basis's n settings, for all m outputs.
 
 With f(x) = Σ_k α_k φ_k(x), α maximises J: the summed squared distances between the outputs of
 different classes, over those within classes. J = αᵀBα / αᵀWα, so α is the top generalized

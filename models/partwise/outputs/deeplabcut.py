@@ -21,10 +21,10 @@ def to_deeplabcut(
     has the body part "centre". Cells of an absent individual are empty.
     """
     columns = [
-        ("partwise", f"{kind.name}{number + 1}", part, coordinate)
-        for kind in classes
+        ("partwise", f"{cls.name}{number + 1}", part, coordinate)
+        for cls in classes
         for number in range(individuals)
-        for part in kind.parts or ("centre",)
+        for part in cls.parts or ("centre",)
         for coordinate in ("x", "y", "likelihood")
     ]
     header = list(zip(("scorer", "individuals", "bodyparts", "coords"), *columns, strict=True))
@@ -35,10 +35,10 @@ def to_deeplabcut(
     last_seen: list[list[Pose | None]] = [[None] * individuals for _ in classes]
     for source, detections in results:
         row: list[Cell] = [source]
-        for kind, poses in zip(classes, last_seen, strict=True):
-            objects = [found for found in detections.objects if found.class_name == kind.name]
+        for cls, poses in zip(classes, last_seen, strict=True):
+            objects = [found for found in detections.objects if found.class_name == cls.name]
             for slot, found in enumerate(_keep_slots(objects[:individuals], poses)):
-                row += _cells(found) if found else [""] * 3 * (len(kind.parts) or 1)
+                row += _cells(found) if found else [""] * 3 * (len(cls.parts) or 1)
                 poses[slot] = found.pose if found else poses[slot]
         yield csv_text([row])
 

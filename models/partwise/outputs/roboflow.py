@@ -16,7 +16,7 @@ def to_roboflow(
 
     Clients find a part by its slot, so one under `keypoint_confidence` is zeroed, never left out.
     """
-    ids = {kind.name: index for index, kind in enumerate(classes)}
+    ids = {cls.name: index for index, cls in enumerate(classes)}
     return {
         "image": {"width": detections.width, "height": detections.height},
         "predictions": [
@@ -43,7 +43,7 @@ def classification_to_roboflow(
     classification: Classification, classes: Sequence[ObjectClass]
 ) -> dict[str, Any]:
     """`image`, every class as `predictions`, and the likeliest as `top` and `confidence`."""
-    ids, best = {kind.name: index for index, kind in enumerate(classes)}, classification.classes[0]
+    ids, best = {cls.name: index for index, cls in enumerate(classes)}, classification.classes[0]
     reply = classification_to_json(classification)
     return {
         "image": reply["image"],

@@ -67,20 +67,20 @@ def running(at_once: int = 1) -> Iterator[int]:
 
 def _flag(option: Field[Any]) -> introspection.Parameter:
     """A training option as a flag. One that takes a list takes names with commas between."""
-    kind: Any = option.type
+    annotation: Any = option.type
     description, default = option.metadata["description"], option.default
-    if get_origin(kind) is tuple:
-        description += f" From: {', '.join(get_args(get_args(kind)[0]))}."
-        kind, default = list[str], list(getattr(TrainOptions, option.name))
-    elif get_origin(kind) is Literal:
-        description += f" One of: {', '.join(get_args(kind))}."
+    if get_origin(annotation) is tuple:
+        description += f" From: {', '.join(get_args(get_args(annotation)[0]))}."
+        annotation, default = list[str], list(getattr(TrainOptions, option.name))
+    elif get_origin(annotation) is Literal:
+        description += f" One of: {', '.join(get_args(annotation))}."
     flag = typer.Option(
         help=description,
-        metavar=None if kind in (bool, int, float) else "NAME",
+        metavar=None if annotation in (bool, int, float) else "NAME",
     )
     keyword = introspection.Parameter.KEYWORD_ONLY
     return introspection.Parameter(
-        option.name, keyword, default=default, annotation=Annotated[kind, flag]
+        option.name, keyword, default=default, annotation=Annotated[annotation, flag]
     )
 
 
@@ -159,10 +159,14 @@ def detect(
         if layers and not draw:
             raise OptionError("--layers chooses what --draw draws. Give --draw too.")
         drawn = _split_names([layers or "objects"]) if draw else None
-        search = local_detect.Search.of(model, min_confidence, object_size, class_name, drawn)
-        form = local_results.Form.of(format, as_json, output, individuals, image_ids)
+        request = local_detect.DetectRequest.from_flags(
+            model, min_confidence, object_size, class_name, drawn
+        )
+        writer = local_results.ResultWriter.from_flags(
+            format, as_json, output, individuals, image_ids
+        )
         inputs = [model, *photos, *filter(None, [image_ids])]
-        local_detect.detect(search, photos, form, output, draw, inputs, at_once)
+        local_detect.detect(request, photos, writer, output, draw, inputs, at_once)
 
 
 @commands.command()

@@ -24,11 +24,11 @@ from partwise.video import VIDEO_SUFFIXES, Video, VideoWriter, codec_for, in_ord
 from partwise_service.cli import local_terminal as terminal
 from partwise_service.cli.local_bundles import open_bundle
 from partwise_service.cli.local_photos import SaveDrawing, drawing_saver, list_photos
-from partwise_service.cli.local_results import Form, Result, print_results
+from partwise_service.cli.local_results import Result, ResultWriter, print_results
 
 
 @dataclass(frozen=True)
-class Search:
+class DetectRequest:
     """A model, and what to ask of it for each photo."""
 
     model: Model
@@ -37,25 +37,24 @@ class Search:
     object_size: list[float] | None
     layers: list[str] | None  # None: draw nothing
 
-    @classmethod
-    def of(
-        cls,
+    @staticmethod
+    def from_flags(
         bundle: Path,
         min_confidence: float | None,
         object_size: str | None,
         class_name: str | None,
         layers: list[str] | None,
-    ) -> "Search":
+    ) -> "DetectRequest":
         try:
             sizes = list(map(float, re.split("[,-]", object_size))) if object_size else None
         except ValueError:
             raise OptionError(f"--object-size is '{object_size}'; write it as 80,200.") from None
         model = open_bundle(bundle)
-        classes = tuple(kind for kind in model.classes if class_name in (None, kind.name))
+        classes = tuple(cls for cls in model.classes if class_name in (None, cls.name))
         if not classes:
-            known = ", ".join(repr(kind.name) for kind in model.classes)
+            known = ", ".join(repr(cls.name) for cls in model.classes)
             raise OptionError(f"The model has no class {class_name!r}; it has {known}.")
-        return cls(model, classes, min_confidence, sizes, layers)
+        return DetectRequest(model, classes, min_confidence, sizes, layers)
 
     def detect(self, picture: Picture) -> Detections:
         found = self.model.detect(
@@ -71,11 +70,11 @@ class Search:
             parts=tuple(each for each in found.parts if each.class_name == name),
         )
 
-    def look(self, picture: Picture) -> tuple[Detections | Classification, Pixels | None]:
+    def answer(self, picture: Picture) -> tuple[Detections | Classification, Pixels | None]:
         """The model's answer, and its drawing if one is wanted."""
         model, layers = self.model, self.layers
-        look = model.classify if model.is_categoriser else self.detect
-        answer = look(picture)
+        predict = model.classify if model.is_categoriser else self.detect
+        answer = predict(picture)
         return answer, drawing.draw_result(picture, answer, model, layers) if layers else None
 
 
@@ -88,9 +87,9 @@ class _Counts:
 
 
 def detect(
-    search: Search,
+    request: DetectRequest,
     paths: Sequence[Path],
-    form: Form,
+    writer: ResultWriter,
     output: Path | None,
     draw: Path | None,
     inputs: Sequence[Path],
@@ -107,37 +106,39 @@ def detect(
         if draw:
             codec_for(draw)  # refuses a wrong name before any row is written
             terminal.check_output(draw, inputs)
-        form = replace(form, format=form.format or "csv", source="frame")
-        results, total = _look_at_frames(search, video, draw, at_once), video.stated_frames
+        writer = replace(writer, format=writer.format or "csv", source="frame")
+        results, total = _detect_in_frames(request, video, draw, at_once), video.stated_frames
     else:
         photos = list_photos(paths)
         inputs = [*inputs, *(file.place for file in photos if isinstance(file.place, Path))]
-        form = form.for_photos([file.name for file in photos])
+        writer = writer.for_photos([file.name for file in photos])
         save = drawing_saver(draw, photos, inputs) if draw else None
-        results, total = _look_at_photos(search, photos, save, counts, at_once), len(photos)
-    form.check(search.model, search.classes)
+        results, total = _detect_in_photos(request, photos, save, counts, at_once), len(photos)
+    writer.check(request.model, request.classes)
     if output:
         terminal.check_output(output, inputs)
 
     # A bar would tangle with rows that are written to the same terminal.
-    quiet_terminal = bool(output or not form.format or not sys.stdout.isatty())
-    counted = terminal.tracked(_counted(results, counts), total, f"{form.source}s", quiet_terminal)
+    quiet_terminal = bool(output or not writer.format or not sys.stdout.isatty())
+    counted = terminal.tracked(
+        _counted(results, counts), total, f"{writer.source}s", quiet_terminal
+    )
     with closing(results), closing(counted):
-        if not form.format:
+        if not writer.format:
             print_results(list(counted))
         elif output:
             with replacing(output) as draft, draft.open("wb") as file:
-                file.writelines(form.encode(counted, search.model, search.classes))
+                file.writelines(writer.encode(counted, request.model, request.classes))
         else:
-            sys.stdout.buffer.writelines(form.encode(counted, search.model, search.classes))
+            sys.stdout.buffer.writelines(writer.encode(counted, request.model, request.classes))
             sys.stdout.buffer.flush()
 
     summary = (
-        f"{terminal.counted(counts.photos, form.source)} in {time.perf_counter() - started:.1f} s"
+        f"{terminal.counted(counts.photos, writer.source)} in {time.perf_counter() - started:.1f} s"
     )
-    if not search.model.is_categoriser:
+    if not request.model.is_categoriser:
         summary += f": {terminal.counted(counts.objects, 'object')}, "
-        summary += f"and {terminal.counted(counts.empty, form.source)} with none"
+        summary += f"and {terminal.counted(counts.empty, writer.source)} with none"
     written = " and ".join(f"'{path}'" for path in (output, draw) if path)
     terminal.say(f"{summary}. Wrote {written}." if written else f"{summary}.")
     if counts.unreadable:
@@ -154,17 +155,21 @@ def _counted(results: Iterator[Result], counts: _Counts) -> Iterator[Result]:
         yield source, answer
 
 
-def _look_at_photos(
-    search: Search, photos: list[File], save: SaveDrawing | None, counts: _Counts, at_once: int
+def _detect_in_photos(
+    request: DetectRequest,
+    photos: list[File],
+    save: SaveDrawing | None,
+    counts: _Counts,
+    at_once: int,
 ) -> Generator[Result, None, None]:
-    def look(file: File) -> tuple[Detections | Classification, Pixels | None] | str:
+    def process(file: File) -> tuple[Detections | Classification, Pixels | None] | str:
         try:
             file.check_size(MAX_IMAGE_BYTES)
-            return search.look(open_picture(file.read(), name=file.name))
+            return request.answer(open_picture(file.read(), name=file.name))
         except (ArchiveError, ImageError, LimitError) as error:
             return str(error)
 
-    for file, outcome in zip(photos, in_order(look, photos, at_once), strict=True):
+    for file, outcome in zip(photos, in_order(process, photos, at_once), strict=True):
         if isinstance(outcome, str):
             terminal.warn([outcome])
             counts.unreadable += 1
@@ -175,17 +180,17 @@ def _look_at_photos(
         yield file.name, answer
 
 
-def _look_at_frames(
-    search: Search, video: Video, draw: Path | None, at_once: int
+def _detect_in_frames(
+    request: DetectRequest, video: Video, draw: Path | None, at_once: int
 ) -> Generator[Result, None, None]:
     with ExitStack() as stack:
         if draw:
             draft = stack.enter_context(replacing(draw))
-            writer = stack.enter_context(VideoWriter(draft, video.fps))
+            drawn_video = stack.enter_context(VideoWriter(draft, video.fps))
         frames = 0
-        for answer, drawn in in_order(search.look, map(open_picture, video), at_once):
+        for answer, drawn in in_order(request.answer, map(open_picture, video), at_once):
             if drawn is not None:
-                writer.write(drawn)
+                drawn_video.write(drawn)
             yield frames, answer
             frames += 1
     if frames < 0.98 * (video.stated_frames or 0) - 2:

@@ -71,7 +71,7 @@ def evaluate(
         photos,
         at_once,
     )
-    scored = [kind for _, kind in classes.values()]
+    scored = [cls for _, cls in classes.values()]
     scores = metrics.evaluate(terminal.tracked(pairs, len(photos), "photos"), scored, threshold)
     if as_json:
         terminal.print_json({"split": split, "threshold": threshold, **asdict(scores)})
@@ -116,15 +116,15 @@ def unscored(
     labelled: Sequence[ObjectClass], learned: Sequence[ObjectClass], pairs: Pairs
 ) -> Iterator[str]:
     """A warning for each class, and each class's parts, that only one side has."""
-    for kind in labelled:
-        if kind.name not in pairs:
-            yield f"The model has no class '{kind.name}' to score."
+    for cls in labelled:
+        if cls.name not in pairs:
+            yield f"The model has no class '{cls.name}' to score."
     partners = {wanted: own for own, wanted in pairs.values()}
-    for kind in learned:
-        if kind not in partners:
-            yield f"The labels have no class '{kind.name}' to score against."
-        elif absent := [part for part in kind.parts if part not in partners[kind].parts]:
-            yield f"The labels of '{kind.name}' have no parts {absent} to score against."
+    for cls in learned:
+        if cls not in partners:
+            yield f"The labels have no class '{cls.name}' to score against."
+        elif absent := [part for part in cls.parts if part not in partners[cls].parts]:
+            yield f"The labels of '{cls.name}' have no parts {absent} to score against."
 
 
 def _draw_previews(dataset: Dataset, folder: Path) -> None:
@@ -142,7 +142,7 @@ def _show_model(model: Model, path: Path, as_json: bool) -> None:
     options, report, size = asdict(model.options), model.report, path.stat().st_size
     terminal.warn(report.warnings)
     if as_json:
-        classes = [{"name": kind.name, "parts": kind.parts} for kind in model.classes]
+        classes = [{"name": cls.name, "parts": cls.parts} for cls in model.classes]
         about = {"path": str(path), "size_bytes": size, "threshold": model.threshold}
         terminal.print_json(
             {**about, "classes": classes, "options": options, "report": asdict(report)}
@@ -162,7 +162,7 @@ def _show_model(model: Model, path: Path, as_json: bool) -> None:
 
 def _print_scores(title: str, scores: metrics.Evaluation, threshold: float) -> None:
     figures = ("found", "missed", "false_alarms", "box_ap50", "keypoint_ap", "pck")
-    named: list[tuple[str, object]] = [(kind.name, kind) for kind in scores.classes]
+    named: list[tuple[str, object]] = [(cls.name, cls) for cls in scores.classes]
     terminal.print_table(
         title,
         ("class", "found", "missed", "false alarms", "box AP50", "keypoint AP", "PCK"),
@@ -173,9 +173,9 @@ def _print_scores(title: str, scores: metrics.Evaluation, threshold: float) -> N
         f"F1 is {scores.f1:.3f} at the threshold {threshold:.2f}.",
     )
     parts = [
-        (kind.name, part.name, part.labelled, part.visible, part.error_px, part.error_share)
-        for kind in scores.classes
-        for part in kind.parts
+        (cls.name, part.name, part.labelled, part.visible, part.error_px, part.error_share)
+        for cls in scores.classes
+        for part in cls.parts
     ]
     if parts:
         columns = ("class", "part", "labelled", "visible", "pixels", "share of size")
@@ -203,16 +203,14 @@ def _print_labels(summary: dict[str, Any]) -> None:
         ("class", "objects", "photos", "parts", "least px", "median px", "most px"),
         [
             (
-                *(kind["name"], kind["objects"], kind["images"], len(kind["parts"])),
-                *(kind["size_px"] or [None] * 3),
+                *(cls["name"], cls["objects"], cls["images"], len(cls["parts"])),
+                *(cls["size_px"] or [None] * 3),
             )
-            for kind in summary["classes"]
+            for cls in summary["classes"]
         ],
         f"{summary['clutter_images']:,} photos hold no object, and "
         f"{summary['unlabelled_images']:,} are not labelled.",
     )
-    parts = [
-        (kind["name"], *part.values()) for kind in summary["classes"] for part in kind["parts"]
-    ]
+    parts = [(cls["name"], *part.values()) for cls in summary["classes"] for part in cls["parts"]]
     if parts:
         terminal.print_table("Parts", ("class", "part", "visible", "hidden", "unlabelled"), parts)

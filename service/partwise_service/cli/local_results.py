@@ -23,7 +23,7 @@ _BY_SUFFIX = {".json": "json", ".csv": "csv", ".tps": "tps"}
 
 
 @dataclass(frozen=True)
-class Form:
+class ResultWriter:
     """How to write results. With no `format`, they are shown as a table."""
 
     format: str | None
@@ -33,14 +33,14 @@ class Form:
     image_ids: dict[Source, Source] = field(default_factory=dict)
 
     @classmethod
-    def of(
+    def from_flags(
         cls,
         format: str | None,
         as_json: bool,
         output: Path | None,
         individuals: int,
         coco_file: Path | None,
-    ) -> "Form":
+    ) -> "ResultWriter":
         if as_json and format not in (None, "json", "coco", "roboflow"):
             raise OptionError(f"--json and --format {format} don't go together. Leave one out.")
         format = format or ("json" if as_json else None)
@@ -55,7 +55,7 @@ class Form:
             raise OptionError("--individuals needs --format deeplabcut.")
         return cls(format, individuals, coco_file)
 
-    def for_photos(self, names: Sequence[str]) -> "Form":
+    def for_photos(self, names: Sequence[str]) -> "ResultWriter":
         return (
             replace(self, image_ids=_image_ids(self.coco_file, names)) if self.coco_file else self
         )

@@ -11,7 +11,7 @@ import partwise
 from partwise.errors import TooFewExamplesError
 from partwise.experiments import run_experiment
 from partwise.options import Method, TrainOptions
-from partwise.recognisers.categoriser import descriptions
+from partwise.recognisers.categoriser.regions import Segmenter
 from partwise.training import check_trainable
 
 SHAPES = ("cross", "disc", "square")
@@ -101,8 +101,8 @@ def test_heat_map_peaks_on_the_shape(model):
 
 
 def test_heat_maps_segment_the_photo_once(dataset, monkeypatch):
-    model, calls, segment = train(dataset, subcategories=True), [], descriptions.segment
-    monkeypatch.setattr(descriptions, "segment", lambda *args: calls.append(1) or segment(*args))
+    model, calls, segment = train(dataset, subcategories=True), [], Segmenter.segment
+    monkeypatch.setattr(Segmenter, "segment", lambda *args: calls.append(1) or segment(*args))
     assert max(each.max() for each in model.heat_maps(draw("cross", 99)).values()) == 1
     assert len(calls) == 1
 

@@ -65,3 +65,9 @@ def fit_cell_grid(basis: Basis, images: Pixels, grid: int) -> tuple[CellGrid, Fl
     gain = np.repeat(1 / np.sqrt(variances + 1e-6), channels).astype(np.float32)
     cells *= gain
     return replace(plain, gain=gain), cells
+
+
+def grid_points(side: int) -> Floats:
+    """(side², 2): the x and y, in 0..1, of a grid's points by rows."""
+    steps = np.linspace(0, 1, side, dtype=np.float32)
+    return np.stack(np.meshgrid(steps, steps), axis=-1).reshape(-1, 2)

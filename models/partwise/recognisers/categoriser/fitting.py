@@ -1,4 +1,4 @@
-"""Fits a categoriser's stages: the basis, the description and the classifier."""
+"""Fits a categoriser's stages: the basis, the descriptor and the classifier."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -18,19 +18,19 @@ from partwise.classifiers.radial import squared_distances
 from partwise.classifiers.scorers import Scorer
 from partwise.options import TrainOptions
 from partwise.recognisers.categoriser.cells import CellGrid, fit_cell_grid, pool
-from partwise.recognisers.categoriser.descriptions import (
-    Description,
-    Layout,
-    Patches,
+from partwise.recognisers.categoriser.descriptors import (
+    Descriptor,
+    PatchDescriptor,
+    PooledDescriptor,
     Projection,
-    Subcategories,
-    describe_regions,
+    SubcategoryDescriptor,
     windows,
 )
+from partwise.recognisers.categoriser.regions import Segmenter
 
 EXEMPLAR_METHODS = ("exemplar", "exemplar_em")
-_MAX_ROW = 6000  # numbers in a layout
-_PROJECTED = 62  # numbers that describe the look of a patch or a region
+_MAX_ROW = 6000  # numbers in a pooled descriptor
+_PROJECTED = 62  # numbers that describe the appearance of a patch or a region
 _PROJECTION_SAMPLES = 4000
 _SUBCATEGORIES = 512
 
@@ -54,25 +54,25 @@ def fit_cells(
     return fit_cell_grid(basis, images, images.shape[1] // max(tap.stride for tap in basis.taps))
 
 
-def fit_description(
+def fit_descriptor(
     images: Pixels, cells: Floats, options: TrainOptions, rng: np.random.Generator
-) -> tuple[Description, Floats]:
-    """The description that the options call for, and the rows of `images`. It uses no labels."""
+) -> tuple[Descriptor, Floats]:
+    """The descriptor that the options call for, and the rows of `images`. It uses no labels."""
     # A cell of the backbone sees most of the photo and says what is there, wherever it is.
     # Classical cells are small and mean little without their neighbours and their place.
     deep = "backbone" in options.basis
     if options.subcategories:
         return _fit_subcategories(images, cells, rng)
-    description: Description
+    descriptor: Descriptor
     if options.method in EXEMPLAR_METHODS:
         window = 1 if deep else 3
         some = cells[rng.permutation(len(cells))[: _PROJECTION_SAMPLES // 32]]
-        description = Patches(window, _fit_projection(windows(some, window), rng))
+        descriptor = PatchDescriptor(window, _fit_projection(windows(some, window), rng))
     else:
         fitting = (grid for grid in (8, 4, 2) if grid**2 * cells.shape[3] <= _MAX_ROW)
-        description = Layout(pool(cells, 1 if deep else next(fitting, 1)).mean(axis=0))
-    rows = [description(images[i : i + 16], cells[i : i + 16]) for i in range(0, len(cells), 16)]
-    return description, np.concatenate(rows)
+        descriptor = PooledDescriptor(pool(cells, 1 if deep else next(fitting, 1)).mean(axis=0))
+    rows = [descriptor(images[i : i + 16], cells[i : i + 16]) for i in range(0, len(cells), 16)]
+    return descriptor, np.concatenate(rows)
 
 
 def _fit_projection(vectors: Floats, rng: np.random.Generator) -> Projection:
@@ -85,26 +85,26 @@ def _fit_projection(vectors: Floats, rng: np.random.Generator) -> Projection:
 
 def _fit_subcategories(
     images: Pixels, cells: Floats, rng: np.random.Generator
-) -> tuple[Subcategories, Floats]:
-    projection = _fit_projection(cells, rng)
-    regions = describe_regions(images, cells, projection)
+) -> tuple[SubcategoryDescriptor, Floats]:
+    projection, segmenter = _fit_projection(cells, rng), Segmenter()
+    regions = segmenter.describe(images, cells, projection)
     distinct = np.unique(regions.reshape(-1, regions.shape[2]).round(3), axis=0)
     count = min(_SUBCATEGORIES, len(distinct) // 4)
     clusters = KMeans(count, init="random", n_init=1, max_iter=15, random_state=rng.integers(2**31))
-    kinds = clusters.fit(distinct).cluster_centers_
-    # A region as far from a kind as regions usually are from the nearest one counts e⁻½.
-    gamma = 0.5 / max(float(squared_distances(distinct, kinds).min(axis=1).mean()), 1e-3)
-    uncentred = Subcategories(projection, kinds, gamma, np.zeros(count, np.float32))
-    strengths = uncentred.strengths(regions)
-    description = replace(uncentred, usual=strengths.mean(axis=0))
-    return description, description.from_strengths(strengths)
+    centres = clusters.fit(distinct).cluster_centers_
+    # A region as far from a centre as regions usually are from the nearest one counts e⁻½.
+    gamma = 0.5 / max(float(squared_distances(distinct, centres).min(axis=1).mean()), 1e-3)
+    uncentred = SubcategoryDescriptor(
+        projection, centres, gamma, np.zeros(count, np.float32), segmenter
+    )
+    similarities = uncentred.similarities(regions)
+    descriptor = replace(uncentred, mean=similarities.mean(axis=0))
+    return descriptor, descriptor.from_similarities(similarities)
 
 
-def fit_scorer(
-    rows: Floats, labels: Ints, description: Description, options: TrainOptions
-) -> Scorer:
+def fit_scorer(rows: Floats, labels: Ints, descriptor: Descriptor, options: TrainOptions) -> Scorer:
     """The classifier of `options.method`, set for rows of unit length."""
-    patch_size = description.patch_size if isinstance(description, Patches) else None
+    patch_size = descriptor.patch_size if isinstance(descriptor, PatchDescriptor) else None
     match options.method:
         case "svm":
             return classifiers.SupportVectorClassifier(10.0, "linear").fit(rows, labels).scorer_

@@ -13,7 +13,7 @@ from partwise.data.dataset import Label, ObjectClass, Photo
 from partwise.data.images import Picture
 from partwise.recognisers.base import Checkpoint, Query, Recogniser
 from partwise.recognisers.categoriser.cells import CellGrid, square
-from partwise.recognisers.categoriser.descriptions import Description
+from partwise.recognisers.categoriser.descriptors import Descriptor
 from partwise.recognisers.framework.tiles import HeatMaps
 from partwise.recognisers.raw import RawDetections, RawObjects
 from partwise.results import (
@@ -29,7 +29,7 @@ class Categoriser(Recogniser):
 
     class_names: tuple[str, ...]
     cells: CellGrid
-    description: Description
+    descriptor: Descriptor
     scorer: Scorer
     exemplar_photos: tuple[str, ...] = ()  # the names of an `ExemplarScorer`'s exemplars
 
@@ -71,7 +71,7 @@ class Categoriser(Recogniser):
         blank = variants[0].mean(axis=(0, 1))
         for variant, (row, column) in zip(variants[1:], np.ndindex(grid, grid), strict=True):
             variant[max(row - 1, 0) : row + 2, max(column - 1, 0) : column + 2] = blank
-        scores = self.scorer(self.description(image, variants))
+        scores = self.scorer(self.descriptor(image, variants))
         losses = np.maximum(scores[0] - scores[1:], 0).T.reshape(-1, grid, grid)
         losses /= max(losses.max(), 1e-6)
         return {
@@ -87,7 +87,7 @@ class Categoriser(Recogniser):
 
     def _row(self, picture: Picture) -> Floats:
         image = self._image(picture)
-        return self.description(image, self.cells(image))
+        return self.descriptor(image, self.cells(image))
 
 
 def whole_photo_objects(

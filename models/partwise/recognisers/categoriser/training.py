@@ -16,7 +16,7 @@ from partwise.options import BasisName, TrainOptions
 from partwise.recognisers.base import Progress, Trained
 from partwise.recognisers.categoriser import fitting
 from partwise.recognisers.categoriser.cells import CellGrid, square
-from partwise.recognisers.categoriser.descriptions import Description
+from partwise.recognisers.categoriser.descriptors import Descriptor
 from partwise.recognisers.categoriser.recogniser import (
     Categoriser,
     whole_photo_objects,
@@ -38,12 +38,12 @@ _HELD_OUT_CLASSES = 20  # kept a photo, best first
 
 
 @dataclass(frozen=True)
-class _Trial:
+class _BasisTrial:
     """One choice of basis, with the rows of all photos and their held-out scores."""
 
     basis: tuple[BasisName, ...]
     cells: CellGrid
-    description: Description
+    descriptor: Descriptor
     rows: Floats
     scores: Floats
 
@@ -55,7 +55,7 @@ def train(
     progress: Progress,
 ) -> Trained:
     """Learn from the photos that show exactly one class. Those that show none only calibrate."""
-    names = tuple(kind.name for kind in classes)
+    names = tuple(cls.name for cls in classes)
     examples = whole_photo_examples(photos)
     labels = np.array([names.index(photo.labels[0].class_name) for photo in examples])
     candidates = _CANDIDATES if options.basis == ("auto",) else (options.basis,)
@@ -75,17 +75,17 @@ def train(
     assert best is not None
 
     progress("fitting the classifier", 0.85)
-    scorer, used = _fit(best.rows, labels, best.description, options)
+    scorer, used = _fit(best.rows, labels, best.descriptor, options)
     exemplars = used if options.method in fitting.EXEMPLAR_METHODS else used[:0]
     categoriser = Categoriser(
-        names, best.cells, best.description, scorer, tuple(examples[i].name for i in exemplars)
+        names, best.cells, best.descriptor, scorer, tuple(examples[i].name for i in exemplars)
     )
     held_out = [
         (photo, whole_photo_objects(classes, scores, photo.width, photo.height, _HELD_OUT_CLASSES))
         for photo, scores in zip(examples, best.scores, strict=True)
     ]
     clutter = [photo for photo in photos if not photo.labels][:_MAX_CLUTTER]
-    alarms = scorer(describe(clutter, best.cells, best.description)).tolist() if clutter else []
+    alarms = scorer(describe(clutter, best.cells, best.descriptor)).tolist() if clutter else []
     details: dict[str, Any] = {
         "method": options.method,
         "basis": list(best.basis),
@@ -109,41 +109,41 @@ def whole_photo_examples(photos: Sequence[Photo]) -> list[Photo]:
 
 def _try_basis(
     photos: Sequence[Photo], labels: Ints, options: TrainOptions, progress: Progress
-) -> _Trial:
+) -> _BasisTrial:
     rng = np.random.default_rng(options.seed)
     progress("describing photos", 0.0)
     sample = balanced_sample(labels, _SAMPLE, rng)
     images = _squares([photos[index] for index in sample], fitting.side_px(options.basis))
     cells, sample_cells = fitting.fit_cells(options.basis, images, options, rng)
-    description, sample_rows = fitting.fit_description(images, sample_cells, options, rng)
+    descriptor, sample_rows = fitting.fit_descriptor(images, sample_cells, options, rng)
     rows = np.empty((len(photos), sample_rows.shape[1]), np.float32)
     rows[sample] = sample_rows
     rest = np.setdiff1d(np.arange(len(photos)), sample)
     for start in range(0, len(rest), _BATCH):
         progress("describing photos", 0.6 * (len(sample) + start) / len(photos))
         batch = rest[start : start + _BATCH]
-        rows[batch] = describe([photos[index] for index in batch], cells, description)
+        rows[batch] = describe([photos[index] for index in batch], cells, descriptor)
 
     folds, scores = fold_of(photos), np.empty((len(photos), labels.max() + 1))
     for fold in range(FOLDS):
         progress("scoring held-out photos", 0.6 + 0.4 * fold / FOLDS)
         held = folds == fold
-        scores[held] = _fit(rows[~held], labels[~held], description, options)[0](rows[held])
-    return _Trial(options.basis, cells, description, rows, scores)
+        scores[held] = _fit(rows[~held], labels[~held], descriptor, options)[0](rows[held])
+    return _BasisTrial(options.basis, cells, descriptor, rows, scores)
 
 
 def _fit(
-    rows: Floats, labels: Ints, description: Description, options: TrainOptions
+    rows: Floats, labels: Ints, descriptor: Descriptor, options: TrainOptions
 ) -> tuple[Scorer, Ints]:
     """The scorer, and the indices of the rows that it learned from."""
     most = _MAX_EXEMPLARS if options.method in fitting.EXEMPLAR_METHODS else len(rows)
     used = balanced_sample(labels, max(most, labels.max() + 1), np.random.default_rng(options.seed))
-    return fitting.fit_scorer(rows[used], labels[used], description, options), used
+    return fitting.fit_scorer(rows[used], labels[used], descriptor, options), used
 
 
-def describe(photos: Sequence[Photo], cells: CellGrid, description: Description) -> Floats:
+def describe(photos: Sequence[Photo], cells: CellGrid, descriptor: Descriptor) -> Floats:
     images = _squares(photos, cells.side_px)
-    return description(images, cells(images))
+    return descriptor(images, cells(images))
 
 
 def _squares(photos: Sequence[Photo], side_px: int) -> Pixels:
