@@ -24,15 +24,24 @@ ClassifierName = Literal["kernel_ridge", "neighbours", "gaussian", "mvc", "svm",
 Method = Literal["svm", "intersection_svm", "forest", "global_metric", "exemplar", "exemplar_em"]
 
 
-def _option(default: Any, description: str, **bounds: float) -> Any:
-    return field(default=default, metadata={"description": description, **bounds})
+_DETECTORS: tuple[Kind, ...] = "parts", "hough_forest", "sliding_window"
+_PARTS: tuple[Kind, ...] = ("parts",)
+
+
+def _option(
+    default: Any, description: str, kinds: tuple[Kind, ...] = get_args(Kind), **bounds: float
+) -> Any:
+    return field(default=default, metadata={"description": description, "kinds": kinds, **bounds})
 
 
 @dataclass(frozen=True)
 class TrainOptions:
-    """How to train. A field's metadata holds its `description` and any bounds (`ge`, `le`)."""
+    """The options of `train`, which a model keeps as its `options`.
 
-    preset: Preset = _option("fast", "`accurate` trains and detects more slowly.")
+    A field's metadata has its `description`, the `kinds` that use it and any bounds (`ge`, `le`).
+    """
+
+    preset: Preset = _option("fast", "`accurate` trains and detects more slowly.", _DETECTORS)
     kind: Kind = _option("parts", "The kind of recogniser.")
     basis: tuple[BasisName, ...] = _option(
         ("backbone",), "The image features: one name or several. Only `backbone` needs a download."
@@ -42,31 +51,38 @@ class TrainOptions:
         "fisher",
         "`fisher` gives each output its own coefficients, `shared` gives all outputs of a classical"
         " basis the same ones, and `pca` ignores the labels.",
+        _PARTS,
     )
-    part_classifier: ClassifierName = _option("kernel_ridge", "Scores filter responses as parts.")
+    part_classifier: ClassifierName = _option(
+        "kernel_ridge", "Scores filter responses as parts.", _PARTS
+    )
     group_classifier: Literal[ClassifierName, "none"] = _option(
-        "mvc", "Scores arrangements of parts. `none` accepts every arrangement."
+        "mvc", "Scores arrangements of parts. `none` accepts every arrangement.", _PARTS
     )
     group_features: Literal["normalised", "raw"] = _option(
-        "raw", "Distances within a group: in pixels, or as shares of the group's size."
+        "raw", "Distances within a group: in pixels, or as shares of the group's size.", _PARTS
     )
     group_rating: Literal["means", "extremes"] = _option(
-        "means", "Rate a group by its mean scores, or by its worst ones."
+        "means", "Rate a group by its mean scores, or by its worst ones.", _PARTS
     )
     group_rejection: Literal["interval", "both"] = _option(
-        "interval", "Reject a group outside its score interval, or also for a small margin."
+        "interval", "Reject a group outside its score interval, or also for a small margin.", _PARTS
     )
     grouping: Literal["discriminant", "neighbours"] = _option(
-        "discriminant", "Choose groups by their ratings, or keep triples of nearest parts."
+        "discriminant", "Choose groups by their ratings, or keep triples of nearest parts.", _PARTS
     )
-    second_look: bool = _option(True, "Look again at each candidate, cropped and turned upright.")
-    search_share: float = _option(1.0, "The share of windows that are scored.", ge=0.01, le=1)
+    second_look: bool = _option(
+        True, "Look again at each candidate, cropped and turned upright.", _PARTS
+    )
+    search_share: float = _option(
+        1.0, "The share of windows that are scored.", _PARTS, ge=0.01, le=1
+    )
     window_kernel: Literal["linear", "rbf", "intersection"] = _option(
-        "linear", "The SVM of a `sliding_window`."
+        "linear", "The SVM of a `sliding_window`.", ("sliding_window",)
     )
-    method: Method = _option("svm", "The classifier of a `categoriser`.")
+    method: Method = _option("svm", "The classifier of a `categoriser`.", ("categoriser",))
     subcategories: bool = _option(
-        False, "A `categoriser` describes a photo by the kinds of region in it."
+        False, "A `categoriser` describes a photo by the types of region in it.", ("categoriser",)
     )
     seed: int = _option(
         0, "The same labels, options and seed give the same model.", ge=0, le=2**32 - 1
@@ -92,19 +108,36 @@ class TrainOptions:
                     f"Option '{option.name}' is {value!r}; "
                     f"give a number from {bounds['ge']} to {bounds['le']}."
                 )
-        if self.filter == "shared" and "backbone" in self.basis:
+
+    @classmethod
+    def from_keywords(cls, **options: Any) -> "TrainOptions":
+        """The options of a new training. Raises `OptionError` for any that can't take effect.
+
+        An option that the kind doesn't use may be given only at its default. The constructor allows
+        any value there, since stored models may hold one.
+        """
+        known = [option.name for option in fields(cls)]
+        if unknown := [name for name in options if name not in known]:
+            raise OptionError(f"There is no option {unknown[0]!r}; use {', '.join(known)}.")
+        chosen = cls(**options)
+        for option in fields(cls):
+            kinds = option.metadata["kinds"]
+            if chosen.kind not in kinds and getattr(chosen, option.name) != option.default:
+                raise OptionError(
+                    f"Option '{option.name}' has no effect on the kind '{chosen.kind}'. Leave it "
+                    f"out, or choose a kind that uses it: {', '.join(map(repr, kinds))}."
+                )
+        if chosen.filter == "shared" and "backbone" in chosen.basis:
             raise OptionError(
                 "The 'shared' filter mixes the settings of a classical basis, and the backbone has "
                 "none. Choose another basis, such as 'gabor', or the 'fisher' filter."
             )
+        return chosen
 
-    @classmethod
-    def from_keywords(cls, **options: Any) -> "TrainOptions":
-        """Like the constructor, but an unknown name is an `OptionError` that lists the known."""
-        known = [option.name for option in fields(cls)]
-        if unknown := [name for name in options if name not in known]:
-            raise OptionError(f"There is no option {unknown[0]!r}; use {', '.join(known)}.")
-        return cls(**options)
+    def in_effect(self) -> dict[str, Any]:
+        """The options that the kind uses, as keywords for `train`."""
+        used = (option.name for option in fields(self) if self.kind in option.metadata["kinds"])
+        return {name: getattr(self, name) for name in used}
 
 
 def _check_choice(name: str, value: object, choices: tuple[object, ...]) -> None:

@@ -61,8 +61,9 @@ def _warnings(held_out: Evaluation, *, every_photo: bool) -> tuple[str, ...]:
     for result in held_out.classes:
         if result.missed > result.found:
             warnings.append(
-                f"Only {result.found} of {result.objects} held-out objects of class '{result.name}' "
-                "were found. Check the labels of the worst photos, and label more photos."
+                f"Only {result.found} of {result.objects} held-out objects of class "
+                f"'{result.name}' were found. Check the labels of the worst photos, and label "
+                "more photos."
             )
         warnings += [
             f"Part '{part.name}' of class '{result.name}' is visible in {part.visible} objects; "

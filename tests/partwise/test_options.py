@@ -1,8 +1,10 @@
+from dataclasses import asdict, fields
+from typing import Literal, get_args, get_origin
 
 import pytest
 
 from partwise.errors import OptionError
-from partwise.options import TrainOptions
+from partwise.options import Kind, TrainOptions
 
 
 @pytest.mark.parametrize(
@@ -23,6 +25,27 @@ from partwise.options import TrainOptions
 def test_a_bad_option_is_named_with_its_fix(options, named):
     with pytest.raises(OptionError, match=named):
         TrainOptions.from_keywords(**options)
+
+
+def another_value(option):
+    if get_origin(option.type) is Literal:
+        return next(value for value in reversed(get_args(option.type)) if value != option.default)
+    return not option.default if option.type is bool else option.metadata["ge"]
+
+
+@pytest.mark.parametrize("kind", get_args(Kind))
+def test_an_option_that_the_kind_does_not_use_is_refused(kind):
+    unused = [option for option in fields(TrainOptions) if kind not in option.metadata["kinds"]]
+    assert unused
+    for option in unused:
+        given = {"kind": kind, option.name: another_value(option)}
+        with pytest.raises(
+            OptionError, match=f"'{option.name}' has no effect on the kind '{kind}'"
+        ):
+            TrainOptions.from_keywords(**given)
+        stored = TrainOptions(**given)
+        assert TrainOptions.from_keywords(**stored.in_effect()) == TrainOptions(kind=kind)
+    assert TrainOptions.from_keywords(**asdict(TrainOptions(kind=kind))).kind == kind
 
 
 def test_a_basis_is_a_name_or_a_list():

@@ -1,9 +1,12 @@
+import lzma
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import fields
+from pathlib import Path
 
 import pytest
 from benchmarks.servers import wait_for
 
+from partwise.errors import OptionError
 from partwise.options import TrainOptions
 from partwise_service.tables import blobs
 
@@ -133,3 +136,17 @@ def test_every_training_option_is_a_field_of_the_request(live):
     for option in fields(TrainOptions):
         field = schemas["TrainRequest"]["properties"][option.name]
         assert field["description"] == option.metadata["description"]
+        assert field["x-kinds"] == list(option.metadata["kinds"])
+
+
+def test_an_option_that_the_kind_does_not_use_is_refused(live, refused):
+    request = {"name": "a", "dataset": "a", "kind": "hough_forest", "group_classifier": "svm"}
+    reply = live.client.post("/v1/models", json=request)
+    refused(reply, 422, OptionError.code, "'group_classifier'", "'parts'")
+
+
+def test_a_stored_model_with_an_unused_option_is_served(live, name):
+    path = Path(__file__).parents[1] / "partwise/stored/format-1/categoriser.safetensors.xz"
+    upload = {"file": lzma.decompress(path.read_bytes())}
+    live.client.post(f"/v1/models/{name}/versions", files=upload).raise_for_status()
+    assert live.client.get(f"/v1/models/{name}").json()["options"]["group_classifier"] == "svm"

@@ -12,7 +12,7 @@ import typer
 
 from partwise.errors import OptionError, PartwiseError
 from partwise.experiments import EXPERIMENTS
-from partwise.options import TrainOptions
+from partwise.options import Kind, TrainOptions
 from partwise.threads import core_count, limit_thread_pools
 
 commands = typer.Typer()
@@ -74,6 +74,8 @@ def _flag(option: Field[Any]) -> introspection.Parameter:
         annotation, default = list[str], list(getattr(TrainOptions, option.name))
     elif get_origin(annotation) is Literal:
         description += f" One of: {', '.join(get_args(annotation))}."
+    if len(kinds := option.metadata["kinds"]) < len(get_args(Kind)):
+        description += f" For --kind {', '.join(kinds)}."
     flag = typer.Option(
         help=description,
         metavar=None if annotation in (bool, int, float) else "NAME",

@@ -151,7 +151,7 @@ def _show_model(model: Model, path: Path, as_json: bool) -> None:
     defaults = asdict(TrainOptions())
     rows = [
         (name, ", ".join(value) if isinstance(value, tuple) else str(value))
-        for name, value in options.items()
+        for name, value in model.options.in_effect().items()
         if name in ("kind", "preset", "basis") or value != defaults[name]
     ]
     title = f"'{path}': {size / 1e6:.1f} MB, trained on {report.training_photos} photos"

@@ -14,11 +14,14 @@ from partwise_service.schemas import Body, Name, Number, Reply
 
 def _request_field(option: DataclassField[Any]) -> tuple[Any, Any]:
     """A training option as a field of JSON. One that takes a list also takes a single name."""
-    kind: Any = option.type
-    if get_origin(kind) is tuple:
-        kind = get_args(kind)[0] | list[get_args(kind)[0]]  # type: ignore[misc]
-        return kind, Field(list(option.default), **option.metadata)  # type: ignore[arg-type]
-    return kind, Field(option.default, **option.metadata)
+    annotation: Any = option.type
+    default: Any = option.default
+    if get_origin(annotation) is tuple:
+        name = get_args(annotation)[0]
+        annotation, default = name | list[name], list(default)  # type: ignore[valid-type]
+    metadata = dict(option.metadata)
+    extra = {"x-kinds": metadata.pop("kinds")}
+    return annotation, Field(default, json_schema_extra=extra, **metadata)
 
 
 _option_fields: dict[str, Any] = {
@@ -36,7 +39,7 @@ class TrainRequest(_Options):
     dataset: Name
 
     def train_options(self) -> TrainOptions:
-        return TrainOptions(**self.model_dump(exclude={"name", "dataset"}))
+        return TrainOptions.from_keywords(**self.model_dump(exclude={"name", "dataset"}))
 
 
 class Pin(Body):

@@ -51,7 +51,8 @@ def run_training(database: Database, job: Row) -> None:
         rows = connection.execute(jobs.select_photos(job.id)).all()
     classes = job.request["classes"]
     dataset = to_dataset(database, classes, rows, job.request["camera_matrix"])
-    model = train(dataset, progress=_recorder(database, job.id), **job.request["options"])
+    options = TrainOptions(**job.request["options"]).in_effect()
+    model = train(dataset, progress=_recorder(database, job.id), **options)
     labels = TrainingLabels.model_validate({"classes": classes, "photos": rows})
     new = NewVersion(model, Blob.of(model.to_bytes()), job.id, job.dataset, labels)
     with database.write() as connection:
