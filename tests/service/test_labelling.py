@@ -2,11 +2,15 @@
 
 import io
 import json
+import random
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from benchmarks.servers import zipped
 from PIL import Image
+
+from partwise.data.dataset import Dataset, ObjectClass, Photo
 
 DATASET = "/v1/datasets/mugs"
 MUG = {"name": "mug", "parts": ["rim", "handle"]}
@@ -32,13 +36,13 @@ def set_classes(client, classes, **fields):
     return client.put(f"{DATASET}/classes", json=change)
 
 
-def add(client, content=None, name="a.jpg", labels=None):
-    files = {"image": (name, content or picture())}
-    return client.post(f"{DATASET}/photos", files=files, data={"labels": json.dumps(labels)})
+def add(client, content=None, name="a.jpg", labels=None, **fields):
+    files, data = {"image": (name, content or picture())}, {"labels": json.dumps(labels), **fields}
+    return client.post(f"{DATASET}/photos", files=files, data=data)
 
 
-def relabel(client, photo, labels):
-    change = {"labels": labels, "revision": photo["revision"]}
+def relabel(client, photo, labels, **fields):
+    change = {"labels": labels, "revision": photo["revision"], **fields}
     return client.put(f"{DATASET}/photos/{photo['id']}/labels", json=change)
 
 
@@ -94,7 +98,7 @@ def test_photos_keep_their_order_and_get_distinct_names(mugs, refused):
     add(mugs, labels=[])
     refused(add(mugs), 409, "name_taken", "a.jpg")
     add(mugs, picture(colour="blue"))
-    add(mugs, name="..\\up\\%_.jpg", labels=[LABEL])
+    add(mugs, picture(colour="green"), name="..\\up\\%_.jpg", labels=[LABEL])
 
     def names(**query):
         return [p["name"] for p in mugs.get(f"{DATASET}/photos", params=query).json()["items"]]
@@ -102,6 +106,26 @@ def test_photos_keep_their_order_and_get_distinct_names(mugs, refused):
     assert names() == ["a.jpg", "a (2).jpg", "up/%_.jpg"]
     assert names(labelled=False) == names(offset=1, limit=1) == ["a (2).jpg"]
     assert names(split="test") == []
+
+
+@pytest.mark.parametrize("name", ["a.jpg", "copy of a.jpg", "monday/a.jpg", "a.png"])
+@pytest.mark.parametrize("split", ["train", "test"])
+def test_a_file_is_stored_once_whatever_its_name(mugs, refused, name, split):
+    add(mugs, split=split)
+    refused(add(mugs, name=name), 409, "name_taken", f"'{name}'", "as 'a.jpg'")
+    assert counts(mugs)[0] == 1
+    mugs.post("/v1/datasets", data={"name": "cups"})
+    assert mugs.post("/v1/datasets/cups/photos", files={"image": (name, picture())}).is_success
+
+
+def test_imported_copies_are_not_parted_into_two_splits(client, refused):
+    copies = tuple(Photo(name, 80, 60, picture, labelled=False) for name in ("a.jpg", "b.jpg"))
+    archive = zipped(Dataset((ObjectClass("mug"),), copies))
+    client.post("/v1/datasets", data={"name": "mugs"}, files={"file": archive})
+    first, second = client.get(f"{DATASET}/photos").json()["items"]
+    refused(relabel(client, first, None, split="test"), 409, "conflict", "a.jpg", "b.jpg")
+    client.delete(f"{DATASET}/photos/{second['id']}")
+    assert relabel(client, first, None, split="test").json()["split"] == "test"
 
 
 def test_pictures_are_upright_jpegs_and_the_file_is_kept_as_it_was(mugs):
@@ -149,6 +173,58 @@ def test_labels_follow_edits_of_the_classes_and_are_never_dropped_unasked(mugs, 
         refused(set_classes(mugs, bad), 422, "bad_labels")
     set_classes(mugs, [], drop_labels=True)
     assert counts(mugs)[2] == 0
+
+
+def test_removing_a_class_makes_no_photo_an_example_of_clutter(mugs):
+    plate = {"class": "plate", "box": {"x": 1, "y": 2, "width": 30, "height": 40}}
+    set_classes(mugs, [MUG, {"name": "plate"}])
+    for width, labels in enumerate(([plate, plate], [plate, LABEL], [], None), 80):
+        add(mugs, picture((width, 60)), labels=labels).raise_for_status()
+    set_classes(mugs, [MUG], drop_labels=True).raise_for_status()
+    stored = [photo["labels"] for photo in mugs.get(f"{DATASET}/photos").json()["items"]]
+    assert [each and [one["class"] for one in each] for each in stored] == [None, ["mug"], [], None]
+    assert counts(mugs) == (4, 2, 1)
+
+
+def test_labels_that_were_made_for_other_classes_are_refused(mugs, refused):
+    photo = add(mugs).json()
+    old = {"classes_revision": photo["classes_revision"]}
+    set_classes(mugs, [MUG | {"renamed_parts": {"rim": "handle", "handle": "rim"}}])
+    refused(relabel(mugs, photo, [LABEL], **old), 409, "stale_revision", "classes")
+    refused(add(mugs, picture(colour="blue"), labels=[LABEL], **old), 409, "stale_revision")
+    assert counts(mugs) == (1, 0, 0)
+    [photo] = mugs.get(f"{DATASET}/photos").json()["items"]
+    assert relabel(mugs, photo, [LABEL], classes_revision=photo["classes_revision"]).is_success
+
+
+def test_ids_follow_parts_as_their_labels_do(mugs):
+    """Through random renamings, reorderings, removals and additions, with names used again."""
+    chance, names = random.Random(0), ["rim", "handle", "base", "lip", "lid"]
+    photo, x_by_id = add(mugs).json(), {}
+    for _ in range(15):
+        dataset, photo = (mugs.get(DATASET + at).json() for at in ("", f"/photos/{photo['id']}"))
+        [cls], [ids] = dataset["classes"], dataset["class_ids"]
+        part_ids = dict(zip(cls["parts"], ids["part_ids"], strict=True))
+        followed = {part_ids[p["name"]]: p["x"] for x in photo["labels"] or [] for p in x["parts"]}
+        assert followed == {id: x_by_id[id] for id in part_ids.values() if id in x_by_id}
+        assert ids["id"] == x_by_id.setdefault("class", ids["id"])
+
+        parts = [
+            {"name": name, "x": x_by_id.setdefault(id, len(x_by_id)), "y": 9}
+            for name, id in part_ids.items()
+        ]
+        relabel(mugs, photo, [{"class": cls["name"], "parts": parts}]).raise_for_status()
+        new = chance.sample(names, 3)
+        renamed = dict(zip(chance.sample(cls["parts"], chance.randrange(3)), new, strict=False))
+        edit = {"name": chance.choice(names), "parts": sorted(new), "renamed_parts": renamed}
+        set_classes(
+            mugs, [edit | {"renamed_from": cls["name"]}], drop_labels=True
+        ).raise_for_status()
+
+
+def test_a_name_that_is_given_twice_is_called_that(mugs, refused):
+    edit = MUG | {"parts": ["rim", "rim"], "renamed_parts": {"rim": "rim", "handle": "rim"}}
+    refused(set_classes(mugs, [edit]), 422, "bad_labels", "More than one part", "'rim'")
 
 
 def test_positions_in_space_follow_their_parts(mugs):

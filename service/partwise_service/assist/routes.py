@@ -56,6 +56,7 @@ def propose_labels(service: ServiceDep, name: Name, photo_id: Number) -> Proposa
             labels=[judging.to_label(model, item) for item in objects],
             confidences=[item.confidence for item in objects],
             revision=photo.revision,
+            classes_revision=dataset.classes_revision,
         )
 
     return service.proposer.submit(propose).result()

@@ -30,6 +30,7 @@ class Proposal(BaseModel):
     labels: list[LabelSchema] = Field(description="Best first.")
     confidences: list[float] = Field(description="Of each label.")
     revision: int = Field(description="The photo's, to send along with the labels.")
+    classes_revision: int = Field(description="The dataset's, to send along too.")
 
 
 class QueuedPhoto(Reply):

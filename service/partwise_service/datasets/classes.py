@@ -2,7 +2,7 @@
 
 import itertools
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 import sqlalchemy as sa
 
@@ -12,8 +12,10 @@ from partwise.errors import LabelError
 from partwise_service.database import Row
 from partwise_service.datasets import store
 from partwise_service.datasets.labels import Stored, to_classes
-from partwise_service.datasets.schemas import ClassEdit, ClassesEdit
-from partwise_service.errors import ConflictError, StaleRevisionError
+from partwise_service.datasets.schemas import ClassEdit, ClassesEdit, ClassIds
+from partwise_service.errors import ConflictError
+
+_MOST_LISTED = 20  # classes and parts, in the refusal to delete their labels
 
 
 @dataclass(frozen=True)
@@ -25,29 +27,28 @@ class _Renaming:
 
 
 def edit_classes(connection: sa.Connection, dataset: Row, change: ClassesEdit) -> None:
-    if change.revision != dataset.classes_revision:
-        raise StaleRevisionError(
-            f"The classes of '{dataset.name}' are at revision {dataset.classes_revision}, not "
-            f"{change.revision}: somebody else has changed them. Read them, and edit again."
-        )
+    """Replace the classes. Raises ConflictError if that deletes labels and is not allowed to."""
+    store.check_classes_revision(dataset, change.revision)
+    check_classes([ObjectClass(edit.name, tuple(edit.parts)) for edit in change.classes])
     old = {cls.name: cls for cls in to_classes(dataset.classes)}
     old_names = _old_names({e.name: e.renamed_from for e in change.classes}, list(old), "class")
     # A class keeps its COCO id through every edit, so results still fit files exported earlier.
     ids = category_ids(list(old.values()))
     new_ids = itertools.count(max(ids.values(), default=0) + 1)
+    revision = dataset.classes_revision + 1
+    old_ids = {cls["name"]: ClassIds.model_validate(cls) for cls in dataset.classes}
     renamings, classes = {}, []
     for edit in change.classes:
         before = old.get(old_names.get(edit.name, ""), ObjectClass(""))
-        renamings[before.name] = _renaming(before, edit)
+        renaming = renamings[before.name] = _renaming(before, edit)
         category_id = ids[before.name] if before.name in ids else next(new_ids)
-        classes.append(_edited_class(before, edit, renamings[before.name], category_id))
-    check_classes(classes)
+        edited = _edited_class(before, edit, renaming, category_id)
+        stable_ids = _stable_ids(before, old_ids.get(before.name), edit, renaming, revision)
+        classes.append(asdict(edited) | stable_ids)
     unchanged = {name: _Renaming(name, {p: p for p in cls.parts}) for name, cls in old.items()}
     if any(renamings.get(name) != renaming for name, renaming in unchanged.items()):
         _rename_labels(connection, dataset, renamings, change.drop_labels)
-    store.record_change(
-        connection, dataset.id, classes=classes, classes_revision=dataset.classes_revision + 1
-    )
+    store.record_change(connection, dataset.id, classes=classes, classes_revision=revision)
 
 
 def _old_names(renamed_from: dict[str, str | None], old: list[str], what: str) -> dict[str, str]:
@@ -91,6 +92,17 @@ def _edited_class(
     return ObjectClass(edit.name, tuple(edit.parts), category_id, whole)
 
 
+def _stable_ids(
+    before: ObjectClass, ids: ClassIds | None, edit: ClassEdit, renaming: _Renaming, revision: int
+) -> Stored:
+    """The edited class's `ClassIds`, by which a client can follow an edit that it didn't make."""
+    new = ClassIds.new(revision, edit.name, edit.parts)
+    if ids is None:
+        return new
+    kept = dict(zip(map(renaming.parts.get, before.parts), ids.part_ids, strict=True))
+    return {"id": ids.id, "part_ids": list(map(kept.get, edit.parts, new["part_ids"]))}
+
+
 def _rename_labels(
     connection: sa.Connection, dataset: Row, renamings: dict[str, _Renaming], may_drop: bool
 ) -> None:
@@ -101,9 +113,14 @@ def _rename_labels(
             new for label in photo.labels if (new := _renamed_label(label, renamings, dropped))
         ]
         if labels != photo.labels:
-            renamed[photo.id] = labels
+            # Only the user's word makes a photo an example of clutter.
+            renamed[photo.id] = labels or None
     if dropped and not may_drop:
-        counts = ", ".join(f"{count} of {what}" for what, count in dropped.most_common(20))
+        counts = ", ".join(
+            f"{count} of {what}" for what, count in dropped.most_common(_MOST_LISTED)
+        )
+        if others := dropped.total() - sum(count for _, count in dropped.most_common(_MOST_LISTED)):
+            counts += f", and {others} more"
         raise ConflictError(
             f"This would delete labels: {counts}. To rename, give 'renamed_from' or "
             "'renamed_parts'; to delete them, set 'drop_labels'."

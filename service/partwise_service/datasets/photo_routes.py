@@ -59,7 +59,7 @@ def add_photo(
     name: Name,
     form: Annotated[PhotoUpload, Form(media_type="multipart/form-data")],
 ) -> SavedPhoto:
-    """Add one photo, under its file's name."""
+    """Add one photo, under its file's name. A file that the dataset already has is refused."""
     try:
         given = _LABELS.validate_json(form.labels)
     except ValidationError as error:
@@ -76,7 +76,9 @@ def add_photo(
 
     photo, blob = service.decoders.submit(read).result()
     with service.database.write() as connection:
-        return store.add_photo(connection, store.get_dataset(connection, name), photo, blob, given)
+        dataset = store.get_dataset(connection, name)
+        store.check_classes_revision(dataset, form.classes_revision)
+        return store.add_photo(connection, dataset, photo, blob, given)
 
 
 @router.get("/{photo_id}")
@@ -87,7 +89,7 @@ def get_photo(service: ServiceDep, name: Name, photo_id: Number) -> PhotoSchema:
 
 @router.put("/{photo_id}/labels", responses=documented(409))
 def relabel_photo(service: ServiceDep, name: Name, photo_id: Number, change: Relabel) -> SavedPhoto:
-    """Replace a photo's labels, unless somebody else has since `revision`."""
+    """Replace a photo's labels, unless they or the classes have changed since you read them."""
     with service.database.write() as connection:
         return store.relabel_photo(
             connection, store.get_dataset(connection, name), photo_id, change

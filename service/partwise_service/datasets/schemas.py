@@ -1,8 +1,8 @@
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from fastapi import UploadFile
-from pydantic import ConfigDict, Field, computed_field
+from pydantic import ConfigDict, Field, computed_field, model_validator
 
 from partwise.data import Coordinates
 from partwise.data.dataset import Split
@@ -14,11 +14,34 @@ _ShapeMm = Annotated[
     Field(description="Each part's place in 3-D.", exclude_if=lambda shape: shape is None),
 ]
 
+_ClassesRevision = Annotated[
+    Number | None,
+    Field(description="The `classes_revision` whose names the labels use. Left out, the latest."),
+]
+
 
 class ClassSchema(Reply):
     name: str = Field(examples=["mug"])
     parts: list[str] = Field(description="In their fixed order.", examples=[["rim", "handle"]])
     parts_xyz_mm: _ShapeMm = None
+
+
+class ClassIds(Reply):
+    """Opaque ids that a class and its parts keep when they are renamed or reordered."""
+
+    id: str
+    part_ids: list[str] = Field(description="In the order of the class's `parts`.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _default_to_names(cls, stored: dict[str, Any]) -> dict[str, Any]:
+        """Imported classes are stored with no ids until their first edit."""
+        return stored if "id" in stored else cls.new(0, stored["name"], stored["parts"])
+
+    @staticmethod
+    def new(revision: int, name: str, parts: list[str]) -> dict[str, Any]:
+        """The ids of a class and parts that first appear in `revision` of the classes."""
+        return {"id": f"{revision}:{name}", "part_ids": [f"{revision}:{part}" for part in parts]}
 
 
 class ClassEdit(Body):
@@ -82,6 +105,7 @@ Labels = Annotated[
 class Relabel(Body):
     labels: Labels
     revision: Number = Field(description="The photo's `revision` that the labels start from.")
+    classes_revision: _ClassesRevision = None
     split: Split | None = Field(None, description="Left out, it stays as it is.")
 
 
@@ -101,6 +125,7 @@ class DatasetUpload(Body):
 class PhotoUpload(Body):
     image: UploadFile
     labels: str = Field("null", description="A JSON list. Without it, the photo is unlabelled.")
+    classes_revision: _ClassesRevision = None
     split: Split = "train"
 
 
@@ -110,6 +135,9 @@ class DatasetSchema(Reply):
     labelled_images: int
     objects: int
     classes: list[ClassSchema]
+    class_ids: list[ClassIds] = Field(
+        validation_alias="classes", description="In the order of `classes`."
+    )
     classes_revision: int = Field(description="Grows when the classes change.")
     camera_matrix: list[float] | None
     warnings: list[str] = Field(description="What the upload left out or guessed.")
@@ -127,6 +155,7 @@ class PhotoSchema(Reply):
     split: Split
     labels: Labels
     revision: int = Field(description="Grows when its labels change.")
+    classes_revision: int = Field(description="The dataset's, whose names the labels use.")
 
     @computed_field  # type: ignore[prop-decorator]
     @property
