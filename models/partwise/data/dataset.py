@@ -4,7 +4,7 @@ Coordinates are pixels of the upright image: origin at its top left corner, y do
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from typing import Literal
 
@@ -29,6 +29,24 @@ class ObjectClass:
     parts: tuple[str, ...] = ()
     category_id: int | None = None  # the id that a COCO file gave it
     parts_xyz_mm: tuple[tuple[float, float, float], ...] | None = None
+    flip_idx: tuple[int, ...] | None = None  # for each part, the part that it is in a mirror
+
+    def with_parts(self, parts: Sequence[str]) -> "ObjectClass":
+        """The class with other parts. 3-D positions and mirror pairs follow them by name.
+
+        A new part, or one whose partner is gone, mirrors onto itself. A new part has no 3-D
+        position, so the class then has none.
+        """
+        xyz = dict(zip(self.parts, self.parts_xyz_mm or (), strict=False))
+        partner = {self.parts[a]: self.parts[b] for a, b in enumerate(self.flip_idx or ())}
+        index = {part: position for position, part in enumerate(parts)}
+        flips = tuple(index.get(partner.get(part, part), index[part]) for part in parts)
+        return replace(
+            self,
+            parts=tuple(parts),
+            parts_xyz_mm=tuple(xyz[p] for p in parts) if parts and xyz.keys() >= {*parts} else None,
+            flip_idx=None if flips == tuple(range(len(parts))) else flips,
+        )
 
 
 def category_ids(classes: Sequence[ObjectClass]) -> dict[str, int]:

@@ -44,6 +44,17 @@ def check_classes(classes: Sequence[ObjectClass]) -> None:
     for cls in classes:
         check_part_count(len(cls.parts), f"Class '{cls.name}'")
         _check_names(cls.parts, f"part of class '{cls.name}'")
+        if cls.flip_idx is not None and not swaps_pairs(cls.flip_idx, len(cls.parts)):
+            raise LabelError(
+                f"'flip_idx' of class '{cls.name}' must give each of its {len(cls.parts)} parts "
+                "the index of its mirror image, from 0, so that parts swap in pairs or stay."
+            )
+
+
+def swaps_pairs(flip_idx: Sequence[int], n_parts: int) -> bool:
+    """Whether mirroring twice by `flip_idx` gives each part back."""
+    is_permutation = sorted(flip_idx) == list(range(n_parts))
+    return is_permutation and all(flip_idx[other] == part for part, other in enumerate(flip_idx))
 
 
 def check_part_count(count: int, owner: str = "an object") -> None:
