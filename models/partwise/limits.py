@@ -5,6 +5,7 @@ GIB = 1 << 30
 
 # One image. There is room for a phone's 108 megapixels.
 MAX_PIXELS = 120_000_000
+MAX_ASPECT_RATIO = 10_000  # a thinner strip is padded, and costs far more than its pixels
 MAX_IMAGE_BYTES = 256 * MIB
 
 # One model, as a file that the service takes.

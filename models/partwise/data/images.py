@@ -16,7 +16,7 @@ from partwise.data.colour import has_deep_samples, read_deep, to_rgb
 from partwise.data.dataset import Photo
 from partwise.data.orientation import swaps_sides, turn_pixels
 from partwise.errors import ImageError, LimitError
-from partwise.limits import MAX_IMAGE_BYTES, MAX_PIXELS, MIB
+from partwise.limits import MAX_ASPECT_RATIO, MAX_IMAGE_BYTES, MAX_PIXELS, MIB
 
 IMAGE_SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".tif", ".tiff", ".webp", ".bmp"}
@@ -24,6 +24,9 @@ IMAGE_SUFFIXES = frozenset(
 )
 _PILLOW_FORMATS = ("JPEG", "PNG", "BMP", "PPM", "TIFF", "WEBP", "AVIF")
 _JPEG_FORMATS = ("JPEG", "MPO")  # MPO: a phone's JPEG with further pictures appended
+_PNG = b"\x89PNG\r\n\x1a\n"
+_PACKED_METADATA = (b"iTXt", b"zTXt", b"iCCP")  # PNG's chunks for XMP, comments and colour profiles
+_DECODER_BYTES_PER_PIXEL = 17  # the most that decoding needs: OpenCV copies 16-bit RGBA once
 # Files that people send in place of a photo, by how they start.
 _MISTAKEN = {
     rb"....ftyp(iso|mp4|qt  |M4V|3gp|avc1|XAVC)|RIFF....AVI |\x1aE\xdf\xa3": (
@@ -48,10 +51,15 @@ class Picture:
             self._decoded[1] = source
             self.height, self.width = source.shape[:2]
         else:
-            self._data = source
+            self._data = _without_packed_metadata(source) if source.startswith(_PNG) else source
             self._read_header()
         if self.width * self.height > MAX_PIXELS:
             raise _too_many_pixels(name)
+        if max(self.width, self.height) > MAX_ASPECT_RATIO * min(self.width, self.height):
+            raise LimitError(
+                f"{name} is {self.width:,}×{self.height:,} pixels, and one side may be at most "
+                f"{MAX_ASPECT_RATIO:,} times the other. Cut it into pieces."
+            )
 
     def pixels(self, min_zoom: float = 1.0) -> Pixels:
         """The whole upright image, (h, w, 3) RGB, at no less than `min_zoom` × its full size.
@@ -61,7 +69,7 @@ class Picture:
         """
         reduction = self._reduction(min_zoom)
         if reduction not in self._decoded:
-            with _decoding(self.name):
+            with _decoding(self.name, self.width * self.height):
                 stored = self._decode_jpeg(reduction) if self.format == "JPEG" else self._decode()
             width, height = self._stored_size
             if stored.shape[1] < width and (width % reduction or height % reduction):
@@ -71,7 +79,7 @@ class Picture:
 
     def check(self) -> None:
         """Raise ImageError if the file is cut off or damaged, at the least cost that shows it."""
-        with _decoding(self.name):
+        with _decoding(self.name, self.width * self.height):
             if self.format == "JPEG":
                 self._decode_jpeg(self._reduction(min_zoom=0))
             elif self.format == "PNG":
@@ -134,18 +142,18 @@ def open_picture(
     if isinstance(source, str | Path):
         name = name or str(source)
         source = _read(Path(source), name)
-    subject = f"'{name}'" if name else "The image"
+    name = f"'{name}'" if name else "The image"
     if isinstance(source, np.ndarray):
-        return Picture(_checked_array(source), subject)
+        return Picture(_checked_array(source), name)
     if not isinstance(source, bytes | bytearray | memoryview):
         raise ImageError(
             f"An image is a path, a file's bytes or an RGB array, not a {type(source).__name__}."
         )
     if not source:
-        raise ImageError(f"{subject} is empty. Send the whole file.")
+        raise ImageError(f"{name} is empty. Send the whole file.")
     if len(source) > MAX_IMAGE_BYTES:
-        raise LimitError(f"{subject} is larger than {MAX_IMAGE_BYTES // MIB} MiB. Shrink it.")
-    return Picture(bytes(source), subject)
+        raise LimitError(f"{name} is larger than {MAX_IMAGE_BYTES // MIB} MiB. Shrink it.")
+    return Picture(bytes(source), name)
 
 
 def open_photo(photo: Photo) -> Picture:
@@ -184,6 +192,18 @@ def _open(data: bytes) -> ImageFile.ImageFile:
     return Image.open(io.BytesIO(data), formats=_PILLOW_FORMATS)
 
 
+def _without_packed_metadata(png: bytes) -> bytes:
+    """Drop the compressed chunks that partwise doesn't use, since Pillow refuses large ones."""
+    pieces, kept_from, start = [], 0, len(_PNG)
+    while (name := png[start + 4 : start + 8]).isalpha() and name != b"IEND":
+        end = start + 12 + int.from_bytes(png[start : start + 4])
+        if name in _PACKED_METADATA:
+            pieces.append(png[kept_from:start])
+            kept_from = end
+        start = end
+    return b"".join([*pieces, png[kept_from:]])
+
+
 def _has_still_brand(data: bytes) -> bool:
     """HEIC and AVIF share their container with MP4, and list what they hold at its start."""
     return data[4:8] == b"ftyp" and bool(re.search(rb"mif1|heic|avif", data[8:64]))
@@ -213,25 +233,27 @@ def _trim_padding(pixels: Pixels, true_width: float, true_height: float) -> Pixe
     return np.ascontiguousarray(stretched[:height, :width], dtype=np.uint8)
 
 
-def _too_many_pixels(subject: str) -> LimitError:
-    return LimitError(f"{subject} has more than {MAX_PIXELS // 10**6} megapixels. Shrink it.")
+def _too_many_pixels(name: str) -> LimitError:
+    return LimitError(f"{name} has more than {MAX_PIXELS // 10**6} megapixels. Shrink it.")
 
 
 @contextmanager
-def _decoding(subject: str) -> Iterator[None]:
+def _decoding(name: str, pixel_count: int = 0) -> Iterator[None]:
     """Turn whatever a codec raises at a bad file into one of our errors."""
     try:
         yield
     except (ImageError, MemoryError):
         raise
     except Image.DecompressionBombError as error:
-        raise _too_many_pixels(subject) from error
+        raise _too_many_pixels(name) from error
     except UnidentifiedImageError as error:
         raise ImageError(
-            f"{subject} is not an image that partwise reads, or its start is damaged. "
+            f"{name} is not an image that partwise reads, or its start is damaged. "
             "Use JPEG, PNG, TIFF, WebP, BMP, AVIF or HEIC."
         ) from error
     except Exception as error:
+        # Codecs report a failed allocation as they do a bad file. This raises MemoryError instead.
+        np.empty((pixel_count, _DECODER_BYTES_PER_PIXEL), np.uint8)
         raise ImageError(
-            f"{subject} is cut off or damaged ({str(error).strip()}). Copy or export it again."
+            f"{name} is cut off or damaged ({str(error).strip()}). Copy or export it again."
         ) from error

@@ -55,8 +55,10 @@ def running(at_once: int = 1) -> Iterator[int]:
         yield at_once
     except BrokenPipeError:
         raise  # the reader has had enough, as `head` does; Typer ends quietly
-    except (PartwiseError, OSError) as error:
+    except (PartwiseError, OSError, MemoryError) as error:
         message = str(error)
+        if isinstance(error, MemoryError):
+            message = "partwise ran out of memory. Give it more, or use fewer or smaller photos."
         if isinstance(error, OSError) and error.strerror:
             message = f"'{error.filename or 'The output'}': {error.strerror}."
         say(f"Error: {message}", "red")

@@ -1,4 +1,8 @@
 import io
+import struct
+import subprocess
+import sys
+import zlib
 
 import cv2
 import numpy as np
@@ -8,6 +12,7 @@ from hypothesis import strategies as st
 from PIL import Image, ImageOps
 from tests.partwise.data.writers import zipped
 
+from partwise.data import colour
 from partwise.data.images import decode_image, open_picture
 from partwise.errors import ImageError, LimitError, PartwiseError
 from partwise.video import VideoWriter
@@ -180,3 +185,70 @@ def test_a_video_or_a_zip_given_as_a_photo_is_called_what_it_is(tmp_path, suffix
             writer.write(scene())
     with pytest.raises(ImageError, match="is a zip" if suffix == "zip" else "is a video"):
         open_picture(path.read_bytes())
+
+
+@pytest.mark.parametrize("size", [(20_000_000, 1), (3, 40_000)])
+def test_a_degenerate_strip_is_refused_from_the_header(size):
+    with pytest.raises(LimitError, match="10,000 times"):
+        open_picture(b"P6 %d %d 255 " % size)
+    assert open_picture(b"P6 200000 256 255 ").width == 200_000  # as from a line-scan camera
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
+@pytest.mark.parametrize("before", [b"IDAT", b"IEND"])
+@pytest.mark.parametrize(
+    "start", [b"iTXtXML:com.adobe.xmp\0\1\0\0\0", b"zTXtComment\0\0", b"iCCPprofile\0\0"]
+)
+def test_metadata_that_unpacks_to_megabytes_changes_nothing(start, before, dtype):
+    plain = cv2.imencode(".png", scene().astype(dtype))[1].tobytes()
+    body, at = start + zlib.compress(b" " * 2**21), plain.index(before) - 4
+    chunk = struct.pack(">I", len(body) - 4) + body + struct.pack(">I", zlib.crc32(body))
+    picture = open_picture(plain[:at] + chunk + plain[at:])
+    picture.check()
+    np.testing.assert_array_equal(picture.pixels(), decode_image(plain))
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
+@pytest.mark.parametrize("channels", [1, 3, 4])
+def test_strips_give_the_pixels_of_the_whole(monkeypatch, dtype, channels):
+    noise = np.random.default_rng(0).integers(0, np.iinfo(dtype).max, (41, 30, channels), dtype)
+    data = cv2.imencode(".png", noise)[1].tobytes()
+    whole = decode_image(data)
+    for rows in (1, 7):
+        monkeypatch.setattr(colour, "_STRIP_PIXELS", 30 * rows)
+        np.testing.assert_array_equal(decode_image(data), whole)
+
+
+DECODE_UNDER_CAPS = """
+import resource, sys
+import cv2
+from partwise.data.images import open_picture
+
+def decode(path, bytes_per_pixel):
+    picture = open_picture(path)
+    used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+    cap = used + bytes_per_pixel * picture.width * picture.height
+    resource.setrlimit(resource.RLIMIT_AS, (cap, resource.RLIM_INFINITY))
+    try:
+        picture.pixels()
+        print("decoded")
+    except Exception as error:
+        print("memory" if isinstance(error, MemoryError) else repr(error))
+    resource.setrlimit(resource.RLIMIT_AS, (resource.RLIM_INFINITY,) * 2)
+
+cv2.setNumThreads(0)
+for path in sys.argv[1:]:
+    decode(path, 2)
+    decode(path, 18)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's cap on a process's memory")
+def test_decoding_takes_little_memory_and_says_when_there_is_too_little(tmp_path):
+    layouts = {"a.png": (3, np.uint16), "b.png": (4, np.uint16), "c.png": (4, np.uint8)}
+    layouts |= {"d.png": (1, np.uint16), "e.tif": (3, np.uint16)}
+    for name, (channels, dtype) in layouts.items():
+        cv2.imwrite(tmp_path / name, np.zeros((3000, 4000, channels), dtype))
+    command = [sys.executable, "-c", DECODE_UNDER_CAPS, *layouts]
+    output = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert output.stdout.splitlines() == ["memory", "decoded"] * len(layouts)
