@@ -1,7 +1,9 @@
 """Backups. One is a SQLite file with the service's own tables, whichever database it came from."""
 
+import os
 import shutil
 import tempfile
+import zlib
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -9,8 +11,15 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from partwise.limits import MIB
+from partwise_service.blobs import check_blob
 from partwise_service.database import Database
-from partwise_service.errors import ConflictError, SchemaError, explain
+from partwise_service.errors import (
+    ConflictError,
+    DamagedDataError,
+    SchemaError,
+    explain,
+    is_full_disk,
+)
 from partwise_service.migrate import known_revisions, migrate, open_database, schema_revision
 from partwise_service.models.store import announce_change
 from partwise_service.settings import Settings
@@ -19,6 +28,8 @@ from partwise_service.tables import blobs, datasets, jobs, metadata, models, pho
 # DBOS's tables are left out too: workers queue a restored job again from its row.
 _TABLES = [table for table in metadata.sorted_tables if table is not workers]
 _BATCH_ROWS, _BATCH_BYTES = 500, 16 * MIB
+# SQLite's header has a field for applications, `user_version`. It holds the file's checksum, or 0.
+_CHECKSUM = slice(60, 64)
 
 
 def back_up(settings: Settings, path: Path) -> None:
@@ -35,6 +46,12 @@ def back_up(settings: Settings, path: Path) -> None:
                     connection.exec_driver_sql("PRAGMA journal_mode = DELETE")  # one plain file
                 with database.read() as source, backup.write() as target:
                     _copy(source, target)
+            with partial.open("r+b") as file:
+                checksum = _checksum(partial)
+                file.seek(_CHECKSUM.start)
+                file.write(checksum)
+                file.flush()
+                os.fsync(file.fileno())
             partial.chmod(0o600)
             partial.replace(path)
 
@@ -43,8 +60,7 @@ def restore_backup(settings: Settings, path: Path, *, replace: bool) -> None:
     """Fill a database, which may be in use, in one transaction. Other writers wait meanwhile."""
     with (
         _explained(),
-        tempfile.TemporaryDirectory() as folder,
-        closing(_opened_backup(path, Path(folder))) as backup,
+        _opened_backup(path) as backup,
         closing(open_database(settings)) as database,
         backup.read() as source,
         database.write() as target,
@@ -89,23 +105,70 @@ def _sqlite(path: Path) -> Database:
     return Database(sa.URL.create("sqlite", database=str(path)))
 
 
-def _opened_backup(path: Path, scratch: Path) -> Database:
-    """The backup at this release's schema. An older one is migrated in a copy, never in place."""
+@contextmanager
+def _opened_backup(path: Path) -> Iterator[Database]:
+    """A checked backup at this release's schema. An older one is migrated in a copy."""
+
+    def blame_backup(context: sa.engine.ExceptionContext) -> None:
+        if not is_full_disk(context.original_exception):
+            raise _not_whole(path, "A row is damaged")
+
+    revision = _check_backup(path)
+    with tempfile.TemporaryDirectory() as folder:
+        is_old = revision != known_revisions()[-1]
+        file = Path(shutil.copyfile(path, Path(folder, "backup"))) if is_old else path
+        with closing(_sqlite(file)) as backup:
+            sa.event.listen(backup.engine, "handle_error", blame_backup)
+            try:
+                if is_old:
+                    migrate(backup)
+                yield backup
+            except DamagedDataError as error:
+                raise _not_whole(path, f"{error.what} is damaged") from None
+            except (sa.exc.IntegrityError, sa.exc.DataError, ValueError, TypeError):
+                raise _not_whole(path, "A row is damaged") from None
+
+
+def _check_backup(path: Path) -> str:
+    """Check all but the blobs, which are checked as they are copied. Returns the schema revision.
+
+    The first release wrote no checksum, so there only SQLite's own checks show damage to a row.
+    """
+    with path.open("rb") as file:
+        header = file.read(_CHECKSUM.stop)
+    if (
+        header.startswith(b"SQLite")
+        and any(header[_CHECKSUM])
+        and header[_CHECKSUM] != _checksum(path)
+    ):
+        raise _not_whole(path, "Its checksum is wrong")
     try:
         with closing(_sqlite(path)) as backup, backup.read() as connection:
-            revision = schema_revision(connection)
-            whole = connection.exec_driver_sql("PRAGMA quick_check(1)").scalar() == "ok"
-    except sa.exc.DBAPIError:
-        revision, whole = None, False
-    if revision is None or not whole:
-        raise SchemaError(
-            f"'{path}' is not a whole backup. Give a file that `partwise backup` wrote."
-        )
-    if revision == known_revisions()[-1]:
-        return _sqlite(path)
-    copy = _sqlite(Path(shutil.copyfile(path, scratch / "backup")))
-    migrate(copy)
-    return copy
+            revision, run = schema_revision(connection), connection.exec_driver_sql
+            if path.stat().st_size % run("PRAGMA page_size").scalar_one():
+                raise _not_whole(path, "It is cut off")  # SQLite would read the rest as zeros
+            is_sound = run("PRAGMA integrity_check(1)").scalar() == "ok"
+    except (sa.exc.DBAPIError, UnicodeError):
+        revision, is_sound = None, False
+    if revision is None or not is_sound:
+        raise _not_whole(path, "It is damaged, or another kind of file")
+    return revision
+
+
+def _not_whole(path: Path, reason: str) -> SchemaError:
+    return SchemaError(
+        f"'{path}' is not a whole backup. {reason}, and nothing was restored. Copy it again, or "
+        "give another file that `partwise backup` wrote."
+    )
+
+
+def _checksum(path: Path) -> bytes:
+    """The CRC-32 of a backup, less the field that holds it."""
+    with path.open("rb") as file:
+        crc = zlib.crc32(file.read(_CHECKSUM.stop)[: _CHECKSUM.start])
+        while piece := file.read(MIB):
+            crc = zlib.crc32(piece, crc)
+    return crc.to_bytes(4)
 
 
 def _holds_anything(connection: sa.Connection) -> bool:
@@ -115,11 +178,13 @@ def _holds_anything(connection: sa.Connection) -> bool:
 
 def _copy(source: sa.Connection, target: sa.Connection) -> None:
     for table in _TABLES:
-        query = table.select().execution_options(yield_per=1 if table is blobs else _BATCH_ROWS)
+        options = {"yield_per": 1, "binary": True} if table is blobs else {"yield_per": _BATCH_ROWS}
         batch, size = [], 0
-        for row in source.execute(query).mappings():
+        for row in source.execute(table.select(), execution_options=options).mappings():
+            if table is blobs:
+                check_blob(source, row["sha256"], row["content"])
+                size += len(row["content"])
             batch.append(dict(row))
-            size += len(row.get("content", b""))
             if len(batch) == _BATCH_ROWS or size > _BATCH_BYTES:
                 target.execute(table.insert(), batch)
                 batch, size = [], 0

@@ -1,15 +1,17 @@
 """The long-lived objects of one API process, which routes receive as one dependency."""
 
+import sqlite3
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Annotated
 
 import sqlalchemy as sa
-from fastapi import Depends, Request
+from fastapi import BackgroundTasks, Depends, Request
 
 from partwise.limits import MIB
 from partwise.threads import core_count
+from partwise_service import disk
 from partwise_service.database import Database
 from partwise_service.detection.detector import Detector
 from partwise_service.jobs.queue import JobQueue
@@ -19,6 +21,7 @@ from partwise_service.models.cache import ModelCache
 from partwise_service.models.catalogue import POLL_S, Catalogue
 from partwise_service.repeat import Repeat
 from partwise_service.settings import Settings
+from partwise_service.sweep import sweep
 
 
 class Service:
@@ -63,3 +66,17 @@ async def _service(request: Request) -> Service:
 
 
 ServiceDep = Annotated[Service, Depends(_service)]
+
+
+def _freeing_space(service: ServiceDep, afterwards: BackgroundTasks) -> Iterator[None]:
+    disk.release_reserve(service.database)
+    yield
+    if disk.is_nearly_full(service.database):  # the client may be waiting for the space
+        with suppress(sa.exc.SQLAlchemyError, sqlite3.Error, OSError):  # a worker tries again
+            sweep(service.database)
+    else:
+        afterwards.add_task(sweep, service.database)
+
+
+# The `dependencies` of a route that deletes: it works on a full disk, and frees what it leaves.
+FREES_SPACE = (Depends(_freeing_space, scope="function"),)

@@ -31,6 +31,7 @@ Key = sa.BigInteger().with_variant(sa.Integer, "sqlite")  # only INTEGER counts 
 
 _WRITE_LOCK = int.from_bytes(b"partwise")
 _WAIT_S = 30  # for a turn to write, or for a connection
+_BINARY_FORMAT = 1  # libpq's
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
@@ -79,6 +80,8 @@ class Database:
             json_deserializer=from_json,
         )
         sa.event.listen(self.engine, "connect", _set_up_sqlite if self.file else _set_up_postgres)
+        if self.file is None:
+            sa.event.listen(self.engine, "before_cursor_execute", _choose_format)
 
     @contextmanager
     def read(self) -> Iterator[sa.Connection]:
@@ -118,6 +121,7 @@ def _set_up_sqlite(connection: Any, record: object) -> None:
         PRAGMA foreign_keys = ON;
         PRAGMA synchronous = FULL;
         PRAGMA journal_size_limit = 67108864;
+        PRAGMA secure_delete = FAST; -- or some builds log a page of zeros for each one freed
         """
     )
 
@@ -128,3 +132,11 @@ def _set_up_postgres(connection: Any, record: object) -> None:
         f"SET lock_timeout = '{_WAIT_S}s'; SET idle_in_transaction_session_timeout = '60s'"
     )
     connection.commit()
+
+
+def _choose_format(
+    connection: object, cursor: Any, statement: str, parameters: object, context: Any, many: bool
+) -> None:
+    """Honour the execution option `binary`. As hex text, 512 MiB pass Postgres's limit on a row."""
+    if context.execution_options.get("binary"):
+        cursor.format = _BINARY_FORMAT

@@ -71,6 +71,19 @@ class SchemaError(PartwiseError):
     code = "bad_database"
 
 
+class DamagedDataError(PartwiseError):
+    """A stored photo or bundle no longer has its hash."""
+
+    code = "damaged_data"
+
+    def __init__(self, what: str) -> None:
+        super().__init__(
+            f"{what} is damaged in the database: its bytes have changed since it was stored. "
+            "Restore a backup, or delete it and upload it again."
+        )
+        self.what = what
+
+
 class JobError(PartwiseError):
     """A job's process or its worker died."""
 
@@ -97,7 +110,7 @@ def explain(error: Exception) -> PartwiseError:
         return OutOfMemoryError(
             "partwise ran out of memory. Give it more, or use fewer or smaller photos."
         )
-    if _is_full_disk(error):
+    if is_full_disk(error):
         return StorageFullError(
             "The disk is full or can't be written, and nothing was stored. Free some space, for "
             "example by deleting datasets or old versions, and try again."
@@ -109,11 +122,12 @@ def explain(error: Exception) -> PartwiseError:
     return InternalError("partwise failed where it should not. The service's log has the cause.")
 
 
-def _is_full_disk(error: Exception) -> bool:
+def is_full_disk(error: BaseException) -> bool:
     cause = error.orig if isinstance(error, DBAPIError) else error
     if isinstance(cause, sqlite3.Error):
         primary_code = getattr(cause, "sqlite_errorcode", 0) & 0xFF
         return primary_code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
     if isinstance(cause, OSError):
-        return cause.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        no_folder = "No usable temporary directory" in str(cause)  # `tempfile` could write in none
+        return no_folder or cause.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
     return getattr(cause, "sqlstate", None) == _POSTGRES_DISK_FULL

@@ -5,6 +5,7 @@ from pathlib import Path
 import sqlalchemy as sa
 from filelock import FileLock
 
+from partwise_service import disk
 from partwise_service.database import Database
 from partwise_service.errors import DatabaseUnavailableError, SchemaError
 from partwise_service.logs import hide_secrets
@@ -21,7 +22,10 @@ def open_database(settings: Settings) -> Database:
     """Connect and migrate, for a command that is starting: a failure says what to check."""
     database = Database(settings.url)
     try:
+        if database.file is None:
+            _check_privileges(database)
         migrate(database)
+        disk.allow_shrinking(database)
     except (sa.exc.DBAPIError, OSError) as error:
         cause = hide_secrets(str(getattr(error, "orig", error)).strip(), settings.secrets)
         raise DatabaseUnavailableError(
@@ -34,6 +38,7 @@ def open_database(settings: Settings) -> Database:
 def migrate(database: Database) -> None:
     if database.file:
         database.file.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+        disk.release_reserve(database)  # even a reader must create the log's index
         # Two processes that both switch to WAL would fail at once, not wait for each other.
         with FileLock(f"{database.file}.lock"), database.engine.connect() as connection:
             connection.exec_driver_sql("PRAGMA journal_mode = WAL")
@@ -59,6 +64,20 @@ def schema_revision(connection: sa.Connection) -> str | None:
     if not sa.inspect(connection).has_table("alembic_version"):
         return None
     return connection.scalar(sa.text("SELECT version_num FROM alembic_version"))
+
+
+def _check_privileges(database: Database) -> None:
+    """Without DBOS's schema, the service would answer and no job would ever run."""
+    from partwise_service.privileges import missing_grants  # SQLite needs no Postgres dialect
+
+    with database.read() as connection:
+        grants = " ".join(missing_grants(connection))
+    if grants:
+        database.close()
+        raise SchemaError(
+            "The Postgres role lacks privileges on the service's tables or on the job queue's "
+            f"schema, 'dbos'. As an administrator, in this database, run: {grants}"
+        )
 
 
 def _upgrade(database: Database) -> None:

@@ -23,6 +23,7 @@ _STATUSES: dict[type[Exception], int] = {
     errors.ConflictError: 409,
     library.LimitError: 413,
     errors.InternalError: 500,
+    errors.DamagedDataError: 500,
     errors.UpstreamError: 502,
     errors.OverloadedError: 503,
     errors.OutOfMemoryError: 503,

@@ -1,3 +1,8 @@
+import lzma
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
 import pytest
 from benchmarks.servers import (
     POSTGRES_URL,
@@ -8,8 +13,11 @@ from benchmarks.servers import (
     wait_for_job,
 )
 
+from partwise.limits import MAX_BUNDLE_BYTES
 from partwise_service.backup import back_up, restore_backup
-from partwise_service.errors import ConflictError, SchemaError
+from partwise_service.blobs import Blob, blobs, read_blob, store_blobs
+from partwise_service.errors import ConflictError, DamagedDataError, SchemaError
+from partwise_service.migrate import open_database
 from partwise_service.settings import Settings
 
 PATHS = ["datasets", "datasets/quick/photos", "models", "models/m", "models/m/versions", "jobs"]
@@ -69,3 +77,73 @@ def test_a_wrong_setting_is_not_backed_up_as_an_empty_database(tmp_path):
     with pytest.raises(SchemaError, match="no partwise database"):
         back_up(Settings(data_dir=tmp_path, database_url=None), tmp_path / "backup")
     assert list(tmp_path.iterdir()) == []
+
+
+def flipped(content, at, bit=0):
+    return content[:at] + bytes([content[at] ^ 1 << bit]) + content[at + 1 :]
+
+
+@pytest.fixture
+def first_release():
+    """A backup in the first release's form, which has no checksum."""
+    stored = Path(__file__).with_name("stored") / "database-0001.sqlite.xz"
+    return lzma.decompress(stored.read_bytes())
+
+
+def test_any_flipped_bit_or_missing_end_is_refused(client, database_url, quick_zip, tmp_path):
+    settings, file = Settings(database_url=database_url), tmp_path / "backup"
+    client.post("/v1/datasets", data={"name": "quick"}, files={"file": quick_zip})
+    back_up(settings, file)
+    client.post("/v1/datasets", data={"name": "later"})
+    whole, rng = file.read_bytes(), np.random.default_rng(0)
+    places = [*range(100), whole.index(b"inlet"), *rng.integers(len(whole), size=100)]
+    damaged = [flipped(whole, at, int(rng.integers(8))) for at in places]
+    for content in (*damaged, whole[:-1], whole[:-100], whole[:-4096], whole + b"\0"):
+        file.write_bytes(content)
+        with pytest.raises(SchemaError, match="not a whole backup"):
+            restore_backup(settings, file, replace=True)
+    assert client.get("/v1/datasets").json()["total"] == 2
+
+
+def test_damage_to_a_backup_with_no_checksum_is_refused(
+    client, database_url, first_release, tmp_path
+):
+    settings, file, whole = Settings(database_url=database_url), tmp_path / "backup", first_release
+    client.post("/v1/datasets", data={"name": "kept"})
+    for content, reason in (
+        (flipped(whole, whole.index(b"JFIF") + 100), "photo '.*' of dataset 'things' is damaged"),
+        (flipped(whole, whole.index(b"__metadata__")), "Version 1 of model 'things' is damaged"),
+        (whole[:-100], "cut off"),
+        (whole.replace(b'"inlet"', b'#inlet"'), "row is damaged"),
+        (whole.replace(b'"inlet"', b'"\xe9nlet"'), "row is damaged"),
+        (whole.replace(b"pinned_version", b"pinned_versioo"), "row is damaged"),
+    ):
+        file.write_bytes(content)
+        with pytest.raises(SchemaError, match=reason):
+            restore_backup(settings, file, replace=True)
+    assert [each["name"] for each in client.get("/v1/datasets").json()["items"]] == ["kept"]
+
+
+def test_a_damaged_photo_is_neither_served_nor_backed_up(client, database_url, tmp_path, refused):
+    content = quick_dataset().photos[0].read()
+    client.post("/v1/datasets", data={"name": "mugs"})
+    photo = client.post("/v1/datasets/mugs/photos", files={"image": ("a.jpg", content)}).json()
+    with client.app.state.service.database.write() as connection:
+        connection.execute(blobs.update().values(content=flipped(content, 2000)))
+    for route in (f"photos/{photo['id']}/file", f"photos/{photo['id']}/image", "export"):
+        refused(client.get(f"/v1/datasets/mugs/{route}"), 500, "damaged_data", "'a.jpg'")
+    with pytest.raises(DamagedDataError, match=r"'a\.jpg' of dataset 'mugs'"):
+        back_up(Settings(database_url=database_url), tmp_path / "backup")
+    assert not (tmp_path / "backup").exists()
+
+
+@pytest.mark.parametrize("backend", ["postgres"], indirect=True)
+def test_postgres_returns_and_backs_up_the_largest_bundle(database_url, tmp_path):
+    settings, blob = Settings(database_url=database_url), Blob.of(bytes(MAX_BUNDLE_BYTES))
+    with closing(open_database(settings)) as database:
+        with database.write() as connection:
+            store_blobs(connection, blob)
+        assert len(read_blob(database, blob.sha256)) == MAX_BUNDLE_BYTES
+    back_up(settings, file := tmp_path / "backup")
+    assert file.stat().st_size > MAX_BUNDLE_BYTES
+    file.unlink()

@@ -103,14 +103,18 @@ def test_a_model_loads_once_and_the_cache_keeps_to_its_bytes(
     assert gauge(client, "model_loads_total") == 3
 
 
-def test_a_failed_load_is_an_error_and_is_not_cached(client, quick_bundles, photo):
+def test_a_failed_load_is_an_error_and_is_not_cached(client, quick_bundles, photo, refused):
     def store(content):
         with client.app.state.service.database.write() as connection:
             connection.execute(blobs.update().values(content=content))
 
     upload(client, quick_bundles[0])
-    store(b"damaged")
-    assert served(client, photo) >= 400
+    store(quick_bundles[0][:-1] + bytes([quick_bundles[0][-1] ^ 1]))
+    for reply in (
+        client.post("/v1/models/mugs/classify", content=photo),
+        client.get("/v1/models/mugs/versions/1/bundle"),
+    ):
+        refused(reply, 500, "damaged_data", "Version 1 of model 'mugs'")
     store(quick_bundles[0])
     assert served(client, photo) == 1
 

@@ -1,8 +1,12 @@
 import json
 import os
 import threading
+import uuid
 
+import psycopg
 import pytest
+import sqlalchemy as sa
+from benchmarks.servers import QUICK, fresh_database, postgres_admin, wait_for_job
 from prometheus_client.parser import text_string_to_metric_families
 
 from partwise.errors import OptionError
@@ -69,6 +73,45 @@ def test_a_database_that_cannot_be_opened_is_explained(backend, database_url, tm
     with pytest.raises(DatabaseUnavailableError, match="PARTWISE_DATABASE_URL") as error:
         open_database(Settings(database_url=url.render_as_string(hide_password=False)))
     assert "hunter2" not in str(error.value)
+
+
+@pytest.fixture
+def role(backend):
+    postgres_admin(f"CREATE ROLE {(name := f'role_{uuid.uuid4().hex}')} LOGIN PASSWORD 'hunter2'")
+    yield name
+    postgres_admin(f"DROP ROLE {name}")
+
+
+@pytest.mark.parametrize("backend", ["postgres"], indirect=True)
+@pytest.mark.parametrize(
+    ("set_up", "lacking"),
+    [
+        ("GRANT CREATE ON SCHEMA public TO ROLE", "GRANT CREATE ON DATABASE"),
+        ("CREATE SCHEMA dbos", "GRANT USAGE, CREATE ON SCHEMA dbos"),
+        (None, "GRANT ALL ON ALL TABLES IN SCHEMA dbos"),  # another role made the tables
+    ],
+)
+def test_a_role_that_could_run_no_job_is_refused_with_the_grants_that_mend_it(
+    role, template_url, launch, quick_zip, tmp_path, set_up, lacking
+):
+    def administer(statements):
+        with psycopg.connect(admin_url) as connection:
+            connection.execute(statements.replace("ROLE", role))
+
+    with fresh_database("postgres", tmp_path, None if set_up else template_url) as admin_url:
+        administer(set_up or "SELECT 1")
+        url = sa.make_url(admin_url).set(username=role, password="hunter2").render_as_string(False)
+        refused = launch("serve", database_url=url)
+        assert refused.popen.wait(120) == 1
+        assert lacking in refused.output
+        assert "hunter2" not in refused.output and "Traceback" not in refused.output
+
+        administer(refused.output.partition("run:")[2])
+        running = launch("serve", database_url=url)
+        running.client.post("/v1/datasets", data={"name": "quick"}, files={"file": quick_zip})
+        job = running.client.post("/v1/models", json={"name": "m", "dataset": "quick", **QUICK})
+        assert wait_for_job(running.client, job.json())["status"] == "succeeded"
+        running.stop()
 
 
 @pytest.mark.parametrize("failing", ["__init__", "start"])

@@ -1,14 +1,13 @@
-from fastapi import APIRouter, BackgroundTasks
+from fastapi import APIRouter
 
 from partwise_service.assist import judging, store
 from partwise_service.assist.schemas import Assist, Proposal, QueuedPhoto, Review
 from partwise_service.assist.work import request_assist
 from partwise_service.blobs import read_blob
-from partwise_service.context import ServiceDep
+from partwise_service.context import FREES_SPACE, ServiceDep
 from partwise_service.datasets.store import get_dataset, get_photo
 from partwise_service.problems import documented
 from partwise_service.schemas import Name, Number, Page, PagingQuery
-from partwise_service.sweep import sweep
 
 router = APIRouter(prefix="/v1/datasets/{name}/assist", tags=["assist"], responses=documented(404))
 
@@ -30,12 +29,11 @@ def get_assist(service: ServiceDep, name: Name) -> Assist:
         return store.describe(connection, get_dataset(connection, name))
 
 
-@router.delete("", status_code=204)
-def delete_assist(service: ServiceDep, name: Name, afterwards: BackgroundTasks) -> None:
+@router.delete("", status_code=204, dependencies=FREES_SPACE)
+def delete_assist(service: ServiceDep, name: Name) -> None:
     """Delete the scratch model, and stop its job. Labels stay."""
     with service.database.write() as connection:
         store.delete_assistant(connection, get_dataset(connection, name).id)
-    afterwards.add_task(sweep, service.database)
 
 
 @router.get("/proposals/{photo_id}")

@@ -1,7 +1,7 @@
 from typing import Annotated
 
 import cv2
-from fastapi import APIRouter, BackgroundTasks, Form, Header, Query, Response
+from fastapi import APIRouter, Form, Header, Query, Response
 from pydantic import TypeAdapter, ValidationError
 
 from partwise.data.dataset import Photo, Split
@@ -10,7 +10,7 @@ from partwise.data.images import open_picture
 from partwise.limits import MAX_IMAGE_BYTES
 from partwise_service.access import Policy
 from partwise_service.blobs import Blob, read_blob
-from partwise_service.context import Service, ServiceDep
+from partwise_service.context import FREES_SPACE, Service, ServiceDep
 from partwise_service.database import Row
 from partwise_service.datasets import store
 from partwise_service.datasets.schemas import Labels, PhotoSchema, PhotoUpload, Relabel, SavedPhoto
@@ -25,7 +25,6 @@ from partwise_service.schemas import (
     attachment,
     file_reply,
 )
-from partwise_service.sweep import sweep
 
 router = APIRouter(prefix="/v1/datasets/{name}/photos", tags=["photos"], responses=documented(404))
 
@@ -96,14 +95,11 @@ def relabel_photo(service: ServiceDep, name: Name, photo_id: Number, change: Rel
         )
 
 
-@router.delete("/{photo_id}", status_code=204)
-def delete_photo(
-    service: ServiceDep, name: Name, photo_id: Number, afterwards: BackgroundTasks
-) -> None:
+@router.delete("/{photo_id}", status_code=204, dependencies=FREES_SPACE)
+def delete_photo(service: ServiceDep, name: Name, photo_id: Number) -> None:
     """Remove a photo and its labels."""
     with service.database.write() as connection:
         store.delete_photo(connection, store.get_dataset(connection, name), photo_id)
-    afterwards.add_task(sweep, service.database)
 
 
 @router.get(

@@ -11,7 +11,7 @@ from partwise import data
 from partwise.data import Dataset, ExportFormat
 from partwise.limits import MIB
 from partwise_service.access import ZIP_UPLOAD, Policy
-from partwise_service.context import ServiceDep
+from partwise_service.context import FREES_SPACE, ServiceDep
 from partwise_service.datasets import store
 from partwise_service.datasets.classes import edit_classes
 from partwise_service.datasets.joined import repack_as_zip
@@ -28,7 +28,6 @@ from partwise_service.schemas import (
     attachment,
     file_reply,
 )
-from partwise_service.sweep import sweep
 
 router = APIRouter(prefix="/v1/datasets", tags=["datasets"], responses=documented(404))
 
@@ -66,12 +65,11 @@ def get_dataset(service: ServiceDep, name: Name) -> DatasetSchema:
         return DatasetSchema.model_validate(store.get_dataset(connection, name))
 
 
-@router.delete("/{name}", status_code=204)
-def delete_dataset(service: ServiceDep, name: Name, afterwards: BackgroundTasks) -> None:
+@router.delete("/{name}", status_code=204, dependencies=FREES_SPACE)
+def delete_dataset(service: ServiceDep, name: Name) -> None:
     """Delete a dataset and its photos. Its models stay, and jobs that use it finish."""
     with service.database.write() as connection:
         store.discard_dataset(connection, store.get_dataset(connection, name).id)
-    afterwards.add_task(sweep, service.database)
 
 
 @router.put("/{name}/classes", responses=documented(409))

@@ -1,11 +1,10 @@
-from fastapi import APIRouter, BackgroundTasks
+from fastapi import APIRouter
 
-from partwise_service.context import ServiceDep
+from partwise_service.context import FREES_SPACE, ServiceDep
 from partwise_service.jobs import store
 from partwise_service.jobs.schemas import Job, JobSummary, Kind, Status
 from partwise_service.problems import documented
 from partwise_service.schemas import Name, Page, PagingQuery
-from partwise_service.sweep import sweep
 
 router = APIRouter(prefix="/v1/jobs", tags=["jobs"], responses=documented(404))
 
@@ -43,9 +42,8 @@ def cancel_job(service: ServiceDep, job_id: str) -> Job:
         return Job.model_validate(store.get_job(connection, job_id))
 
 
-@router.delete("/{job_id}", status_code=204)
-def delete_job(service: ServiceDep, job_id: str, afterwards: BackgroundTasks) -> None:
+@router.delete("/{job_id}", status_code=204, dependencies=FREES_SPACE)
+def delete_job(service: ServiceDep, job_id: str) -> None:
     """Forget a job and its results, and stop it if it runs. A version that it made stays."""
     with service.database.write() as connection:
         store.delete_job(connection, job_id)
-    afterwards.add_task(sweep, service.database)

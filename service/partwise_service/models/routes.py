@@ -1,12 +1,12 @@
 from typing import Annotated
 
-from fastapi import APIRouter, BackgroundTasks, Form, Response
+from fastapi import APIRouter, Form, Response
 
 from partwise.limits import MAX_BUNDLE_BYTES
 from partwise.model import load_model
 from partwise_service.access import Policy
 from partwise_service.blobs import Blob, read_blob
-from partwise_service.context import ServiceDep
+from partwise_service.context import FREES_SPACE, ServiceDep
 from partwise_service.jobs.schemas import Job
 from partwise_service.jobs.store import cancel_training
 from partwise_service.memory import release_memory
@@ -32,7 +32,6 @@ from partwise_service.schemas import (
     attachment,
     file_reply,
 )
-from partwise_service.sweep import sweep
 
 router = APIRouter(prefix="/v1/models", tags=["models"], responses=documented(404))
 
@@ -61,13 +60,12 @@ def get_model(service: ServiceDep, name: Name) -> ModelDetail:
         return ModelDetail.model_validate(store.get_model(connection, name))
 
 
-@router.delete("/{name}", status_code=204)
-def delete_model(service: ServiceDep, name: Name, afterwards: BackgroundTasks) -> None:
+@router.delete("/{name}", status_code=204, dependencies=FREES_SPACE)
+def delete_model(service: ServiceDep, name: Name) -> None:
     """Delete every version, and cancel its trainings. Running requests and batches finish."""
     with service.changing_models() as connection:
         store.delete_model(connection, name)
         cancel_training(connection, name)
-    afterwards.add_task(sweep, service.database)
 
 
 @router.put("/{name}/pin")
@@ -121,14 +119,16 @@ def get_version(service: ServiceDep, name: Name, version: Number) -> Version:
         return Version.model_validate(store.get_version(connection, name, version))
 
 
-@router.delete("/{name}/versions/{version}", status_code=204, responses=documented(409))
-def delete_version(
-    service: ServiceDep, name: Name, version: Number, afterwards: BackgroundTasks
-) -> None:
+@router.delete(
+    "/{name}/versions/{version}",
+    status_code=204,
+    responses=documented(409),
+    dependencies=FREES_SPACE,
+)
+def delete_version(service: ServiceDep, name: Name, version: Number) -> None:
     """Delete a version that is not pinned. A model goes with its last version."""
     with service.changing_models() as connection:
         store.delete_version(connection, name, version)
-    afterwards.add_task(sweep, service.database)
 
 
 @router.get("/{name}/versions/{version}/labels")
