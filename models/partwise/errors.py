@@ -37,6 +37,10 @@ class OptionError(PartwiseError):
     code = "bad_option"
 
 
+class PhotoOptionError(OptionError, ImageError):
+    """An option doesn't fit one photo. A run over many passes that photo over."""
+
+
 class TooFewExamplesError(PartwiseError):
     """A dataset doesn't hold enough labels to train on."""
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from partwise.data.dataset import ObjectClass, category_ids
-from partwise.outputs.native import pixel
+from partwise.outputs.native import optional, pixel
 from partwise.results import Detections
 
 
@@ -29,5 +29,9 @@ def to_coco(
                 for part in found.parts
                 for number in (pixel(part.x), pixel(part.y), float(part.confidence))
             ]
+        if found.visible_share is not None:
+            entry["visible_share"] = optional(found.visible_share, 3)
+        if detections.truncated:  # the format has no place for the photo as a whole
+            entry["truncated"] = True
         entries.append(entry)
     return entries

@@ -10,11 +10,17 @@ def pixel(value: float) -> float:
     return round(value * 100) / 100
 
 
+def optional(value: float | None, digits: int) -> float | None:
+    """A figure that not every model can give, rounded."""
+    return None if value is None else round(float(value), digits)
+
+
 def to_json(detections: Detections) -> dict[str, Any]:
-    """`image`, `objects`, `groups` and `parts`, as the HTTP API gives them."""
+    """`image`, `objects`, `truncated`, `groups` and `parts`, as the HTTP API gives them."""
     return {
         "image": {"width": detections.width, "height": detections.height},
         "objects": [_object(found) for found in detections.objects],
+        "truncated": detections.truncated,
         "groups": [
             {
                 "id": group.id,
@@ -64,6 +70,7 @@ def _object(found: FoundObject) -> dict[str, Any]:
         "id": found.id,
         "class": found.class_name,
         "confidence": float(found.confidence),
+        "visible_share": optional(found.visible_share, 3),
         "box": {
             "x": pixel(box.x),
             "y": pixel(box.y),
@@ -92,5 +99,7 @@ def _object(found: FoundObject) -> dict[str, Any]:
             "rotation": list(map(float, found.pose_3d.rotation)),
             "translation_mm": list(map(float, found.pose_3d.translation_mm)),
             "reprojection_px": pixel(found.pose_3d.reprojection_px),
+            "confidence": optional(found.pose_3d.confidence, 6),
+            "error_mm": optional(found.pose_3d.error_mm, 2),
         }
     return entry

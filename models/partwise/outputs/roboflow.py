@@ -5,20 +5,21 @@ from collections.abc import Sequence
 from typing import Any
 
 from partwise.data.dataset import ObjectClass
-from partwise.outputs.native import classification_to_json, pixel
+from partwise.outputs.native import classification_to_json, optional, pixel
 from partwise.results import Classification, Detections, PlacedPart
 
 
 def to_roboflow(
     detections: Detections, classes: Sequence[ObjectClass], keypoint_confidence: float = 0.0
 ) -> dict[str, Any]:
-    """`image` and `predictions`, whose `x` and `y` are the centres of the boxes.
+    """`image`, `truncated` and `predictions`, whose `x` and `y` are the centres of the boxes.
 
     Clients find a part by its slot, so one under `keypoint_confidence` is zeroed, never left out.
     """
     ids = {cls.name: index for index, cls in enumerate(classes)}
     return {
         "image": {"width": detections.width, "height": detections.height},
+        "truncated": detections.truncated,
         "predictions": [
             {
                 "x": pixel(found.box.x + found.box.width / 2),
@@ -29,6 +30,7 @@ def to_roboflow(
                 "class": found.class_name,
                 "class_id": ids[found.class_name],
                 "detection_id": str(uuid.uuid4()),
+                "visible_share": optional(found.visible_share, 3),
                 "keypoints": [
                     _keypoint(part, slot, keypoint_confidence)
                     for slot, part in enumerate(found.parts)

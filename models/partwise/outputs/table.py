@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from partwise.outputs.native import pixel
+from partwise.outputs.native import optional, pixel
 from partwise.results import Classification, Detections
 
 Source = str | int  # a photo's name, or a frame's number
@@ -16,6 +16,7 @@ _OBJECT_COLUMNS = (
     *("pose_x", "pose_y", "angle_deg", "scale"),
 )
 _PART_COLUMNS = ("part", "x", "y", "part_confidence", "seen")
+_LAST_COLUMNS = ("visible_share", "truncated")
 _FORMULA_START = re.compile(r"""(?:^|[;\t\r\n])(?=[ "]*[-+=@])""")
 
 
@@ -23,7 +24,7 @@ def to_csv(
     results: Iterable[tuple[Source, Detections]], source_column: str = "photo"
 ) -> Iterator[str]:
     """The header, then each result's rows. An object with no parts has one row."""
-    yield csv_text([(source_column, *_OBJECT_COLUMNS, *_PART_COLUMNS)])
+    yield csv_text([(source_column, *_OBJECT_COLUMNS, *_PART_COLUMNS, *_LAST_COLUMNS)])
     for source, detections in results:
         rows: list[Sequence[Cell]] = []
         for found in detections.objects:
@@ -33,10 +34,13 @@ def to_csv(
                 *map(pixel, (*found.box.xywh, pose.x, pose.y, pose.angle_deg)),
                 round(float(pose.scale), 4),
             )
-            rows += [
-                (*start, p.name, pixel(p.x), pixel(p.y), probability(p.confidence), int(p.seen))
+            parts: list[Sequence[Cell]] = [
+                (p.name, pixel(p.x), pixel(p.y), probability(p.confidence), int(p.seen))
                 for p in found.parts
-            ] or [(*start, *[""] * len(_PART_COLUMNS))]
+            ]
+            share = optional(found.visible_share, 3)
+            end = "" if share is None else share, int(detections.truncated)
+            rows += [(*start, *cells, *end) for cells in parts or [[""] * len(_PART_COLUMNS)]]
         yield csv_text(rows)
 
 

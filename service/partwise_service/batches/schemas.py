@@ -8,6 +8,7 @@ from partwise_service.detection.schemas import (
     DetectedPart,
     ImageSize,
     ModelRef,
+    Truncated,
 )
 from partwise_service.schemas import Body, Confidence, Name, Number
 
@@ -39,6 +40,7 @@ class PhotoDetections(BaseModel):
     photo: str
     image: ImageSize
     objects: list[DetectedObject]
+    truncated: Truncated
     groups: list[DetectedGroup]
     parts: list[DetectedPart]
 

@@ -84,6 +84,7 @@ class _Counts:
     unreadable: int = 0
     objects: int = 0
     empty: int = 0
+    truncated: int = 0
 
 
 def detect(
@@ -141,6 +142,13 @@ def detect(
         summary += f"and {terminal.counted(counts.empty, writer.source)} with none"
     written = " and ".join(f"'{path}'" for path in (output, draw) if path)
     terminal.say(f"{summary}. Wrote {written}." if written else f"{summary}.")
+    if counts.truncated:
+        terminal.warn(
+            [
+                f"In {terminal.counted(counts.truncated, writer.source)}, more objects were found "
+                "than can be listed. Raise --min-confidence, or cut the pictures into pieces."
+            ]
+        )
     if counts.unreadable:
         terminal.say(f"Error: {counts.unreadable:,} of the photos could not be read.", "red")
         raise typer.Exit(1)
@@ -152,6 +160,7 @@ def _counted(results: Iterator[Result], counts: _Counts) -> Iterator[Result]:
         if isinstance(answer, Detections):
             counts.objects += len(answer.objects)
             counts.empty += not answer.objects
+            counts.truncated += answer.truncated
         yield source, answer
 
 

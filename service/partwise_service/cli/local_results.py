@@ -123,16 +123,17 @@ def print_results(results: Sequence[Result]) -> None:
         if isinstance(answer, Classification):
             rows.append((source, answer.classes[0].class_name, answer.classes[0].confidence))
             continue
-        columns = (*columns[:3], "x", "y", "angle", "scale", "parts seen")
+        columns = (*columns[:3], "x", "y", "angle", "scale", "parts seen", "visible")
         rows += [
             (
                 *(source, found.class_name, found.confidence),
                 *map(round, (found.pose.x, found.pose.y, found.pose.angle_deg)),
                 found.pose.scale,
                 f"{sum(part.seen for part in found.parts)} of {len(found.parts)}",
+                found.visible_share,
             )
             for found in answer.objects
-        ] or [(source, *[None] * 7)]
+        ] or [(source, *[None] * 8)]
     terminal.print_table("Results", columns, rows)
 
 

@@ -1,8 +1,15 @@
 """The replies of detection, for the OpenAPI document. Replies are not checked against them."""
 
+from typing import Annotated
+
 from pydantic import BaseModel, Field
 
 from partwise.results import Box, PlacedPart, Pose, Pose3D
+
+Truncated = Annotated[bool, Field(description="More objects were found than a reply may list.")]
+VisibleShare = Annotated[
+    float | None, Field(description="How much of it shows, in 0..1; null if the model can't tell.")
+]
 
 
 class ModelRef(BaseModel):
@@ -21,6 +28,7 @@ class DetectedObject(BaseModel):
     id: int
     class_name: str = Field(alias="class", examples=["mug"])
     confidence: float = Field(examples=[0.98])
+    visible_share: VisibleShare
     box: Box
     pose: Pose
     parts: list[PlacedPart] = Field(description="Every part of the class, in the class's order.")
@@ -52,6 +60,7 @@ class DetectReply(BaseModel):
     model: ModelRef
     image: ImageSize
     objects: list[DetectedObject]
+    truncated: Truncated
     groups: list[DetectedGroup]
     parts: list[DetectedPart]
 
@@ -64,6 +73,8 @@ class CocoResult(BaseModel):
     bbox: list[float]
     score: float
     keypoints: list[float] = []
+    visible_share: VisibleShare = None
+    truncated: Truncated = False
 
 
 class RoboflowKeypoint(BaseModel):
@@ -80,6 +91,7 @@ class RoboflowPrediction(RoboflowKeypoint):
     width: float
     height: float
     detection_id: str
+    visible_share: VisibleShare
     keypoints: list[RoboflowKeypoint]
 
 
@@ -87,6 +99,7 @@ class RoboflowReply(BaseModel):
     """The reply with `format=roboflow`."""
 
     image: ImageSize
+    truncated: Truncated
     predictions: list[RoboflowPrediction]
 
 

@@ -63,6 +63,7 @@ def test_json_has_the_documented_shape():
         "id": 0,
         "class": "mug",
         "confidence": 0.93,
+        "visible_share": None,
         "box": {"x": 100, "y": 80, "width": 100, "height": 40},
         "pose": {"x": 150, "y": 98, "angle_deg": -12.4, "scale": 1.08},
         "parts": [
@@ -77,6 +78,32 @@ def test_json_has_the_documented_shape():
         (0, False),
         (None, True),
     ]
+
+
+@pytest.mark.parametrize(("truncated", "share"), [(False, None), (True, 0.0), (True, 0.625)])
+def test_every_format_that_can_tells_of_a_cut_list_and_the_visible_share(truncated, share):
+    objects = tuple(replace(each, visible_share=share) for each in FOUND.objects)
+    found = replace(FOUND, objects=objects, truncated=truncated)
+    for reply, key in (
+        (outputs.to_json(found), "objects"),
+        (outputs.to_roboflow(found, CLASSES), "predictions"),
+    ):
+        assert reply["truncated"] is truncated
+        assert [each["visible_share"] for each in reply[key]] == [share] * 2
+    entries = outputs.to_coco(found, CLASSES)
+    told = [(each.get("truncated", False), each.get("visible_share")) for each in entries]
+    assert told == [(truncated, share)] * 2
+    header, *rows = rows_of(outputs.to_csv([("a.jpg", found)]))
+    assert header[-2:] == ["visible_share", "truncated"]
+    wanted = ["" if share is None else str(share), str(int(truncated))]
+    assert [row[len(header) - 2 :] for row in rows] == [wanted] * 3
+
+
+@pytest.mark.parametrize("known", [(None, None), (0.25, 14.5)])
+def test_a_3d_pose_says_how_far_to_trust_it(known):
+    posed = replace(MUG, pose_3d=Pose3D((0.0,) * 9, (1, 2, 3), 0.5, *known))
+    [entry] = outputs.to_json(Detections(9, 9, (posed,)))["objects"]
+    assert (entry["pose_3d"]["confidence"], entry["pose_3d"]["error_mm"]) == known
 
 
 def test_numpy_numbers_become_plain_ones():

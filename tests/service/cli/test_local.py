@@ -69,6 +69,18 @@ def here(tmp_path, monkeypatch, dataset):
     return tmp_path
 
 
+def test_a_list_that_is_cut_short_is_marked_and_warned_of(bundle, here, monkeypatch):
+    pair = demo_scene(1, objects=[Plant("valve", x, 240, 30) for x in (160, 470)], clutter=0)
+    Path("photos/pair.jpg").write_bytes(pair.read())
+    assert "can be listed" not in run("detect", bundle, "photos").stderr
+    monkeypatch.setattr("partwise.limits.MAX_OBJECTS_PER_PHOTO", 1)
+    result = run("detect", bundle, "photos", "--json")
+    assert [each["photo"] for each in json.loads(result.stdout) if each["truncated"]] == [
+        "pair.jpg"
+    ]
+    assert "In 1 photo, more objects" in result.stderr
+
+
 def write_video(name, places):
     with VideoWriter(name, 25) as writer:
         for x in places:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from partwise.data.dataset import Label, Photo
-from partwise.errors import LimitError, OptionError
+from partwise.errors import LimitError, OptionError, PhotoOptionError
 
 Range = tuple[float, float]  # the least and the greatest length of an object, in pixels
 
@@ -68,7 +68,7 @@ def search_ranges(
             f"{smallest:g} pixels long. Give a larger object_size, and enlarge the photo to match."
         )
     if asked and asked[0] > 2 * max(width, height):
-        raise OptionError(
+        raise PhotoOptionError(
             f"object_size is {asked[0]:g} to {asked[1]:g}, over twice the length of this photo of "
             f"{width}×{height}. Give the objects' length in the photo's own pixels."
         )
