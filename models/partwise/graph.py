@@ -8,7 +8,7 @@ import numpy as np
 import onnxruntime
 from onnx import TensorProto, helper, numpy_helper
 
-from partwise.arrays import Floats
+from partwise.arrays import Floats, Ints
 from partwise.threads import core_count
 
 _RUNTIME_DOMAIN = "com.microsoft"
@@ -41,6 +41,14 @@ class Graph:
         """One of ONNX Runtime's own operators."""
         return self.node(operator, *inputs, domain=_RUNTIME_DOMAIN, **attributes)
 
+    def int8_matmul(self, x: str, codes: Ints, scales: Floats) -> str:
+        """x @ (codes × scales) in 8-bit arithmetic, for (I, O) int8 `codes` and (O,) `scales`."""
+        if not _signed_products_saturate():
+            return self.fused("DynamicQuantizeMatMul", x, codes, scales)
+        unsigned = (codes.astype(np.int16) + 128).astype(np.uint8)
+        zero_points = np.full(len(scales), 128, np.uint8)
+        return self.fused("DynamicQuantizeMatMul", x, unsigned, scales, zero_points)
+
     def conv(self, x: str, weights: Floats, bias: Floats | None = None, **attributes: Any) -> str:
         """A convolution padded so that output cell i is centred on input cell i × stride."""
         extra = [] if bias is None else [bias]
@@ -64,10 +72,22 @@ class Graph:
     def _constant(self, value: Any) -> str:
         array = np.asarray(value)
         name = f"constant{len(self._constants)}"
-        if array.dtype != np.int8:
+        if array.dtype not in (np.int8, np.uint8):
             array = array.astype(np.int64 if array.dtype.kind == "i" else np.float32)
         self._constants.append(numpy_helper.from_array(array, name))
         return name
+
+
+@cache
+def _signed_products_saturate() -> bool:
+    """Whether this CPU clips sums of uint8 × int8 products to 16 bits, as x86 does without VNNI.
+
+    Unsigned weights are exact on every CPU, but with VNNI they make the transformer 60% slower.
+    """
+    graph, codes = Graph(), np.full((64, 16), 127, np.int8)
+    product = graph.fused("DynamicQuantizeMatMul", graph.input([4, 64]), codes, np.ones(16))
+    [sums] = graph.compile(product)(np.ones((4, 64), np.float32))
+    return not np.allclose(sums, codes.sum(axis=0), rtol=0.01)
 
 
 @cache

@@ -72,9 +72,7 @@ class Transformer(Basis):
         def linear(x: str, layer: Linear) -> str:
             # A few tokens have huge values, so each is brought to the 8-bit range by itself.
             peak = graph.node("ReduceMax", graph.node("Abs", x), [2])
-            x = graph.fused(
-                "DynamicQuantizeMatMul", graph.node("Div", x, peak), layer.codes, layer.scales
-            )
+            x = graph.int8_matmul(graph.node("Div", x, peak), layer.codes, layer.scales)
             return graph.node("Add", graph.node("Mul", x, peak), layer.bias)
 
         def norm(x: str, gain: Floats, bias: Floats) -> str:
