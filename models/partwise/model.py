@@ -1,7 +1,7 @@
 """A trained model of any kind: detecting, saving and loading."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -39,6 +39,7 @@ class Model:
     # Without these, the scores of groups and of part hypotheses stand as their confidences.
     group_calibration: Calibration | None = None
     hypothesis_calibration: Calibration | None = None
+    training_sha256: tuple[str, ...] | None = None  # of its photos; bundle format 1 has none
 
     def __repr__(self) -> str:
         return f"<Model of kind {self.options.kind!r}: {[each.name for each in self.classes]}>"
@@ -109,6 +110,16 @@ class Model:
     def heat_maps(self, image: Image, *, checkpoint: Checkpoint | None = None) -> HeatMaps:
         """The dense evidence by class and part: (h, w) in 0..1, each spanning the whole photo."""
         return self.recogniser.heat_maps(open_picture(image), checkpoint)
+
+    def seen_photos(self, hashes: Iterable[tuple[str, str]]) -> tuple[str, ...] | None:
+        """The names of the training photos among `(photo.name, photo.sha256())` pairs.
+
+        None if the model is from bundle format 1, which doesn't record them.
+        """
+        if self.training_sha256 is None:
+            return None
+        known = set(self.training_sha256)
+        return tuple(name for name, sha256 in hashes if sha256 in known)
 
     def as_judged(self, photo: Photo) -> Photo:
         """The photo with the labels that this model's detections should be scored against."""

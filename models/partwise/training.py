@@ -3,11 +3,15 @@
 from collections import Counter
 from dataclasses import replace
 from importlib import import_module
+from itertools import compress
 from typing import Any
+
+import numpy as np
 
 from partwise.data.dataset import Dataset, ObjectClass
 from partwise.errors import TooFewExamplesError
 from partwise.evaluation.folds import FOLDS
+from partwise.evaluation.pairing import in_model_terms
 from partwise.geometry.pose import Camera
 from partwise.model import Model
 from partwise.options import TrainOptions
@@ -18,25 +22,40 @@ MIN_PHOTOS = FOLDS  # of a class: each fold holds one out
 
 
 def train(dataset: Dataset, *, progress: Progress | None = None, **options: Any) -> Model:
-    """Train on the labelled photos outside the test split. See `TrainOptions` for the options.
+    """Train a model on a dataset's labelled photos, except those of its test split.
 
-    `progress` is told the stage's name and the share of the work that is done.
+    `options` are the fields of `TrainOptions`. `progress` is called with the stage's name and the
+    share of the work that is done. A part that is never labelled is left out of the model, with a
+    warning in its report. Raises `OptionError`, `TooFewExamplesError`, or `BackboneError` if
+    pretrained weights can't be had.
     """
     if not isinstance(dataset, Dataset):
         raise TypeError("train takes a Dataset, as in train(partwise.load_dataset(path)).")
     chosen = TrainOptions.from_keywords(**options)
     check_trainable(dataset, chosen)
     progress = progress or (lambda stage, share: None)
-    photos, classes = dataset.training_photos, _labelled_classes(dataset, chosen)
+    pairs = {cls.name: (cls, _as_learned(cls, dataset, chosen)) for cls in dataset.classes}
+    photos = tuple(in_model_terms(photo, pairs) for photo in dataset.training_photos)
+    shown = _photos_showing(dataset)
+    classes = tuple(learned for name, (_, learned) in pairs.items() if name in shown)
     # Imported only now, since each kind's training needs its own heavy libraries.
     training = import_module(f"partwise.recognisers.{chosen.kind}.training")
     trained = training.train(photos, classes, chosen, progress)
     progress("calibrating", 0.99)
     calibration, report = assess(trained, classes, len(photos))
+    warnings = (_left_out_warning(*pairs[cls.name]) for cls in classes if cls.left_out)
     [(photo_size, _)] = Counter((photo.width, photo.height) for photo in photos).most_common(1)
-    camera = Camera(dataset.camera_matrix, *photo_size) if dataset.camera_matrix else None
-    evidence = trained.group_calibration, trained.hypothesis_calibration
-    return Model(classes, chosen, trained.recogniser, calibration, report, camera, *evidence)
+    return Model(
+        classes,
+        chosen,
+        trained.recogniser,
+        calibration,
+        replace(report, warnings=(*warnings, *report.warnings)),
+        Camera(dataset.camera_matrix, *photo_size) if dataset.camera_matrix else None,
+        trained.group_calibration,
+        trained.hypothesis_calibration,
+        training_sha256=tuple(sorted({photo.sha256() for photo in photos})),
+    )
 
 
 def check_trainable(dataset: Dataset, options: TrainOptions) -> None:
@@ -61,13 +80,6 @@ def check_trainable(dataset: Dataset, options: TrainOptions) -> None:
                 f"A categoriser needs {MIN_PHOTOS} photos of each class that show no other class; "
                 f"{', '.join(few)}. Add such photos, or train another kind, which finds objects."
             )
-    for kind in _labelled_classes(dataset, options):
-        problems += [
-            f"Part '{part}' of class '{kind.name}' is labelled in none of the photos; label it, or "
-            "remove it from the class."
-            for part, used in zip(kind.parts, _parts_used(dataset, kind), strict=True)
-            if not used
-        ]
     if problems:
         raise TooFewExamplesError(" ".join(problems))
 
@@ -78,23 +90,22 @@ def _photos_showing(dataset: Dataset, *, alone: bool = False) -> Counter[str]:
     return Counter(name for names in shown if len(names) == 1 or not alone for name in names)
 
 
-def _parts_used(dataset: Dataset, kind: ObjectClass) -> list[bool]:
-    labels = [
-        label
-        for photo in dataset.training_photos
-        for label in photo.labels
-        if label.class_name == kind.name and not label.ignored
-    ]
-    return [any(label.visibility[part] for label in labels) for part in range(len(kind.parts))]
+def _as_learned(cls: ObjectClass, dataset: Dataset, options: TrainOptions) -> ObjectClass:
+    """The class with only the parts that the model will place."""
+    if options.kind != "parts":
+        return cls.with_parts(())
+    labelled = np.zeros(len(cls.parts), bool)
+    for photo in dataset.training_photos:
+        for label in photo.labels:
+            if label.class_name == cls.name and not label.ignored:
+                labelled |= label.visibility[: len(cls.parts)] > 0
+    learned = cls.with_parts(tuple(compress(cls.parts, labelled)))
+    return replace(learned, left_out=tuple(np.flatnonzero(~labelled).tolist()))
 
 
-def _labelled_classes(dataset: Dataset, options: TrainOptions) -> tuple[ObjectClass, ...]:
-    """The classes that have examples, less the parts that the model will not place."""
-    shown = _photos_showing(dataset)
-    return tuple(
-        kind
-        if options.kind == "parts" and any(_parts_used(dataset, kind))
-        else replace(kind, parts=(), parts_xyz_mm=None)
-        for kind in dataset.classes
-        if kind.name in shown
+def _left_out_warning(labelled: ObjectClass, learned: ObjectClass) -> str:
+    names = ", ".join(repr(labelled.parts[index]) for index in learned.left_out)
+    return (
+        f"Class '{learned.name}' has parts that no training photo labels, so the model leaves them "
+        f"out: {names}. Label them, or remove them from the class."
     )

@@ -2,6 +2,7 @@ import csv
 import io
 import zipfile
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from benchmarks.servers import wait_for_job, zipped
@@ -73,6 +74,17 @@ def test_evaluation_scores_the_test_split_and_matches_parts_by_name(live, name, 
     for key in ("box_ap50", "keypoint_ap", "pck", "f1"):
         assert scores[key] == pytest.approx(getattr(expected, key), abs=0.01)
     assert scores["worst_photos"][0]["name"] == expected.worst_photos[0].name
+
+
+def test_an_evaluation_names_the_training_photos(live, name, valve_dataset, valve_photo):
+    client, copy = live.client, replace(valve_dataset.photos[0], name="renamed.jpg")
+    labels = zipped(replace(valve_dataset, photos=(valve_photo, copy)))
+    client.post("/v1/datasets", data={"name": name}, files={"file": labels})
+    old = Path(__file__).with_name("stored") / "bundle-1.safetensors"
+    client.post(f"/v1/models/{name}/versions", files={"file": old.read_bytes()})
+    for model, seen in (("valves", ["renamed.jpg"]), (name, None)):
+        job = client.post(f"/v1/models/{model}/evaluate", json={"dataset": name}).json()
+        assert wait_for_job(client, job)["evaluation"]["seen_photos"] == seen
 
 
 def test_a_categoriser_is_scored_by_its_names_wherever_the_boxes_are(live, name, quick_bundles):

@@ -3,6 +3,7 @@
 Coordinates are pixels of the upright image: origin at its top left corner, y down.
 """
 
+import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
@@ -30,6 +31,8 @@ class ObjectClass:
     category_id: int | None = None  # the id that a COCO file gave it
     parts_xyz_mm: tuple[tuple[float, float, float], ...] | None = None
     flip_idx: tuple[int, ...] | None = None  # for each part, the part that it is in a mirror
+    # In a model: the indices, among the dataset's parts, of those that were never labelled.
+    left_out: tuple[int, ...] = ()
 
     def with_parts(self, parts: Sequence[str]) -> "ObjectClass":
         """The class with other parts. 3-D positions and mirror pairs follow them by name.
@@ -79,6 +82,10 @@ class Photo:
     labels: tuple[Label, ...] = ()
     labelled: bool = True  # labelled with no labels means clutter; unlabelled teaches nothing
     split: Split = "train"
+
+    def sha256(self) -> str:
+        """The hash of the photo's file, which identifies it under any name."""
+        return hashlib.sha256(self.read()).hexdigest()
 
     @property
     def shown_classes(self) -> tuple[str, ...]:

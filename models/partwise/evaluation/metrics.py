@@ -91,6 +91,13 @@ class Evaluation:
     confusion: tuple[Confusion, ...] = ()  # the cells that aren't 0, largest first
 
 
+@dataclass(frozen=True)
+class DatasetEvaluation(Evaluation):
+    """A finished model's scores on a dataset. They are too high by what `seen_photos` add."""
+
+    seen_photos: tuple[str, ...] | None = None  # its training photos; None if it can't know
+
+
 def match(labels: Sequence[Label], objects: Sequence[FoundObject]) -> Ints:
     """For each object (best first), the index of the label that it found, FALSE or IGNORED."""
     names, boxes = [item.class_name for item in objects], [item.box.xywh for item in objects]

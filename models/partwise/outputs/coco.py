@@ -13,9 +13,11 @@ def to_coco(
 ) -> list[dict[str, Any]]:
     """One entry an object. `image_id` must be the ground truth's, and of the same type.
 
-    Scoring is by distance alone, so a part that is not seen is sent at its likeliest place.
+    Scoring is by distance alone, so a part that is not seen is sent at its likeliest place. A part
+    that training left out is sent as zeros, so that the others keep their positions in the list.
     """
     ids, entries = category_ids(classes), []
+    left_out = {cls.name: cls.left_out for cls in classes}
     for found in detections.objects:
         entry = {
             "image_id": image_id,
@@ -24,11 +26,10 @@ def to_coco(
             "score": float(found.confidence),
         }
         if found.parts:
-            entry["keypoints"] = [
-                number
-                for part in found.parts
-                for number in (pixel(part.x), pixel(part.y), float(part.confidence))
-            ]
+            triples = [(pixel(p.x), pixel(p.y), float(p.confidence)) for p in found.parts]
+            for index in left_out[found.class_name]:
+                triples.insert(index, (0, 0, 0))
+            entry["keypoints"] = [number for triple in triples for number in triple]
         if found.visible_share is not None:
             entry["visible_share"] = optional(found.visible_share, 3)
         if detections.truncated:  # the format has no place for the photo as a whole

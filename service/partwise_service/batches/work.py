@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from partwise.data.images import open_picture
 from partwise.errors import ImageError, LimitError
-from partwise.evaluation.metrics import Evaluation, evaluate
+from partwise.evaluation.metrics import DatasetEvaluation, evaluate
 from partwise.evaluation.pairing import in_model_terms
 from partwise.model import Model
 from partwise_service.batches.results import finished_photos
@@ -61,7 +61,7 @@ def _detect(database: Database, job: Row, model: Model, row: Row) -> dict[str, A
     return {"result": found, "error": None}
 
 
-def _evaluate(database: Database, job: Row, model: Model) -> Evaluation:
+def _evaluate(database: Database, job: Row, model: Model) -> DatasetEvaluation:
     classes = to_classes(job.request["classes"])
     paired = {}
     for cls, stored in zip(classes, job.request["classes"], strict=True):
@@ -73,4 +73,8 @@ def _evaluate(database: Database, job: Row, model: Model) -> Evaluation:
         for row, found in finished_photos(database, job.id)
         if found is not None
     )
-    return evaluate(pairs, classes, job.request["threshold"])
+    scores = evaluate(pairs, classes, job.request["threshold"])
+    query = jobs.select_photos(job.id).with_only_columns(job_photos.c.name, job_photos.c.sha256)
+    with database.read() as connection:
+        seen = model.seen_photos(connection.execute(query))
+    return DatasetEvaluation(**vars(scores), seen_photos=seen)

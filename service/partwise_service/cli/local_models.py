@@ -23,7 +23,7 @@ from partwise_service.cli.local_bundles import is_bundle, open_bundle
 from partwise_service.cli.local_labels import describe_labels
 from partwise_service.cli.local_photos import Gallery
 
-_WORST_SHOWN = 5
+_PHOTOS_SHOWN = 5
 
 
 def train(
@@ -73,12 +73,15 @@ def evaluate(
     )
     scored = [cls for _, cls in classes.values()]
     scores = metrics.evaluate(terminal.tracked(pairs, len(photos), "photos"), scored, threshold)
+    seen = model.seen_photos((photo.name, photo.sha256()) for photo in photos)
     if as_json:
-        terminal.print_json({"split": split, "threshold": threshold, **asdict(scores)})
+        about = {"split": split, "threshold": threshold, "seen_photos": seen}
+        terminal.print_json({**about, **asdict(scores)})
     else:
         _print_scores(
             f"{terminal.counted(scores.photos, 'photo')} (split: {split})", scores, threshold
         )
+    terminal.warn(_seen_warning(seen, len(photos)))
 
 
 def inspect(
@@ -123,8 +126,25 @@ def unscored(
     for cls in learned:
         if cls not in partners:
             yield f"The labels have no class '{cls.name}' to score against."
-        elif absent := [part for part in cls.parts if part not in partners[cls].parts]:
+            continue
+        if absent := [part for part in cls.parts if part not in partners[cls].parts]:
             yield f"The labels of '{cls.name}' have no parts {absent} to score against."
+        if cls.parts and (extra := [p for p in partners[cls].parts if p not in cls.parts]):
+            yield f"The model's '{cls.name}' has no parts {extra} to score."
+
+
+def _seen_warning(seen: Sequence[str] | None, photos: int) -> Iterator[str]:
+    if seen is None:
+        yield (
+            "This bundle is too old to record its training photos. If any are among these, the "
+            "scores are too high."
+        )
+    elif seen:
+        names = ", ".join(map(repr, seen[:_PHOTOS_SHOWN])) + ", …" * (len(seen) > _PHOTOS_SHOWN)
+        yield (
+            f"The model was trained on {len(seen):,} of these {photos:,} photos ({names}), so the "
+            "scores are too high. Score other photos; --json lists all as `seen_photos`."
+        )
 
 
 def _draw_previews(dataset: Dataset, folder: Path) -> None:
@@ -191,7 +211,7 @@ def _print_scores(title: str, scores: metrics.Evaluation, threshold: float) -> N
                 photo.worst_part,
                 photo.worst_error_share if photo.worst_part else None,
             )
-            for photo in scores.worst_photos[:_WORST_SHOWN]
+            for photo in scores.worst_photos[:_PHOTOS_SHOWN]
         ],
     )
 

@@ -3,7 +3,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from partwise.evaluation.metrics import Evaluation
+from partwise.evaluation.metrics import DatasetEvaluation
 from partwise_service.schemas import Reply
 
 Kind = Literal["train", "detect", "evaluate", "assist"]
@@ -29,4 +29,6 @@ class JobSummary(Reply):
 
 
 class Job(JobSummary):
-    evaluation: Evaluation | None = Field(description="The scores, once an evaluation succeeds.")
+    evaluation: DatasetEvaluation | None = Field(
+        description="The scores, once an evaluation succeeds."
+    )

@@ -135,6 +135,7 @@ def test_train_detect_evaluate_and_inspect_a_categoriser(here):
         ("train labels.zip -o photos", "is a folder"),
         ("train labels.zip -o photos/v2.jpg/model", "v2.jpg"),
         ("train labels.zip --basis gabor,sift", "'sift'; choose from"),
+        ("train labels.zip --kind hough_forest --group-classifier svm", "has no effect"),
         ("train absent", "absent"),
         ("detect labels.zip photos", "bundle"),
         ("detect photos MODEL", "'photos' is not a bundle. The first argument"),
@@ -241,6 +242,20 @@ def test_evaluate_matches_parts_by_name_and_prefers_the_test_split(here, bundle,
     assert (scores["photos"], scores["found"], scores["pck"]) == (1, 1, 1)
     assert "no parts ['inlet']" in result.stderr
     assert "3 photos" in run("evaluate", bundle, "backwards.zip", "--split", "all").stdout
+
+
+def test_evaluate_names_the_photos_that_the_model_was_trained_on(here, bundle, dataset):
+    copy = replace(demo_dataset(1).photos[0], name="renamed.jpg")
+    export_dataset(Dataset(DEMO_CLASSES, (copy, *dataset.photos)), "coco", "mixed.zip")
+    result = run("evaluate", bundle, "mixed.zip", "--json")
+    assert json.loads(result.stdout)["seen_photos"] == ["renamed.jpg"]
+    assert "trained on 1 of these 4 photos" in " ".join(result.stderr.split())
+    assert "too high" not in " ".join(run("evaluate", bundle, "labels.zip").stderr.split())
+
+    old = Path(__file__).parents[1] / "stored/bundle-1.safetensors"
+    result = run("evaluate", old, "labels.zip", "--json")
+    assert json.loads(result.stdout)["seen_photos"] is None
+    assert "too old" in result.stderr
 
 
 def test_evaluate_refuses_labels_of_other_classes(here, bundle, dataset):

@@ -142,17 +142,12 @@ def test_pose_in_three_dimensions(valves, upright):
 
 
 def test_too_few_examples_lists_every_problem(valves):
-    stray = Label("nut", (5, 5, 40, 40), np.zeros((0, 2)), np.zeros(0, int))
-    parts = len(valves.classes[0].parts)
-
-    def spoil(photo):
-        labels = (replace(a, visibility=2 * (np.arange(parts) > 0)) for a in photo.labels)
-        return replace(
-            photo, labels=(*labels, stray) if photo is valves.photos[0] else tuple(labels)
-        )
-
-    dataset = Dataset((*valves.classes, ObjectClass("nut")), tuple(map(spoil, valves.photos)))
-    wanted = f"'nut' is labelled in 1 .* '{valves.classes[0].parts[0]}' of class 'valve'"
+    names = "nut", "bolt"
+    strays = [Label(name, (5, 5, 40, 40), np.zeros((0, 2)), np.zeros(0, int)) for name in names]
+    first, *others = valves.photos
+    photos = replace(first, labels=(*first.labels, *strays)), *others
+    dataset = Dataset((*valves.classes, *map(ObjectClass, names)), photos)
+    wanted = "'nut' is labelled in 1 .* 'bolt' is labelled in 1"
     with pytest.raises(TooFewExamplesError, match=wanted):
         partwise.train(dataset)
     with pytest.raises(TooFewExamplesError, match="None of the dataset's 0 photos"):
