@@ -18,6 +18,7 @@ import httpx
 import numpy as np
 from benchmarks.browser import chromium
 from benchmarks.servers import Process, launcher, wait_for, zipped
+from playwright.sync_api import sync_playwright
 
 import partwise
 from partwise.data import Dataset
@@ -135,7 +136,7 @@ def browsing(server: Process, dataset: Dataset) -> None:
 
     photos = tuple(map(copy, range(BROWSED_PHOTOS)))
     user = Labeller(server.client, replace(dataset, photos=photos))
-    with chromium() as browser:
+    with sync_playwright() as playwright, chromium(playwright) as browser:
         page = browser.new_page(viewport={"width": 1440, "height": 900})
         page.goto(f"{server.url}/#/datasets/set/label/{BROWSED_PHOTOS // 2}")
         page.wait_for_selector(".picture img")

@@ -1,12 +1,14 @@
-"""Real Chromium on a real server. Any script error or breach of the policy fails a test."""
+"""Real browsers on a real server. Any script error or breach of the policy fails a test."""
 
+from contextlib import ExitStack
 from dataclasses import replace
+from functools import cache
 from urllib.parse import quote
 
 import pytest
-from benchmarks.browser import CHROMIUM, chromium
+from benchmarks.browser import CHROMIUM, FIREFOX, chromium, firefox
 from benchmarks.servers import launcher, wait_for
-from playwright.sync_api import expect
+from playwright.sync_api import expect, sync_playwright
 
 from partwise.data.demo import DEMO_CLASSES, demo_scene
 
@@ -15,16 +17,30 @@ WAIT_MS = 120_000
 
 
 @pytest.fixture(scope="package")
-def browser():
-    if not CHROMIUM:
-        pytest.skip("needs Chromium, which .ci/browser installs")
+def browsers():
+    """`browsers("firefox")` starts it when first asked, or skips the test."""
     expect.set_options(timeout=WAIT_MS)
-    with chromium() as browser:
+    known = {"chromium": (CHROMIUM, chromium), "firefox": (FIREFOX, firefox)}
+    with sync_playwright() as playwright, ExitStack() as stack:
+
+        @cache
+        def browser(name):
+            program, start = known[name]
+            if not program:
+                pytest.skip(f"needs {name.title()}, which .ci/browser installs")
+            return stack.enter_context(start(playwright))
+
         yield browser
 
 
+@pytest.fixture
+def browser(browsers, request):
+    """Chromium, unless the test names others by indirect parametrisation."""
+    return browsers(getattr(request, "param", "chromium"))
+
+
 @pytest.fixture(scope="package")
-def server(browser, tmp_path_factory):
+def server(tmp_path_factory):
     """With a key, so that a request that forgets it fails."""
     with launcher(tmp_path_factory.mktemp("console")) as launch:
         yield launch("serve", api_key=KEY)
@@ -113,7 +129,9 @@ def new_tab(browser, server):
             faults.append(message.text)
 
     def new_tab(key=KEY):
-        contexts.append(browser.new_context(permissions=["clipboard-read", "clipboard-write"]))
+        contexts.append(browser.new_context(viewport={"width": 1280, "height": 800}))
+        if browser.browser_type.name == "chromium":  # Firefox has preferences for these
+            contexts[-1].grant_permissions(["clipboard-read", "clipboard-write"])
         page = contexts[-1].new_page()
         page.set_default_timeout(WAIT_MS)
         page.on("pageerror", lambda error: faults.append(error.stack))

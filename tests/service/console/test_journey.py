@@ -6,6 +6,7 @@ import re
 import subprocess
 
 import numpy as np
+import pytest
 from playwright.sync_api import expect
 
 
@@ -13,7 +14,8 @@ def places(label):
     return [(part["x"], part["y"]) for part in label["parts"]]
 
 
-def test_from_photos_to_an_endpoint(new_tab, server, scenes, tmp_path):
+@pytest.mark.parametrize("browser", ["chromium", "firefox"], indirect=True)
+def test_from_photos_to_an_endpoint(new_tab, server, scenes, name, tmp_path):
     *scenes, valve_photo = scenes
     tab, key = new_tab(key=None).visit(), server.client.headers["Authorization"].split()[1]
     page = tab.page
@@ -26,7 +28,7 @@ def test_from_photos_to_an_endpoint(new_tab, server, scenes, tmp_path):
     for scene in scenes:
         (tmp_path / scene.name).write_bytes(scene.read())
     tab.choose_files("Choose files", sorted(tmp_path.glob("*.jpg")))
-    page.get_by_label("Name").fill("journey")
+    page.get_by_label("Name").fill(name)
     tab.press("Enter")
     tab.button("Name classes and parts").click()
     for word in ("valve", "inlet", "outlet", "body", "bonnet", "wheel"):
@@ -42,22 +44,20 @@ def test_from_photos_to_an_endpoint(new_tab, server, scenes, tmp_path):
             tab.sees(part, ".guide h2")
             tab.click(*xy)
         tab.press("Enter")
-    np.testing.assert_allclose(
-        places(tab.stored("journey")[0]), scenes[0].labels[0].parts_xy, atol=1.5
-    )
+    np.testing.assert_allclose(places(tab.stored(name)[0]), scenes[0].labels[0].parts_xy, atol=1.5)
 
-    tab.wait_for_assistant("journey")
+    tab.wait_for_assistant(name)
     tab.sees("Model-labelled", ".guide")
-    assert tab.stored("journey", 3) is None
+    assert tab.stored(name, 3) is None
     tab.press("Enter")
     truth = scenes[3].labels[0].parts_xy
-    np.testing.assert_allclose(places(tab.stored("journey", 3)[0]), truth, atol=15)
-    queue = server.client.get("/v1/datasets/journey/assist/queue").json()["items"]
+    np.testing.assert_allclose(places(tab.stored(name, 3)[0]), truth, atol=15)
+    queue = server.client.get(f"/v1/datasets/{name}/assist/queue").json()["items"]
     tab.sees(queue[0]["name"], ".toolbar")
     tab.sees("Model-labelled", ".guide")
     tab.press("x")
     tab.sees("inlet", ".guide h2")
-    assert server.client.get("/v1/datasets/journey").json()["labelled_images"] == 4
+    assert server.client.get(f"/v1/datasets/{name}").json()["labelled_images"] == 4
 
     page.get_by_role("link", name="Train").first.click()
     tab.button("Train").click()
@@ -65,7 +65,7 @@ def test_from_photos_to_an_endpoint(new_tab, server, scenes, tmp_path):
     tab.sees("No version was made")
     tab.button("Train").click()
     expect(page.get_by_role("progressbar", name="Training")).to_be_visible()
-    expect(page).to_have_url(re.compile("models/journey/report/1"), timeout=600_000)
+    expect(page).to_have_url(re.compile(f"models/{name}/report/1"), timeout=600_000)
     for words in ("on 4 photos", "Label about 16 more", "Error per part", "Threshold", "off by"):
         tab.sees(words)
     expect(page.locator(".gallery img[src]").first).to_be_attached()
