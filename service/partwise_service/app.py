@@ -9,7 +9,7 @@ from anyio.to_thread import current_default_thread_limiter
 from fastapi import FastAPI
 from fastapi.routing import iter_route_contexts
 
-from partwise_service import compat, monitoring, problems
+from partwise_service import compat, monitoring, previews, problems
 from partwise_service.access import OPEN
 from partwise_service.assist import routes as assist
 from partwise_service.batches import routes as batches
@@ -48,17 +48,18 @@ def create_app(settings: Settings) -> FastAPI:
         version=version("partwise"),
         description=_DESCRIPTION,
         lifespan=lifespan,
+        docs_url=None,  # the console serves it, since FastAPI's page needs the internet
         redoc_url=None,
         redirect_slashes=False,  # curl shows nothing for a redirect, and a 404 names the path
         generate_unique_id_function=lambda route: route.name,
         form_limits={"max_files": 4, "max_fields": 16},
     )
     app.state.service = service
-    for route in iter_route_contexts(app.routes):  # so far only FastAPI's own: the API's reference
+    for route in iter_route_contexts(app.routes):  # so far only FastAPI's own: the OpenAPI document
         OPEN(route.endpoint)  # type: ignore[type-var]
     app.add_middleware(Gate, routes=app.routes, settings=settings, metrics=service.metrics)
     problems.install(app)
-    features = detection, models, batches, jobs, datasets, photo_routes, assist
+    features = detection, models, batches, jobs, datasets, photo_routes, previews, assist
     for feature in (*features, monitoring, compat, console):
         app.include_router(feature.router)
     return app

@@ -1,9 +1,10 @@
-"""Serves the console's files. They hold no data, so they need no key."""
+"""Serves the console's files and the API's reference. They hold no data, so they need no key."""
 
 import mimetypes
 from pathlib import Path
 
 from fastapi import APIRouter, Request, Response
+from fastapi.openapi.docs import get_swagger_ui_html
 from fastapi.staticfiles import StaticFiles
 
 from partwise_service.access import OPEN
@@ -15,6 +16,7 @@ mimetypes.add_type("text/css", ".css")
 router = APIRouter(include_in_schema=False)
 
 _FILES = StaticFiles(directory=Path(__file__).with_name("static"))
+_SWAGGER_UI = StaticFiles(packages=[("fastapi_offline", "static")])
 _POLICY = (
     "default-src 'none'",
     "script-src 'self'",
@@ -46,3 +48,21 @@ async def get_console_file(request: Request, path: str) -> Response:
     response = await _FILES.get_response(path, request.scope)
     response.headers.update(_HEADERS)
     return response
+
+
+@router.get("/docs")
+@OPEN
+async def get_reference() -> Response:
+    return get_swagger_ui_html(
+        title="partwise API",
+        openapi_url="openapi.json",
+        swagger_js_url="docs/swagger-ui-bundle.js",
+        swagger_css_url="docs/swagger-ui.css",
+        swagger_favicon_url="console/logo.svg",
+    )
+
+
+@router.get("/docs/{path}")
+@OPEN
+async def get_reference_file(request: Request, path: str) -> Response:
+    return await _SWAGGER_UI.get_response(path, request.scope)

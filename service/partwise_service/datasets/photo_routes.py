@@ -1,7 +1,6 @@
 from typing import Annotated
 
-import cv2
-from fastapi import APIRouter, Form, Header, Query, Response
+from fastapi import APIRouter, Form, Header, Response
 from pydantic import TypeAdapter, ValidationError
 
 from partwise.data.dataset import Photo, Split
@@ -15,6 +14,7 @@ from partwise_service.database import Row
 from partwise_service.datasets import store
 from partwise_service.datasets.schemas import Labels, PhotoSchema, PhotoUpload, Relabel, SavedPhoto
 from partwise_service.errors import BadRequestError
+from partwise_service.previews import MaxSide, shrunk_jpeg
 from partwise_service.problems import describe_faults, documented
 from partwise_service.schemas import (
     EACH_FIELD_ONCE,
@@ -118,7 +118,7 @@ def get_image(
     service: ServiceDep,
     name: Name,
     photo_id: Number,
-    max_side: Annotated[int, Query(ge=16, le=16384, description="In pixels.")] = 2048,
+    max_side: MaxSide = 2048,
     cached_tag: CachedTag = None,
 ) -> Response:
     """The photo as the models see it, as a JPEG: upright and in 8-bit colour, whatever its file."""
@@ -126,8 +126,10 @@ def get_image(
     headers = {"ETag": f'"{photo.sha256}-{max_side}"', "Cache-Control": "private, no-cache"}
     if cached_tag == headers["ETag"]:
         return Response(status_code=304, headers=headers)
-    jpeg = service.decoders.submit(_shrunk_jpeg, service, photo.sha256, max_side).result()
-    return Response(jpeg, headers=headers, media_type="image/jpeg")
+    jpeg = service.decoders.submit(
+        lambda: shrunk_jpeg(read_blob(service.database, photo.sha256), max_side)
+    )
+    return Response(jpeg.result(), headers=headers, media_type="image/jpeg")
 
 
 @router.get("/{photo_id}/thumbnail", response_class=Response, responses=_JPEG_REPLY)
@@ -141,16 +143,3 @@ def get_thumbnail(
 def _find(service: Service, name: str, photo_id: int) -> Row:
     with service.database.read() as connection:
         return store.get_photo(connection, store.get_dataset(connection, name), photo_id)
-
-
-def _shrunk_jpeg(service: Service, sha256: str, max_side: int) -> bytes:
-    from partwise.drawing import encode_jpeg  # its module loads a font
-
-    picture = open_picture(read_blob(service.database, sha256))
-    zoom = min(1, max_side / max(picture.width, picture.height))
-    size = max(1, round(zoom * picture.width)), max(1, round(zoom * picture.height))
-    pixels = picture.pixels(zoom)
-    # Averaging areas takes five times as long, and only a strong shrink needs it.
-    how = cv2.INTER_AREA if pixels.shape[1] > 1.5 * size[0] else cv2.INTER_LINEAR
-    shrunk = cv2.resize(pixels, size, interpolation=how)
-    return encode_jpeg(shrunk.astype("uint8", copy=False))
