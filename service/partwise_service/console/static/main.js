@@ -32,12 +32,11 @@ async function route() {
   main.ariaBusy = "true";
   let node;
   try {
-    const [, section = "", name, tab = "", number] = location.hash
-      .split("/")
-      .map(decodeURIComponent);
+    const [, section = "", name, tab = "", item] = location.hash.split("/").map(decodeURIComponent);
     const page = PAGES.get(`${section}/${tab}`) ?? lostPage;
-    showBar(page === lostPage ? {} : { section, name, tab });
-    node = await page({ name, number: Number(number) || null, reload: route }, signal);
+    const number = Number(item) || null;
+    showBar(page === lostPage ? {} : { section, name, tab, number });
+    node = await page({ name, item, number, reload: route }, signal);
   } catch (error) {
     node =
       error.status === 401 || error.status === 403

@@ -2,14 +2,16 @@
 
 import { api, everything, path } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
-import { acceptDrops, pickFiles } from "../lib/files.js";
+import { acceptDrops, isBundle, pickFiles } from "../lib/files.js";
 import { ago, count } from "../lib/format.js";
 import { thumbnail } from "../lib/images.js";
 import { links } from "../lib/links.js";
+import { originOf } from "../model/load.js";
+import { uploadBundle, uploadButton } from "../model/upload.js";
 import { confirmDeletion } from "../ui/dialogs.js";
 import { icon } from "../ui/icons.js";
 import { badge, button, heading, linkButton, menu, table } from "../ui/parts.js";
-import { createDataset, exportDataset } from "./transfers.js";
+import { createDataset, exportDataset, showRemarks } from "./transfers.js";
 
 const STEPS = [
   ["Label", "Click the parts in about 20 photos. After the third, a model proposes the rest."],
@@ -24,11 +26,9 @@ export async function homePage({ reload }) {
   ]);
   datasets.sort((a, b) => new Date(b.updated_at) - new Date(a.updated_at));
   const create = (files, folder) =>
-    createDataset(
-      files,
-      folder,
-      datasets.map((each) => each.name),
-    );
+    files.length === 1 && isBundle(files[0])
+      ? uploadBundle(files[0])
+      : createDataset(files, folder, datasets);
   const choose = button("Choose files", () => pickFiles(create), {
     look: datasets.length ? null : "primary",
   });
@@ -67,7 +67,8 @@ export async function homePage({ reload }) {
           ),
         ]
       : welcome,
-    (datasets.length > 0 || models.length > 0) && [heading("Models"), modelTable(models, reload)],
+    heading("Models", null, uploadButton()),
+    modelTable(models, reload),
   );
   return acceptDrops(h(".whole", page), create);
 }
@@ -91,6 +92,7 @@ function datasetCard(dataset, reload) {
       () => api.delete(path`v1/datasets/${name}`).then(reload),
     );
   const actions = menu(`Actions for dataset ${name}`, [
+    ...(dataset.warnings.length ? [["Remarks from the import", () => showRemarks(dataset)]] : []),
     ["Export as COCO", () => exportDataset(name, "coco")],
     ["Export as YOLO pose", () => exportDataset(name, "yolo")],
     ["Delete", remove],
@@ -116,7 +118,7 @@ function modelTable(models, reload) {
   if (!models.length)
     return h(
       "p.card.muted",
-      "No models yet. Label some photos, then open the dataset's Train tab.",
+      "No models yet. Train one from a dataset's Train tab, or upload a bundle that was trained elsewhere.",
     );
   const remove = ({ name, versions }) =>
     confirmDeletion(
@@ -128,7 +130,7 @@ function modelTable(models, reload) {
     h("a.strong", { href: links.report(model.name) }, model.name),
     h(".row", `Version ${model.version}`, model.pinned_version && badge("Pinned", "accent")),
     h(".clip", model.classes.map((kind) => kind.name).join(", ")),
-    model.dataset ?? h("span.muted", "Uploaded"),
+    originOf(model),
     h("span.muted", ago(model.created_at)),
     h(
       ".row.end",

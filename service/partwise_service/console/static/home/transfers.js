@@ -3,7 +3,7 @@
 import { api, download, form, path, upload } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { isPhoto, isZip, mayHoldLabels, pathOf } from "../lib/files.js";
-import { count } from "../lib/format.js";
+import { count, freeName, someOf } from "../lib/format.js";
 import { links } from "../lib/links.js";
 import { ask, tell, tellList, toast } from "../ui/dialogs.js";
 import { field, notice, progressBar } from "../ui/parts.js";
@@ -12,50 +12,77 @@ const COORDINATES = [
   ["upright", "The upright photos, as a viewer shows them"],
   ["stored", "The pixels as stored in the files"],
 ];
+const FOLDERS = [
+  ["", "Choose…"],
+  ["true", "Yes: label each photo with its folder's name"],
+  ["false", "No: I will label the photos"],
+];
+const COORDINATES_ADVICE = /(set) the option 'coordinates'.*/is;
 
 /** Asks for a name, makes a dataset of a zip, an unpacked export or photos, and opens it. */
-export async function createDataset(files, folder, takenNames) {
+export async function createDataset(files, folder, datasets) {
   const zip = files.length === 1 && isZip(files[0]) ? files[0] : null;
   const [photos, labels] = [files.filter(isPhoto), files.filter(mayHoldLabels)];
   if (!zip && !photos.length && !labels.length)
     return tell("No photos there", h("p", "Drop photos, a folder of them, or one zip."));
 
-  const wanted = folder ?? zip?.name.slice(0, -4) ?? "photos";
   const name = h("input", {
-    value: freeName(wanted, takenNames),
+    value: freeName(folder ?? zip?.name.slice(0, -4) ?? "photos", datasets),
     required: true,
     maxlength: 100,
     onfocus: () => name.select(),
   });
-  const coordinates = h(
-    "select",
-    COORDINATES.map(([value, text]) => h("option", { value }, text)),
-  );
-  const [status, question] = [h("div"), h("div")];
+  const [coordinates, asClasses] = [select(COORDINATES), select(FOLDERS)];
+  const slots = { folders: h("div"), coordinates: h("div"), status: h("div") };
   // A folder of photos may hold some other JSON or table, which must not keep the photos out.
-  const withLabels = h("input", { type: "checkbox", disabled: !photos.length });
-  withLabels.checked = labels.length > 0;
+  const withLabels = h("input", {
+    type: "checkbox",
+    checked: labels.length > 0,
+    disabled: !photos.length,
+    onchange: () => askAboutFolders(foldersOf(photos)),
+  });
+  const answer = (control) => control.isConnected && control.value;
   let sent = null;
 
+  function askAboutFolders(names) {
+    fill(
+      slots.folders,
+      names.length > 1 &&
+        !withLabels.checked &&
+        field("Are these folders classes?", asClasses, someOf(names)),
+    );
+  }
+
   async function submit() {
-    const show = (share) => fill(status, progressBar("Upload", share < 1 ? share : null));
+    if (zip) sent = { file: zip };
+    else if (withLabels.checked) sent = joined([...photos, ...labels]);
+    else sent = answer(asClasses) === "true" ? joined(photos) : null;
+    const fields = sent && {
+      ...sent,
+      coordinates: answer(coordinates),
+      folders_as_classes: answer(asClasses),
+    };
+    const show = (share) => fill(slots.status, progressBar("Upload", share < 1 ? share : null));
     try {
-      sent = withLabels.checked ? joined([...photos, ...labels]) : zip && { file: zip };
-      const fields = {
-        name: name.value.trim(),
-        ...sent,
-        coordinates: sent && coordinates.isConnected && coordinates.value,
-      };
-      return await upload("v1/datasets", fields, sent ? show : () => {});
+      return await upload("v1/datasets", { name: name.value.trim(), ...fields }, show);
     } catch (error) {
-      if (/\bcoordinates\b.*\bupright\b/.test(error.message))
-        fill(question, field("The labels refer to", coordinates));
+      if (error.code === "folders_unconfirmed") {
+        askAboutFolders(error.problem.folders);
+        error.message = "These photos lie in folders, with no labels. Answer the question above.";
+      } else if (COORDINATES_ADVICE.test(error.message)) {
+        fill(slots.coordinates, field("The labels refer to", coordinates));
+        error.message = error.message.replace(
+          COORDINATES_ADVICE,
+          "$1 what the labels refer to, above.",
+        );
+      }
       throw error;
     } finally {
-      fill(status);
+      fill(slots.status);
     }
   }
 
+  askAboutFolders(foldersOf(photos));
   const others = zip ? [] : files.filter((file) => !isPhoto(file) && !mayHoldLabels(file));
   const dataset = await ask(
     "New dataset",
@@ -68,15 +95,25 @@ export async function createDataset(files, folder, takenNames) {
       labels.length > 0 && h("label.row", withLabels, `Import the labels in ${someNames(labels)}`),
       others.length > 0 &&
         notice("warn", `Left out, as neither photos nor labels: ${someNames(others)}`),
-      question,
-      status,
+      Object.values(slots),
     ],
     { action: "Create", submit },
   );
   if (!dataset) return;
-  if (dataset.warnings.length) await tellList("Imported, with some remarks", dataset.warnings);
+  if (dataset.warnings.length) await showRemarks(dataset);
   if (!sent) await addPhotos(dataset.name, photos);
   location.hash = links.label(dataset.name);
+}
+
+export function showRemarks({ warnings }) {
+  return tell(
+    "Remarks from the import",
+    h(
+      "ul.lines",
+      warnings.map((line) => h("li", line)),
+    ),
+    h("p.small.muted", "They stay in the dataset's menu on the first page, and on its Train tab."),
+  );
 }
 
 /** Uploads in order, under a dialog that can stop it, and then lists what was not added. */
@@ -131,13 +168,14 @@ const joined = (files) => ({
   listing: new Blob([JSON.stringify(files.map((file) => [pathOf(file), file.size]))]),
 });
 
-function someNames(files) {
-  const names = files.slice(0, 3).map((file) => file.name);
-  return names.join(", ") + (files.length > 3 ? ", …" : "");
-}
+const someNames = (files) => someOf(files.map((file) => file.name));
 
-function freeName(wanted, taken) {
-  let name = wanted;
-  for (let number = 2; taken.includes(name); number++) name = `${wanted} ${number}`;
-  return name;
-}
+const select = (choices) =>
+  h(
+    "select",
+    { required: true },
+    choices.map(([value, text]) => h("option", { value }, text)),
+  );
+
+const foldersOf = (files) =>
+  [...new Set(files.map((file) => pathOf(file).split("/").at(-2)))].filter(Boolean);

@@ -9,6 +9,7 @@ const byName = new Intl.Collator("en", { numeric: true }).compare;
 const paths = new WeakMap();
 
 export const isZip = (file) => /\.zip$/i.test(file.name);
+export const isBundle = (file) => /\.safetensors$/i.test(file.name);
 export const isPhoto = (file) => PHOTO.test(file.name) || file.type.startsWith("image/");
 export const mayHoldLabels = (file) => LABELS.test(file.name);
 

@@ -22,7 +22,17 @@ export const count = (n, one, many = `${one}s`) =>
 export const percent = (share, digits = 0) =>
   share === null ? "–" : `${(100 * share).toFixed(digits)}%`;
 
+/** The first few of `names`. */
+export const someOf = (names) => names.slice(0, 3).join(", ") + (names.length > 3 ? ", …" : "");
+
 export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+
+/** `wanted`, with a number added if one of `others` has that name. */
+export function freeName(wanted, others) {
+  let name = wanted;
+  for (let n = 2; others.some((other) => other.name === name); n++) name = `${wanted} ${n}`;
+  return name;
+}
 
 export function ago(time) {
   const seconds = (Date.now() - new Date(time)) / 1000;

@@ -2,13 +2,13 @@
 
 import { path } from "./api.js";
 
-const numbered = (address, number) => (number ? `${address}/${number}` : address);
+const to = (address, item) => (item ? address + path`/${item}` : address);
 
 export const links = {
   home: "#/",
-  label: (dataset, photoId) => numbered(path`#/datasets/${dataset}/label`, photoId),
-  train: (dataset) => path`#/datasets/${dataset}/train`,
-  report: (model, version) => numbered(path`#/models/${model}/report`, version),
-  try: (model, version) => numbered(path`#/models/${model}/try`, version),
+  label: (dataset, photoId) => to(path`#/datasets/${dataset}/label`, photoId),
+  train: (dataset, model) => to(path`#/datasets/${dataset}/train`, model),
+  report: (model, version) => to(path`#/models/${model}/report`, version),
+  try: (model, version) => to(path`#/models/${model}/try`, version),
   versions: (model) => path`#/models/${model}/versions`,
 };

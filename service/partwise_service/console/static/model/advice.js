@@ -1,62 +1,59 @@
-// Reads a quality report out in plain words.
+// The pieces that the reports of all kinds share, which read their figures out in plain words.
 
 import { h } from "../lib/dom.js";
-import { count, percent } from "../lib/format.js";
-import { notice } from "../ui/parts.js";
-import { typicalError } from "./load.js";
+import { count } from "../lib/format.js";
+import { card, notice } from "../ui/parts.js";
 
 const GOOD_OBJECTS = 20;
-const CLOSE = 0.05; // of the object's size
+export const CLOSE = 0.05; // a part's median error, as a share of the object's size
+const FAR = 0.2;
+// Each grade's least score over all classes and in the weakest, and its largest error of a part.
+const GRADES = [
+  { all: 0.95, weakest: 0.9, error: CLOSE, tone: "good", words: "This model works well." },
+  {
+    all: 0.75,
+    weakest: 0.5,
+    error: FAR,
+    tone: "warn",
+    words: "This model works, with some mistakes.",
+  },
+  { all: 0, weakest: 0, error: Infinity, tone: "bad", words: "This model is not reliable yet." },
+];
 
-export function verdict(held) {
-  const error = typicalError(held) ?? 0;
-  const [tone, words] =
-    held.f1 >= 0.95 && error <= CLOSE
-      ? ["good", "This model works well."]
-      : held.f1 >= 0.75
-        ? ["warn", "This model works, with some mistakes."]
-        : ["bad", "This model is not reliable yet."];
-  const proof = `Each of ${count(held.photos, "photo")} was tested by a fit that had not seen it. Photos unlike these may go worse.`;
-  return notice(tone, h("strong", words), " ", proof);
+/**
+ * A model is as good as its weakest class and its worst part, which an average would hide.
+ * `all` and `weakest` are scores in 0..1, and `reason` says what keeps it from the best grade.
+ */
+export function verdict({ photos }, { all, weakest, error = 0, reason }) {
+  const { tone, words } = GRADES.find(
+    (grade) => all >= grade.all && weakest >= grade.weakest && error <= grade.error,
+  );
+  const proof = `Each of ${count(photos, "photo")} was tested by a fit that had not seen it. Photos unlike these may go worse.`;
+  return notice(tone, h("strong", words), " ", tone !== "good" && `${reason} `, proof);
 }
 
-/** What would help most, first. */
-export function advice({ held_out: held, warnings, training_photos: photos }) {
-  const [lines, usual] = [[...warnings], typicalError(held)];
-  const worst = held.worst_photos.toSorted((a, b) => b.worst_error_share - a.worst_error_share)[0];
-  if (worst?.worst_error_share > Math.max(2 * CLOSE, 4 * usual)) {
-    lines.push(
-      `Check “${worst.worst_part}” in ${worst.name}: it is so far from where the model puts it that the label may be wrong.`,
-    );
-  }
-  for (const kind of held.classes) {
-    const vague = kind.parts
-      .filter((part) => part.error_share > Math.max(CLOSE / 2, 2 * usual))
-      .map((part) => `“${part.name}”`);
-    // Of a large dataset only a sample is held out, whose counts say nothing of the whole.
-    if (kind.objects < GOOD_OBJECTS && held.photos === photos) {
-      lines.push(
+export const tile = (label, value, remark) =>
+  h(".card.tile", h("span.muted", label), h("strong", value), h("span.small.muted.clip", remark));
+
+/** Advice for each class that has few labels. */
+export function moreExamples({ held_out: held, training_photos: photos }) {
+  // Of a large dataset only a sample is held out, whose counts say nothing of the whole.
+  return held.classes
+    .filter((kind) => kind.objects < GOOD_OBJECTS && held.photos === photos)
+    .map(
+      (kind) =>
         `Label about ${GOOD_OBJECTS - kind.objects} more of “${kind.name}”, at other angles and on other backgrounds.`,
-      );
-    }
-    if (kind.missed)
-      lines.push(
-        `“${kind.name}” was missed ${kind.missed} of ${count(kind.objects, "time")}. Label more photos like the worst ones below.`,
-      );
-    if (vague.length) {
-      const error = percent(Math.max(...kind.parts.map((part) => part.error_share)), 1);
-      lines.push(
-        `On “${kind.name}”, ${vague.join(", ")} can be off by ${error}. Click the same spot each time, or choose a more distinct point.`,
-      );
-    }
-  }
-  if (held.false_alarms)
-    lines.push(
-      "Against false alarms, label every object in each photo, and add photos of look-alikes marked as empty.",
     );
-  return lines.length
-    ? lines
-    : [
-        "Nothing stands out. Try photos from where the model will work, and label those that it gets wrong.",
-      ];
+}
+
+export function adviceCard(lines) {
+  const none =
+    "Nothing stands out. Try photos from where the model will work, and label those that it gets wrong.";
+  return card(
+    "What to label next",
+    h(
+      "ul.lines",
+      (lines.length ? lines : [none]).map((line) => h("li", line)),
+    ),
+  );
 }

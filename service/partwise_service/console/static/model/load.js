@@ -30,3 +30,22 @@ export function typicalError(heldOut) {
     .filter((error) => error !== null);
   return errors.sort((a, b) => a - b)[errors.length >> 1] ?? null;
 }
+
+export const isCategoriser = ({ options }) => options.kind === "categoriser";
+
+/** The name of the dataset that a version was trained on, or null if that isn't here. */
+export const datasetOf = (version) => (version.dataset_exists ? version.dataset : null);
+
+/** Where a version came from, for a table. */
+export const originOf = (version) =>
+  datasetOf(version) ??
+  h("span.muted", version.dataset ? `${version.dataset} (deleted)` : "Uploaded");
+
+/** What training or uploading under a name does, given the model that has it now, if any. */
+export function nameHint(model) {
+  if (!model) return "The name becomes part of the endpoint's address.";
+  const serving = model.pinned_version
+    ? `It stays pinned to version ${model.pinned_version}.`
+    : "Its endpoint serves that at once.";
+  return `This model exists, so it gets a new version. ${serving}`;
+}

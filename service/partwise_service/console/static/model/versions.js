@@ -6,7 +6,9 @@ import { ago, percent } from "../lib/format.js";
 import { links } from "../lib/links.js";
 import { confirmDeletion } from "../ui/dialogs.js";
 import { badge, button, heading, linkButton, menu, table } from "../ui/parts.js";
-import { typicalError, versionTitle } from "./load.js";
+import { coverage } from "./coverage.js";
+import { datasetOf, isCategoriser, originOf, typicalError, versionTitle } from "./load.js";
+import { uploadButton } from "./upload.js";
 
 const twoPlaces = (value) => value.toFixed(2);
 const onePlace = (share) => percent(share, 1);
@@ -47,7 +49,7 @@ export async function versionsPage({ name, reload }) {
     ]);
     return [
       h("a.strong", { href: links.report(name, number) }, versionTitle(model, version)),
-      version.dataset ?? h("span.muted", "Uploaded"),
+      originOf(version),
       `${version.options.kind}, ${version.options.preset}`,
       `${(version.size_bytes / 1e6).toFixed(1)} MB`,
       h("span.muted", ago(version.created_at)),
@@ -69,7 +71,8 @@ export async function versionsPage({ name, reload }) {
     heading(
       "Versions",
       serving,
-      model.dataset && linkButton(links.train(model.dataset), "Train again"),
+      uploadButton(name),
+      datasetOf(model) && linkButton(links.train(model.dataset, name), "Train again"),
     ),
     table(["Version", "Dataset", "Options", "Size", "Made", ""], versions.map(row)),
     versions.length > 1
@@ -125,7 +128,8 @@ async function comparison(address, versions) {
 }
 
 /** Label: the value, how to write it, and whether more is better (1), worse (-1) or neither (0). */
-function figures({ report }) {
+function figures(version) {
+  const { report } = version;
   const held = report.held_out;
   const parts = held.classes.flatMap((kind) =>
     kind.parts.map((part) => [
@@ -135,14 +139,24 @@ function figures({ report }) {
       -1,
     ]),
   );
-  const all = [
-    ["Training photos", report.training_photos, String, 0],
+  const ranges = coverage(report).flatMap(({ name, angles, sizes, mirrored }) => [
+    [`Angles of ${name}`, angles, String, 0],
+    [`Sizes of ${name}`, sizes, String, 0],
+    [`Mirror images of ${name}`, mirrored ?? null, String, 0],
+  ]);
+  const detecting = [
     ["Objects found", held.found / (held.found + held.missed), percent, 1],
     ["False alarms a photo", held.false_alarms / held.photos, twoPlaces, -1],
     ["Box AP50", held.box_ap50, twoPlaces, 1],
     ["Keypoint AP", held.keypoint_ap, twoPlaces, 1],
     ["Typical part error", typicalError(held), onePlace, -1],
     ...parts,
+    ...ranges,
+  ];
+  const naming = [["Photos named rightly", report.details.held_out_accuracy, percent, 1]];
+  const all = [
+    ["Training photos", report.training_photos, String, 0],
+    ...(isCategoriser(version) ? naming : detecting),
   ];
   return new Map(
     all
@@ -153,7 +167,7 @@ function figures({ report }) {
 
 function figureRow(label, before, after) {
   const [a, b] = [before, after].map((each) => each?.write(each.value) ?? "–");
-  if (!before || !after || a === b) return [label, a, b, ""];
+  if (!before || !after || a === b || typeof after.value === "string") return [label, a, b, ""];
   const change = after.value - before.value;
   const [tone, word] = { 1: ["good", "Better"], "-1": ["bad", "Worse"] }[
     Math.sign(change * after.better)

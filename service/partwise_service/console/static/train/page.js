@@ -1,9 +1,12 @@
 // The training page: what there is to learn from, one button, and the job's progress.
 
+import { showRemarks } from "../home/transfers.js";
 import { api, everything, path } from "../lib/api.js";
-import { fill, h, sleep } from "../lib/dom.js";
-import { ago, classColour, count, percent, sentence } from "../lib/format.js";
+import { fill, h } from "../lib/dom.js";
+import { ago, classColour, count, freeName, sentence } from "../lib/format.js";
 import { links } from "../lib/links.js";
+import { forPeople } from "../lib/messages.js";
+import { datasetOf, isCategoriser, nameHint } from "../model/load.js";
 import {
   badge,
   button,
@@ -12,56 +15,46 @@ import {
   heading,
   notice,
   progressBar,
-  segments,
   swatch,
   table,
 } from "../ui/parts.js";
 import { optionFields } from "./options.js";
+import { followJob } from "./progress.js";
 
-const POLL_MS = 300;
 const GOOD_PHOTOS = 20;
-const PRESETS = {
-  fast: "Seconds to train, and the quickest to detect.",
-  accurate: "Places parts more closely. Trains and detects several times as slowly.",
-};
 const TONES = { succeeded: "good", failed: "bad" };
 
-export async function trainPage({ name }, signal) {
-  const [dataset, photos, jobs, models] = await Promise.all([
+/** `item` names a model to train again. Without it, the dataset's latest model is offered. */
+export async function trainPage({ name, item }, signal) {
+  const [dataset, photos, jobs, models, options] = await Promise.all([
     api.get(path`v1/datasets/${name}`),
     everything(path`v1/datasets/${name}/photos?labelled=true`),
     api.get(path`v1/jobs?kind=train&dataset=${name}&limit=8`),
     everything("v1/models"),
+    optionFields(explain),
   ]);
-  const modelName = h("input", {
-    value: jobs.items[0]?.model ?? name,
-    required: true,
-    maxlength: 100,
-    oninput: () => draw(),
-  });
-  const [slots, options] = [
-    { name: h("span"), preset: h(".field"), action: h(".stack") },
-    optionFields(),
-  ];
-  let preset = "fast";
+  const named = (wanted) => models.find((model) => model.name === wanted);
+  const running = jobs.items.find((job) => !job.finished_at && (!item || job.model === item));
+  const ended = jobs.items.filter((job) => job.finished_at);
+  const [latest] = models
+    .filter((model) => datasetOf(model) === name)
+    .sort((a, b) => new Date(b.created_at) - new Date(a.created_at));
+  const offered = item || (running?.model ?? latest?.name ?? freeName(name, models));
+  const modelName = h("input", { value: offered, required: true, maxlength: 100, oninput: rename });
+  const slots = { hint: h("span"), warnings: h(".stack"), action: h(".stack") };
 
-  function draw() {
-    const known = models.find((model) => model.name === modelName.value.trim());
-    const serving = known?.pinned_version
-      ? `It stays pinned to version ${known.pinned_version}.`
-      : "Its endpoint serves that at once.";
+  function rename() {
+    options.inherit((named(modelName.value.trim()) ?? named(offered))?.options ?? {});
+    explain();
+  }
+
+  function explain() {
+    const known = named(modelName.value.trim());
+    fill(slots.hint, nameHint(known));
     fill(
-      slots.name,
-      known
-        ? `This model exists, so it gets a new version. ${serving}`
-        : "The name becomes part of the endpoint's address.",
-    );
-    const choices = Object.keys(PRESETS).map((each) => [each, sentence(each)]);
-    fill(
-      slots.preset,
-      h("span", "Preset"),
-      segments("Preset", choices, preset, (chosen) => draw((preset = chosen))),
-      h("small", PRESETS[preset]),
+      slots.warnings,
+      known &&
+        replacementWarnings(known, name, options.values()).map((text) => notice("warn", text)),
     );
   }
 
@@ -76,30 +69,14 @@ export async function trainPage({ name }, signal) {
     );
   }
 
-  async function follow(job) {
-    const address = path`v1/jobs/${job.id}`;
-    const [stage, share, bar] = [
-      h("strong.grow.clip", { role: "status" }),
-      h("span.muted"),
-      progressBar("Training", 0),
-    ];
-    const cancel = button("Cancel", () => api.post(`${address}/cancel`), { "data-key": "action" });
-    fill(slots.action, h(".row", stage, share, cancel), bar);
-    while (!job.finished_at && !signal.aborted) {
-      const words = job.status === "queued" ? "Waiting for a worker" : sentence(job.stage);
-      if (stage.textContent !== words) stage.textContent = words;
-      [share.textContent, bar.value] = [percent(job.progress), job.progress];
-      await sleep(POLL_MS);
-      job = await api
-        .get(address)
-        .catch((error) => (error.isPassing ? job : Promise.reject(error)));
-    }
+  async function follow(started) {
+    const job = await followJob(started, slots.action, signal);
     if (signal.aborted) return;
     if (job.status === "succeeded") location.hash = links.report(job.model, job.version);
     else
       offer(
         job.error
-          ? notice("bad", job.error)
+          ? notice("bad", forPeople(job.error))
           : notice("warn", "The training was cancelled. No version was made."),
       );
   }
@@ -110,20 +87,13 @@ export async function trainPage({ name }, signal) {
     if (!submit) return;
     submit.ariaDisabled = true;
     await api
-      .post("v1/models", {
-        ...options.values(),
-        name: modelName.value.trim(),
-        dataset: name,
-        preset,
-      })
+      .post("v1/models", { ...options.values(), name: modelName.value.trim(), dataset: name })
       .then(follow)
       .catch(refused);
   }
 
   const refused = (error) => offer(notice("bad", error.message));
-  const running = jobs.items.find((job) => !job.finished_at);
-  const ended = jobs.items.filter((job) => job.finished_at);
-  draw();
+  rename();
   if (running) follow(running).catch(refused);
   else offer();
   return h(
@@ -137,9 +107,9 @@ export async function trainPage({ name }, signal) {
       h(
         "form.card.stack",
         { onsubmit },
-        field("Model name", modelName, slots.name),
-        slots.preset,
+        field("Model name", modelName, slots.hint),
         options.node,
+        slots.warnings,
         slots.action,
       ),
       material(
@@ -152,6 +122,18 @@ export async function trainPage({ name }, signal) {
       table(["Model", "Outcome", "Photos", "Took", "When"], ended.map(jobRow)),
     ],
   );
+}
+
+/** How the next version of `model` would differ from what its callers get now. */
+function replacementWarnings(model, dataset, options) {
+  const change = isCategoriser(model)
+    ? "names whole photos. The new version would find objects, and refuse requests to /classify."
+    : "finds objects. The new version would only name whole photos.";
+  return [
+    datasetOf(model) !== dataset &&
+      `“${model.name}” wasn't trained on this dataset. To leave it as it is, choose another name.`,
+    isCategoriser(model) !== isCategoriser({ options }) && `“${model.name}” ${change}`,
+  ].filter(Boolean);
 }
 
 function material(dataset, photos) {
@@ -199,6 +181,15 @@ function material(dataset, photos) {
           unlabelled ? `${count(unlabelled, "photo")} still to label` : "Add and label photos",
         ),
       ),
+    dataset.warnings.length > 0 &&
+      h(
+        ".row",
+        button(
+          `${count(dataset.warnings.length, "remark")} from the import`,
+          () => showRemarks(dataset),
+          { icon: "alert" },
+        ),
+      ),
   );
 }
 
@@ -211,7 +202,10 @@ function jobRow(job) {
           `${job.model}, version ${job.version}`,
         )
       : job.model,
-    [badge(sentence(job.status), TONES[job.status]), job.error && h("p.small.muted", job.error)],
+    [
+      badge(sentence(job.status), TONES[job.status]),
+      job.error && h("p.small.muted", forPeople(job.error)),
+    ],
     job.photos,
     job.started_at
       ? `${Math.round((new Date(job.finished_at) - new Date(job.started_at)) / 1000)} s`

@@ -5,7 +5,7 @@ import { fill, h } from "../lib/dom.js";
 import { acceptDrops, pickFiles } from "../lib/files.js";
 import { percent } from "../lib/format.js";
 import { thumbnail } from "../lib/images.js";
-import { loadVersion, versionTitle } from "../model/load.js";
+import { datasetOf, isCategoriser, loadVersion, versionTitle } from "../model/load.js";
 import { button, emptyState, notice, segments } from "../ui/parts.js";
 import { Stage } from "../ui/stage.js";
 import { openCamera } from "./camera.js";
@@ -18,7 +18,7 @@ const SAMPLES = 5;
 
 export async function tryPage({ name, number }, signal) {
   const { model, version } = await loadVersion(name, number);
-  const [colours, naming] = [palette(version.classes), version.options.kind === "categoriser"];
+  const [colours, naming] = [palette(version.classes), isCategoriser(version)];
   const [stage, lines] = [
     new Stage("The photo, with what the model found.", signal),
     snippets(naming ? "classes" : "objects"),
@@ -43,11 +43,12 @@ export async function tryPage({ name, number }, signal) {
     state.trial.reply.objects.filter((object) => object.confidence >= state.threshold);
   let newest = null;
 
+  /** `file` may be a promise of one. Only the newest photo's outcome is shown. */
   async function look(file) {
     newest = file;
     stage.node.ariaBusy = !state.camera;
     try {
-      const trial = await runTrial(name, version, colours, file);
+      const trial = await runTrial(name, version, colours, await file, Boolean(state.camera));
       if (state.layer === "heat") await trial.loadHeat();
       if (file !== newest) return;
       fill(slots.problem);
@@ -55,11 +56,11 @@ export async function tryPage({ name, number }, signal) {
       state.trial = trial;
       drawTrial();
     } catch (error) {
-      stopCamera();
+      if (file !== newest) return;
+      change({ camera: null, trial: null }); // the last photo's result would pass for this one's
       fail(error);
-    } finally {
-      stage.node.ariaBusy = false;
     }
+    stage.node.ariaBusy = false;
   }
 
   function take([file]) {
@@ -135,14 +136,14 @@ export async function tryPage({ name, number }, signal) {
   }
 
   function drawTrial() {
-    if (!state.trial) return;
+    if (!state.trial) return drawInvitation();
     const { layer, map, trial } = state;
     const heat = (layer === "heat" && trial.heat) || [];
     const list = {
       heat: () => heatList(heat, map, colours, (chosen) => change({ map: chosen })),
       parts: () => partList(trial.reply.parts, colours),
       groups: () => groupList(trial.reply, colours),
-      objects: () => objectList(objects(), trial.reply.objects, colours),
+      objects: () => objectList(objects(), trial.reply, colours),
     };
     fill(slots.cover);
     fill(
@@ -161,20 +162,19 @@ export async function tryPage({ name, number }, signal) {
     );
   }
 
+  function drawInvitation() {
+    const advice = "Or paste one. A photo that the model was not trained on is the fair test.";
+    stage.show(null);
+    fill(
+      slots.cover,
+      emptyState("photo", "Drop a photo here", advice, choose("primary"), cameraButton()),
+    );
+    fill(slots.results, h("p.muted", "What the model finds is listed here."));
+  }
+
   stage.marks = (toScreen) =>
     layerMarks(state.layer, state.trial.reply, objects(), colours, toScreen);
   stage.node.append(slots.cover);
-  fill(
-    slots.cover,
-    emptyState(
-      "photo",
-      "Drop a photo here",
-      "Or paste one. A photo that the model was not trained on is the fair test.",
-      choose("primary"),
-      cameraButton(),
-    ),
-  );
-  fill(slots.results, h("p.muted", "What the model finds is listed here."));
   addEventListener(
     "paste",
     ({ clipboardData }) => clipboardData.files.length && take(clipboardData.files),
@@ -184,7 +184,7 @@ export async function tryPage({ name, number }, signal) {
 
   const page = h(
     ".workspace.trying",
-    h("section.middle", slots.tools, stage.node, await samples(version.dataset, take)),
+    h("section.middle", slots.tools, stage.node, await samples(datasetOf(version), take)),
     h(
       "aside.side",
       { "aria-label": "Results" },
@@ -208,8 +208,7 @@ async function samples(dataset, take) {
     : [[], [], []];
   const unseen = unlabelled.length ? unlabelled : test;
   const sample = (photo) => {
-    const onclick = async () =>
-      take([await api.blob(path`v1/datasets/${dataset}/photos/${photo.id}/file`)]);
+    const onclick = () => take([api.blob(path`v1/datasets/${dataset}/photos/${photo.id}/file`)]);
     return h(
       "button",
       { type: "button", title: photo.name, "aria-label": `Try ${photo.name}`, onclick },

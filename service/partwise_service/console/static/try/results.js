@@ -2,14 +2,14 @@
 
 import { h } from "../lib/dom.js";
 import { count, percent } from "../lib/format.js";
-import { progressBar, swatch } from "../ui/parts.js";
+import { notice, progressBar, swatch } from "../ui/parts.js";
 
 const MOST_LISTED = 30;
 
 const line = (colour, text, value) =>
   h(".row", swatch(colour), h("span.clip.grow", text), h("span.muted", value));
 
-export function objectList(objects, candidates, colours) {
+export function objectList(objects, { objects: candidates, truncated }, colours) {
   if (!objects.length) {
     const best = candidates[0];
     return h(
@@ -19,7 +19,7 @@ export function objectList(objects, candidates, colours) {
         : "Nothing was found.",
     );
   }
-  const item = ({ pose, pose_3d: solid, ...object }) =>
+  const item = ({ pose, pose_3d: solid, visible_share: shown = null, ...object }) =>
     h(
       "details.object",
       h(
@@ -29,7 +29,8 @@ export function objectList(objects, candidates, colours) {
           ".small.muted",
           `At ${Math.round(pose.x)}, ${Math.round(pose.y)} · turned ${Math.round(pose.angle_deg)}° · scale ${pose.scale.toFixed(2)}`,
         ),
-        solid && h(".small.muted", `In 3-D: ${solid.translation_mm.map(Math.round).join(", ")} mm`),
+        shown !== null && h(".small.muted", `${percent(shown)} of it is visible`),
+        solid && h(".small.muted", describe3d(solid)),
       ),
       object.parts.map((part) =>
         line(
@@ -39,7 +40,22 @@ export function objectList(objects, candidates, colours) {
         ),
       ),
     );
-  return [h("h3", count(objects.length, "object")), objects.slice(0, MOST_LISTED).map(item)];
+  // Those that were cut off score lowest, so none reaches a threshold that hides a listed one.
+  const cutOff = truncated && objects.length === candidates.length;
+  return [
+    h("h3", count(objects.length, "object")),
+    cutOff && notice("warn", "The photo has more objects than a reply may list."),
+    objects.slice(0, MOST_LISTED).map(item),
+  ];
+}
+
+function describe3d({ translation_mm: place, confidence = null, error_mm: error = null }) {
+  const facts = [
+    `In 3-D: ${place.map(Math.round).join(", ")} mm`,
+    error !== null && `± ${error.toFixed(1)} mm`,
+    confidence !== null && `${percent(confidence)} sure`,
+  ];
+  return facts.filter(Boolean).join(" · ");
 }
 
 export function partList(parts, colours) {

@@ -2,29 +2,24 @@
 
 import { api, path, request } from "../lib/api.js";
 import { decode } from "../lib/images.js";
+import { isCategoriser } from "../model/load.js";
 import { heatCanvases } from "./layers.js";
 
 export const LEAST_THRESHOLD = 0.01;
+const PREVIEW_SIDE = 4096;
 
 /** Asks for nearly every candidate, so that moving the threshold needs no further request. */
-export async function runTrial(name, version, colours, file) {
+export async function runTrial(name, version, colours, file, fromCamera) {
   const address = (action) => path`v1/models/${name}/${action}?version=${version.version}`;
-  const naming = version.options.kind === "categoriser";
-  const [reply, shown] = await Promise.all([
+  const [reply, image] = await Promise.all([
     api.post(
-      naming ? address("classify") : `${address("detect")}&min_confidence=${LEAST_THRESHOLD}`,
+      isCategoriser(version)
+        ? address("classify")
+        : `${address("detect")}&min_confidence=${LEAST_THRESHOLD}`,
       file,
     ),
-    decode(file).catch(() => null),
+    fromCamera ? decode(file) : preview(file),
   ]);
-  // Browsers can't show TIFF or HEIC. The service draws the photo, with no object at this threshold.
-  const image =
-    shown ??
-    (await decode(
-      await (
-        await request("POST", `${address("detect")}&format=image&min_confidence=1`, file)
-      ).blob(),
-    ));
   URL.revokeObjectURL(image.src);
   const trial = {
     reply: { objects: [], groups: [], parts: [], ...reply },
@@ -35,4 +30,10 @@ export async function runTrial(name, version, colours, file) {
     },
   };
   return trial;
+}
+
+/** Browsers differ from the service, and from each other, in the formats that they show and turn. */
+async function preview(file) {
+  const reply = await request("POST", `v1/preview?max_side=${PREVIEW_SIDE}`, file);
+  return decode(await reply.blob());
 }

@@ -12,12 +12,13 @@ const root = document.documentElement;
 
 root.dataset.theme = localStorage.getItem(THEME) ?? "";
 
-export function showBar({ section, name, tab }) {
+export function showBar({ section, name, tab, number }) {
   document.title = name ? `${name} · ${sentence(tab)} · partwise` : "partwise";
+  const version = section === "models" ? number : null;
   const tabLink = (each) =>
     h(
       "a",
-      { href: links[each](name), "aria-current": each === tab ? "page" : null },
+      { href: links[each](name, version), "aria-current": each === tab ? "page" : null },
       sentence(each),
     );
   fill(

@@ -54,8 +54,15 @@ export function menu(label, actions) {
     actions.map(([text, action]) => button(text, action, { look: "quiet" })),
   );
   const opener = iconButton("more", label, () => {
-    const { bottom, right } = opener.getBoundingClientRect();
-    Object.assign(list.style, { top: `${bottom + 4}px`, right: `${innerWidth - right}px` });
+    // Towards the window's middle, where there is room. Its size isn't known until it is open.
+    const { top, bottom, left, right } = opener.getBoundingClientRect();
+    const [downward, leftward] = [top + bottom < innerHeight, left + right > innerWidth];
+    Object.assign(list.style, {
+      top: downward ? `${bottom + 4}px` : "",
+      bottom: downward ? "" : `${innerHeight - top + 4}px`,
+      left: leftward ? "" : `${left}px`,
+      right: leftward ? `${innerWidth - right}px` : "",
+    });
   });
   opener.popoverTargetElement = list;
   return [opener, list];

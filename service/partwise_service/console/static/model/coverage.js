@@ -1,0 +1,45 @@
+// The angles and sizes at which a model looks for each class.
+
+import { h } from "../lib/dom.js";
+import { card, table } from "../ui/parts.js";
+
+/** For each class, its `name` and its `angles`, `sizes` and `mirrored` in words, where known. */
+export function coverage({ details }) {
+  // The kinds that scan with a window report theirs in another form.
+  const scanned = Object.entries(details.object_size_px ?? {}).map(([name, size_px]) => ({
+    name,
+    size_px,
+    angles: details.turning_classes?.includes(name) ? "Every quarter turn" : "As labelled",
+  }));
+  return (details.classes ?? scanned).map((kind) => ({
+    name: kind.name,
+    angles: kind.angles ?? anglesText(kind.angle_deg),
+    sizes: `${kind.size_px.map(Math.round).join(" to ")} px`,
+    mirrored: { true: "Yes", false: "No" }[kind.mirrored],
+  }));
+}
+
+export function coverageCard(report) {
+  const classes = coverage(report);
+  const mirrors = classes.some((kind) => kind.mirrored);
+  const row = ({ name, angles, sizes, mirrored }) =>
+    [h("strong", name), angles, sizes].concat(mirrors ? [mirrored] : []);
+  return (
+    classes.length > 0 &&
+    card(
+      "What it covers",
+      h(
+        "p.muted",
+        "Objects outside these ranges may be missed. Sizes are lengths in photos like the labelled ones.",
+      ),
+      table(
+        ["Class", "Angles", "Sizes"].concat(mirrors ? ["Mirror images"] : []),
+        classes.map(row),
+      ),
+    )
+  );
+}
+
+function anglesText([low, high]) {
+  return high - low >= 360 ? "Any angle" : `${Math.round(low)}° to ${Math.round(high)}°`;
+}
