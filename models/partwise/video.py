@@ -21,6 +21,9 @@ VIDEO_SUFFIXES = frozenset(
 )
 _CODECS = {".mp4": "mp4v", ".mov": "mp4v", ".avi": "MJPG"}  # OpenCV's wheels have no H.264 encoder
 _USUAL_FPS = 30.0
+_MAX_TIME_BASE = (
+    65_535  # MPEG-4 states a frame rate as a fraction, with at most this above the line
+)
 
 
 class Video:
@@ -67,11 +70,17 @@ def codec_for(path: Path) -> int:
     return cv2.VideoWriter.fourcc(*_CODECS[path.suffix.lower()])
 
 
+def _writable_fps(fps: float) -> float:
+    """The nearest rate that MPEG-4 can state. OpenCV writes 66.667 as 66667/1000, and fails."""
+    rates = (round(fps, places) for places in (3, 2, 1, 0) if fps * 10**places < _MAX_TIME_BASE)
+    return max(next(rates, _MAX_TIME_BASE), 0.01)
+
+
 class VideoWriter:
     """Writes RGB frames, which all take the size of the first, to an .mp4, .mov or .avi file."""
 
     def __init__(self, path: str | Path, fps: float) -> None:
-        self._path, self._fps = Path(path), fps
+        self._path, self._fps = Path(path), _writable_fps(fps)
         self._writer: cv2.VideoWriter | None = None
         self._codec = codec_for(self._path)
 

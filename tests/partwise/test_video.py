@@ -8,9 +8,9 @@ from partwise.errors import ImageError, OptionError
 from partwise.video import Video, VideoWriter, in_order
 
 
-def write_video(path, frames=6):
+def write_video(path, frames=6, fps=12.5):
     """Frame n has a red of 40 n, and a blue top left corner."""
-    with VideoWriter(path, 12.5) as writer:
+    with VideoWriter(path, fps) as writer:
         for number in range(frames):
             frame = np.full((48, 64, 3), (40 * number, 0, 0), np.uint8)
             frame[:16, :16] = 0, 0, 255
@@ -24,6 +24,13 @@ def test_frames_come_back_in_order_as_rgb(tmp_path, name):
     assert (video.fps, video.stated_frames) == (12.5, 6)
     colours = [frame[30, 40] for frame in video]
     np.testing.assert_allclose(colours, [(40 * n, 0, 0) for n in range(6)], atol=8)
+
+
+@pytest.mark.parametrize("name", ["clip.mp4", "clip.avi"])
+@pytest.mark.parametrize("fps", [0.2, 30000 / 1001, 200 / 3, 120000 / 1001, 240000 / 1001, 999.987])
+def test_any_frame_rate_can_be_written(tmp_path, name, fps):
+    video = Video(write_video(tmp_path / name, fps=fps))
+    assert (video.fps, len(list(video))) == (pytest.approx(fps, rel=1e-3), 6)
 
 
 def test_a_phone_held_upright_gives_upright_frames(tmp_path):

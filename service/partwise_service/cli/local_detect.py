@@ -3,9 +3,10 @@
 import re
 import sys
 import time
-from collections.abc import Generator, Iterator, Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import typer
@@ -79,12 +80,25 @@ class DetectRequest:
 
 
 @dataclass
-class _Counts:
+class _Tally:
     photos: int = 0
     unreadable: int = 0
     objects: int = 0
     empty: int = 0
     truncated: int = 0
+    drawing_error: str = ""
+
+    def save_drawing(self, save: Callable[[Pixels], None], drawn: Pixels) -> None:
+        """A failure ends the drawing, but not the results."""
+        try:
+            if not self.drawing_error:
+                save(drawn)
+        except (OptionError, OSError) as error:
+            self.drawing_error = f"{getattr(error, 'strerror', None) or error}".rstrip(".")
+
+
+class _DrawingFailedError(Exception):
+    """Raised to discard a video that is not whole."""
 
 
 def detect(
@@ -97,7 +111,7 @@ def detect(
     at_once: int,
 ) -> None:
     """A photo that can't be read is named and passed over, and makes the exit status 1."""
-    started, counts = time.perf_counter(), _Counts()
+    started, tally = time.perf_counter(), _Tally()
     if output and draw and output.resolve() == draw.resolve():
         raise OptionError(f"--output and --draw both name '{draw}'. Change one.")
     if any(path.suffix.lower() in VIDEO_SUFFIXES for path in paths):
@@ -108,22 +122,21 @@ def detect(
             codec_for(draw)  # refuses a wrong name before any row is written
             terminal.check_output(draw, inputs)
         writer = replace(writer, format=writer.format or "csv", source="frame")
-        results, total = _detect_in_frames(request, video, draw, at_once), video.stated_frames
+        results = _detect_in_frames(request, video, draw, tally, at_once)
+        total = video.stated_frames
     else:
         photos = list_photos(paths)
         inputs = [*inputs, *(file.place for file in photos if isinstance(file.place, Path))]
         writer = writer.for_photos([file.name for file in photos])
         save = drawing_saver(draw, photos, inputs) if draw else None
-        results, total = _detect_in_photos(request, photos, save, counts, at_once), len(photos)
+        results, total = _detect_in_photos(request, photos, save, tally, at_once), len(photos)
     writer.check(request.model, request.classes)
     if output:
         terminal.check_output(output, inputs)
 
     # A bar would tangle with rows that are written to the same terminal.
     quiet_terminal = bool(output or not writer.format or not sys.stdout.isatty())
-    counted = terminal.tracked(
-        _counted(results, counts), total, f"{writer.source}s", quiet_terminal
-    )
+    counted = terminal.tracked(_counted(results, tally), total, f"{writer.source}s", quiet_terminal)
     with closing(results), closing(counted):
         if not writer.format:
             print_results(list(counted))
@@ -135,32 +148,37 @@ def detect(
             sys.stdout.buffer.flush()
 
     summary = (
-        f"{terminal.counted(counts.photos, writer.source)} in {time.perf_counter() - started:.1f} s"
+        f"{terminal.counted(tally.photos, writer.source)} in {time.perf_counter() - started:.1f} s"
     )
     if not request.model.is_categoriser:
-        summary += f": {terminal.counted(counts.objects, 'object')}, "
-        summary += f"and {terminal.counted(counts.empty, writer.source)} with none"
-    written = " and ".join(f"'{path}'" for path in (output, draw) if path)
+        summary += f": {terminal.counted(tally.objects, 'object')}, "
+        summary += f"and {terminal.counted(tally.empty, writer.source)} with none"
+    written = " and ".join(
+        f"'{path}'" for path in (output, None if tally.drawing_error else draw) if path
+    )
     terminal.say(f"{summary}. Wrote {written}." if written else f"{summary}.")
-    if counts.truncated:
+    if tally.truncated:
         terminal.warn(
             [
-                f"In {terminal.counted(counts.truncated, writer.source)}, more objects were found "
+                f"In {terminal.counted(tally.truncated, writer.source)}, more objects were found "
                 "than can be listed. Raise --min-confidence, or cut the pictures into pieces."
             ]
         )
-    if counts.unreadable:
-        terminal.say(f"Error: {counts.unreadable:,} of the photos could not be read.", "red")
+    if tally.unreadable:
+        terminal.say(f"Error: {tally.unreadable:,} of the photos could not be read.", "red")
+    if tally.drawing_error:
+        terminal.say(f"Error: Drawing to '{draw}' failed. {tally.drawing_error}.", "red")
+    if tally.unreadable or tally.drawing_error:
         raise typer.Exit(1)
 
 
-def _counted(results: Iterator[Result], counts: _Counts) -> Iterator[Result]:
+def _counted(results: Iterator[Result], tally: _Tally) -> Iterator[Result]:
     for source, answer in results:
-        counts.photos += 1
+        tally.photos += 1
         if isinstance(answer, Detections):
-            counts.objects += len(answer.objects)
-            counts.empty += not answer.objects
-            counts.truncated += answer.truncated
+            tally.truncated += answer.truncated
+            tally.objects += len(answer.objects)
+            tally.empty += not answer.objects
         yield source, answer
 
 
@@ -168,7 +186,7 @@ def _detect_in_photos(
     request: DetectRequest,
     photos: list[File],
     save: SaveDrawing | None,
-    counts: _Counts,
+    tally: _Tally,
     at_once: int,
 ) -> Generator[Result, None, None]:
     def process(file: File) -> tuple[Detections | Classification, Pixels | None] | str:
@@ -181,27 +199,29 @@ def _detect_in_photos(
     for file, outcome in zip(photos, in_order(process, photos, at_once), strict=True):
         if isinstance(outcome, str):
             terminal.warn([outcome])
-            counts.unreadable += 1
+            tally.unreadable += 1
             continue
         answer, drawn = outcome
         if save and drawn is not None:
-            save(file.name, drawn)
+            tally.save_drawing(partial(save, file.name), drawn)
         yield file.name, answer
 
 
 def _detect_in_frames(
-    request: DetectRequest, video: Video, draw: Path | None, at_once: int
+    request: DetectRequest, video: Video, draw: Path | None, tally: _Tally, at_once: int
 ) -> Generator[Result, None, None]:
-    with ExitStack() as stack:
+    with suppress(_DrawingFailedError), ExitStack() as stack:
         if draw:
             draft = stack.enter_context(replacing(draw))
             drawn_video = stack.enter_context(VideoWriter(draft, video.fps))
         frames = 0
         for answer, drawn in in_order(request.answer, map(open_picture, video), at_once):
             if drawn is not None:
-                drawn_video.write(drawn)
+                tally.save_drawing(drawn_video.write, drawn)
             yield frames, answer
             frames += 1
+        if tally.drawing_error:
+            raise _DrawingFailedError
     if frames < 0.98 * (video.stated_frames or 0) - 2:
         terminal.warn(
             [
