@@ -48,7 +48,7 @@ def write_zip(path: Path, format: str, photo: bytes, count: int) -> None:
 
 def measure(path: Path) -> Record:
     start = time.perf_counter()
-    photos = len(load_dataset(path).training_photos)
+    photos = len(load_dataset(path, folders_as_classes=True).training_photos)
     rate = photos / (time.perf_counter() - start)
     return {"photos": f"{photos:,}", "rate": f"{rate:,.0f}", "peak_mb": peak_mb()}
 

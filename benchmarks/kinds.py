@@ -48,7 +48,7 @@ def ask(client: httpx.Client, path: str, images: Sequence[bytes]) -> tuple[list[
 
 def measure(client: httpx.Client, data: Path, name: str, kind: str) -> Record:
     if kind == "categoriser":
-        whole = partwise.load_dataset(data / (name := "caltech101_20"))
+        whole = partwise.load_dataset(data / (name := "caltech101_20"), folders_as_classes=True)
         training, test = replace(whole, photos=whole.photos[::2]), whole.photos[1::2]
     else:
         training = partwise.load_dataset(data / name / "train.json")

@@ -25,6 +25,16 @@ class LabelError(PartwiseError):
     code = "bad_labels"
 
 
+class FoldersUnconfirmedError(PartwiseError):
+    """Photos lie in folders, and only the user knows whether those are classes."""
+
+    code = "folders_unconfirmed"
+
+    def __init__(self, message: str, folders: tuple[str, ...] = ()) -> None:
+        super().__init__(message)
+        self.folders = folders
+
+
 class LimitError(PartwiseError):
     """Input is past a stated limit of size, count or nesting."""
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from partwise.data.dataset import Dataset, ObjectClass
+from partwise.data.importing.formats.class_folders import label_by_folders
 from partwise.errors import TooFewExamplesError
 from partwise.evaluation.folds import FOLDS
 from partwise.evaluation.pairing import in_model_terms
@@ -32,6 +33,8 @@ def train(dataset: Dataset, *, progress: Progress | None = None, **options: Any)
     if not isinstance(dataset, Dataset):
         raise TypeError("train takes a Dataset, as in train(partwise.load_dataset(path)).")
     chosen = TrainOptions.from_keywords(**options)
+    if chosen.kind == "categoriser":
+        dataset = label_by_folders(dataset)
     check_trainable(dataset, chosen)
     progress = progress or (lambda stage, share: None)
     pairs = {cls.name: (cls, _as_learned(cls, dataset, chosen)) for cls in dataset.classes}

@@ -44,6 +44,9 @@ class Problem(BaseModel):
         description="Names the thing and the fix.",
         examples=["There is no model 'mugs'. GET /v1/models lists those that exist."],
     )
+    folders: tuple[str, ...] = Field(
+        (), description="With `folders_unconfirmed`: their names.", exclude_if=lambda x: not x
+    )
 
 
 def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
@@ -57,7 +60,8 @@ def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
 
 def problem_response(error: library.PartwiseError) -> Response:
     status = next(_STATUSES[base] for base in type(error).__mro__ if base in _STATUSES)
-    return _respond(status, error.code, str(error), _HEADERS.get(status))
+    folders = error.folders if isinstance(error, library.FoldersUnconfirmedError) else ()
+    return _respond(status, error.code, str(error), _HEADERS.get(status), folders)
 
 
 def install(app: FastAPI) -> None:
@@ -105,7 +109,15 @@ def describe_faults(faults: Any) -> str:
     return " ".join(sentences)
 
 
-def _respond(status: int, code: str, detail: str, headers: Mapping[str, str] | None) -> Response:
+def _respond(
+    status: int,
+    code: str,
+    detail: str,
+    headers: Mapping[str, str] | None,
+    folders: tuple[str, ...] = (),
+) -> Response:
     text = detail.encode(errors="replace").decode()  # it may quote a name that isn't Unicode
-    problem = Problem(title=HTTPStatus(status).phrase, status=status, code=code, detail=text)
+    problem = Problem(
+        title=HTTPStatus(status).phrase, status=status, code=code, detail=text, folders=folders
+    )
     return Response(to_json(problem), status, headers, MEDIA_TYPE)

@@ -1,4 +1,5 @@
 import io
+import json
 import zipfile
 from dataclasses import replace
 from datetime import timedelta
@@ -6,6 +7,8 @@ from datetime import timedelta
 import numpy as np
 import pytest
 from benchmarks.servers import quick_dataset, zipped
+from tests.partwise.data.writers import encoded, random_dataset
+from tests.partwise.data.writers import zipped as zip_of
 
 import partwise
 from partwise.errors import ArchiveError
@@ -52,6 +55,45 @@ def test_upload_list_read_and_delete(client, quick_zip, count_rows, refused):
     assert (count_rows("photos"), count_rows("blobs")) == (8, 8)
     client.delete("/v1/datasets/copy")
     assert (count_rows("datasets"), count_rows("photos"), count_rows("blobs")) == (0, 0, 0)
+
+
+def test_folders_become_classes_only_once_confirmed(client, count_rows, refused):
+    archive = zip_of({"monday/a.jpg": encoded(), "tuesday/b.jpg": encoded(32, 32)}).getvalue()
+    reply = upload(client, archive)
+    refused(reply, 422, "folders_unconfirmed", "folders_as_classes")
+    assert (reply.json()["folders"], count_rows("datasets")) == (["monday", "tuesday"], 0)
+    for answer, classes in (("true", ["monday", "tuesday"]), ("false", [])):
+        dataset = upload(client, archive, answer, folders_as_classes=answer).json()
+        assert [cls["name"] for cls in dataset["classes"]] == classes
+        assert (dataset["images"], dataset["labelled_images"]) == (2, len(classes))
+
+
+def test_an_exports_warning_counts_every_photo(client):
+    dataset = random_dataset(0, n_photos=66, prefix="Förderband " * 10)
+    photos = [replace(p, labels=(replace(p.labels[0], ignored=True),)) for p in dataset.photos]
+    upload(client, zipped(replace(dataset, photos=tuple(photos))))
+    header = client.get("/v1/datasets/mugs/export?format=yolo").headers["Partwise-Warnings"]
+    [warning] = json.loads(header)
+    assert warning.count(".jpg") + int(warning.split()[-2]) == 66 and len(header) < 1000
+
+
+def test_mirror_pairs_are_stored_and_follow_their_parts(client, refused):
+    dataset = random_dataset(0)
+    cls = replace(dataset.classes[0], flip_idx=(1, 0, 2))
+    stored = upload(client, zipped(replace(dataset, classes=(cls,)))).json()
+    assert stored["classes"][0]["flip_idx"] == [1, 0, 2]
+
+    def edit(revision, **fields):
+        change = {"classes": [{"name": "object", **fields}], "revision": revision}
+        return client.put("/v1/datasets/mugs/classes", json=change)
+
+    parts = ["3", "left", "new", "2"]
+    moved = edit(1, parts=parts, renamed_parts={"1": "left"}).json()
+    assert moved["classes"][0]["flip_idx"] == [0, 3, 2, 1]
+    refused(edit(2, parts=parts, flip_idx=[1, 2, 0, 3]), 422, "bad_labels", "flip_idx")
+    assert edit(2, parts=parts, flip_idx=[2, 1, 0, 3]).status_code == 200
+    exported = partwise.load_dataset(client.get("/v1/datasets/mugs/export").content)
+    assert exported.classes[0].flip_idx == (2, 1, 0, 3)
 
 
 def test_bad_uploads_are_explained_and_leave_nothing(client, quick_zip, count_rows, refused):

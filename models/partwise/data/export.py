@@ -4,32 +4,46 @@ import io
 import json
 import posixpath
 import zipfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any, BinaryIO, Literal, get_args
 
 import numpy as np
 import yaml
+from PIL import Image
 
 from partwise.data.dataset import Dataset, Label, ObjectClass, Photo, Visibility, category_ids
-from partwise.data.files import PHOTO_FOLDER, safe_path, suffix_of
+from partwise.data.files import PHOTO_FOLDER, is_junk, safe_path, stem_of, suffix_of
 from partwise.data.images import IMAGE_SUFFIXES, open_picture
-from partwise.data.importing.formats import geometry
-from partwise.data.importing.splits import SPLITS, split_of_word
+from partwise.data.importing.formats import coco, geometry
+from partwise.data.importing.records import EXPORTER
+from partwise.data.importing.splits import SPLITS, split_of_name
 from partwise.data.warning_log import WarningLog
 from partwise.errors import ArchiveError, OptionError
+from partwise.limits import MAX_NESTING
 from partwise.saving import replacing
 
 ExportFormat = Literal["coco", "yolo"]
 
 _YOLO_FOLDERS = {"train": "train", "valid": "val", "test": "test"}
+# The formats that every release of Ultralytics reads, and the suffixes that it looks for.
+_YOLO_SUFFIXES = {
+    "JPEG": (".jpg", ".jpeg"),
+    "MPO": (".jpg", ".jpeg"),
+    "PNG": (".png",),
+    "BMP": (".bmp",),
+    "TIFF": (".tif", ".tiff"),
+    "WEBP": (".webp",),
+}
+_MAX_FOLDERS = MAX_NESTING - 2  # of a photo's name, which goes under images/SPLIT/
 
 
 def export_dataset(
     dataset: Dataset, format: ExportFormat, target: str | PathLike[str] | BinaryIO
 ) -> tuple[str, ...]:
-    """Write the photos, unchanged, and their labels as a zip, one photo at a time.
+    """Write the photos and their labels as a zip, one photo at a time.
 
     A file object needn't be seekable. A path is replaced only once the zip is whole. Returns
     warnings that name the labels which the format can't hold.
@@ -57,16 +71,17 @@ def _export_to_path(dataset: Dataset, format: ExportFormat, path: Path) -> tuple
 
 
 def _write_photos(
-    dataset: Dataset, archive: zipfile.ZipFile, place: Callable[[Photo, list[str]], list[str]]
+    dataset: Dataset,
+    archive: zipfile.ZipFile,
+    place: Callable[[Photo, list[str]], tuple[str, bytes]],
 ) -> list[tuple[Photo, str]]:
-    """Write each photo to the path under images/ that `place` makes of its name's steps."""
+    """Write each photo under images/. `place` gives its path and file, from its name's steps."""
     written, taken = [], dict[str, int]()
     for photo in dataset.photos:
-        data = photo.read()
-        steps = [step.lstrip(".") or "photo" for step in safe_path(photo.name).split("/")]
-        path = "/".join(place(photo, steps))
-        if suffix_of(path) not in IMAGE_SUFFIXES:
-            path += f".{open_picture(data, name=photo.name).format.lower()}"
+        steps = [step.lstrip(". ").rstrip() or "photo" for step in safe_path(photo.name).split("/")]
+        # An import passes over folders such as __MACOSX.
+        steps = [f"{step}_" if is_junk(step) else step for step in steps[-_MAX_FOLDERS - 1 :]]
+        path, data = place(photo, steps)
         # Stems must differ, for YOLO's text files, and in more than case, for Windows and macOS.
         stem, suffix = posixpath.splitext(path)
         while (key := stem.casefold()) in taken:
@@ -90,14 +105,12 @@ def _write_coco(dataset: Dataset, archive: zipfile.ZipFile) -> None:
     categories = [_coco_category(cls, ids[cls.name]) for cls in dataset.classes]
     written = _write_photos(dataset, archive, _coco_place)
     for split in SPLITS:
-        # An unlabelled photo isn't listed, or it would be read as showing no object.
-        own = [(p, path) for p, path in written if p.labelled and p.split == split]
-        if not own and split != "train":
+        in_split = [(photo, path) for photo, path in written if photo.split == split]
+        if not in_split and split != "train":
             continue
-        images = (
-            {"id": number, "file_name": path, "width": photo.width, "height": photo.height}
-            for number, (photo, path) in enumerate(own, 1)
-        )
+        own = [(photo, path) for photo, path in in_split if photo.labelled]
+        images = ({"id": number} | _coco_image(*each) for number, each in enumerate(own, 1))
+        unlabelled = (_coco_image(photo, path) for photo, path in in_split if not photo.labelled)
         labels = ((n, label) for n, (photo, _) in enumerate(own, 1) for label in photo.labels)
         annotations = (
             {"id": number, "image_id": image_id, "category_id": ids[label.class_name]}
@@ -105,19 +118,27 @@ def _write_coco(dataset: Dataset, archive: zipfile.ZipFile) -> None:
             for number, (image_id, label) in enumerate(labels, 1)
         )
         with io.TextIOWrapper(archive.open(f"{split}.json", "w"), "utf-8") as file:
-            file.writelines(
-                _json_lists(categories=categories, images=images, annotations=annotations)
-            )
+            lists = {"categories": categories, "images": images, "annotations": annotations}
+            file.writelines(_json_lists(lists | {coco.UNLABELLED_KEY: unlabelled}))
 
 
-def _coco_place(_: Photo, steps: list[str]) -> list[str]:
+def _coco_image(photo: Photo, path: str) -> dict[str, Any]:
+    return {"file_name": path, "width": photo.width, "height": photo.height}
+
+
+def _coco_place(photo: Photo, steps: list[str]) -> tuple[str, bytes]:
     """A name that began with images/ could be taken for a path from the zip's root."""
-    return [*(step for step in steps[:-1] if step.lower() != "images"), steps[-1]]
+    path = "/".join([*(step for step in steps[:-1] if step.lower() != "images"), steps[-1]])
+    data = photo.read()
+    if suffix_of(path) not in IMAGE_SUFFIXES:
+        format = open_picture(data, name=photo.name).format
+        path += _YOLO_SUFFIXES.get(format, [f".{format.lower()}"])[0]
+    return path, data
 
 
-def _json_lists(**lists: Iterable[dict[str, Any]]) -> Iterator[str]:
+def _json_lists(lists: Mapping[str, Iterable[dict[str, Any]]]) -> Iterator[str]:
     """A COCO document in pieces, a record a line, so that it is never whole in memory."""
-    yield '{"info": {}, "licenses": []'
+    yield json.dumps({"info": {"exported_by": EXPORTER}, "licenses": []}).removesuffix("}")
     for key, records in lists.items():
         yield f',\n"{key}": ['
         for index, record in enumerate(records):
@@ -128,7 +149,8 @@ def _json_lists(**lists: Iterable[dict[str, Any]]) -> Iterator[str]:
 
 def _coco_category(cls: ObjectClass, category_id: int | None) -> dict[str, Any]:
     parts = {"keypoints": cls.parts, "skeleton": []} if cls.parts else {}
-    return {"id": category_id, "name": cls.name, "supercategory": "", **parts}
+    flips = {"flip_idx": cls.flip_idx} if cls.flip_idx else {}
+    return {"id": category_id, "name": cls.name, "supercategory": "", **parts, **flips}
 
 
 def _coco_annotation(label: Label) -> dict[str, Any]:
@@ -149,7 +171,7 @@ def _coco_annotation(label: Label) -> dict[str, Any]:
 def _write_yolo(dataset: Dataset, archive: zipfile.ZipFile, log: WarningLog) -> None:
     indices = {cls.name: index for index, cls in enumerate(dataset.classes)}
     n_parts = max((len(cls.parts) for cls in dataset.classes), default=0)
-    for photo, path in _write_photos(dataset, archive, _yolo_place):
+    for photo, path in _write_photos(dataset, archive, partial(_yolo_place, log)):
         if not photo.labelled:
             log.add("YOLO trainers take unlabelled photos for ones with no object", photo.name)
             continue
@@ -167,17 +189,41 @@ def _write_yolo(dataset: Dataset, archive: zipfile.ZipFile, log: WarningLog) -> 
     if n_parts:
         config["kpt_shape"] = [n_parts, 3]
         config["kpt_names"] = {indices[cls.name]: list(cls.parts) for cls in dataset.classes}
+        config |= _yolo_flips(dataset.classes, n_parts)
+    config["exported_by"] = EXPORTER
     archive.writestr("data.yaml", yaml.safe_dump(config, sort_keys=False, allow_unicode=True))
 
 
-def _yolo_place(photo: Photo, steps: list[str]) -> list[str]:
+def _yolo_flips(classes: tuple[ObjectClass, ...], n_parts: int) -> dict[str, Any]:
+    """Ultralytics has one flip_idx for all classes, so those that differ go under another key."""
+    flips = {
+        index: [*(cls.flip_idx or ()), *range(len(cls.flip_idx or ()), n_parts)]
+        for index, cls in enumerate(classes)
+        if cls.parts
+    }
+    if not any(cls.flip_idx for cls in classes):
+        return {}
+    first, *others = flips.values()
+    return {"class_flip_idx": flips} if any(x != first for x in others) else {"flip_idx": first}
+
+
+def _yolo_place(log: WarningLog, photo: Photo, steps: list[str]) -> tuple[str, bytes]:
     """Folders to which YOLO gives a meaning can't stay in a photo's name."""
     folders = [
         step
         for step in steps[:-1]
-        if not (split_of_word(step) or PHOTO_FOLDER.fullmatch(step) or step.lower() == "labels")
+        if not (split_of_name(step) or PHOTO_FOLDER.fullmatch(step) or step.lower() == "labels")
     ]
-    return [_YOLO_FOLDERS[photo.split], *folders, steps[-1]]
+    name, data = steps[-1], photo.read()
+    picture = open_picture(data, name=photo.name)
+    if picture.format not in _YOLO_SUFFIXES:
+        log.add("Photos in a format that Ultralytics doesn't read were saved as PNG", photo.name)
+        Image.fromarray(picture.pixels()).save(buffer := io.BytesIO(), "PNG", compress_level=1)
+        data = buffer.getvalue()
+    suffixes = _YOLO_SUFFIXES.get(picture.format, (".png",))
+    if suffix_of(name) not in suffixes:
+        name = (stem_of(name) if suffix_of(name) in IMAGE_SUFFIXES else name) + suffixes[0]
+    return "/".join([_YOLO_FOLDERS[photo.split], *folders, name]), data
 
 
 def _yolo_row(label: Label, index: int, photo: Photo, n_parts: int, log: WarningLog) -> str:

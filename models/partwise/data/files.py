@@ -127,7 +127,7 @@ def list_zip(source: Path | BinaryIO) -> Files:
     members = []
     for info in archive.filelist:
         name = safe_path(_zip_name(info))
-        if name and not info.filename.endswith(("/", "\\")) and not _is_junk(name):
+        if name and not info.filename.endswith(("/", "\\")) and not is_junk(name):
             _check_member(name, info)
             members.append((name, info))
     wrapper = common_folder(name for name, _ in members)
@@ -156,7 +156,7 @@ def _walk(root: Path, folders: list[Path]) -> Iterator[File]:
             raise ArchiveError(f"The folder '{folder}' can't be read: {error.strerror}.") from error
         _check_count(count := count + len(entries))
         for entry in entries:
-            if _is_junk(entry.name):
+            if is_junk(entry.name):
                 continue
             if entry.is_dir():
                 waiting.append(Path(entry))
@@ -177,7 +177,7 @@ def _natural_key(name: str) -> tuple[str, str]:
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name.casefold()), name
 
 
-def _is_junk(name: str) -> bool:
+def is_junk(name: str) -> bool:
     return any(step.startswith(".") or step in _JUNK for step in name.lower().split("/"))
 
 

@@ -1,9 +1,11 @@
 """Warnings, gathered by message so that 10,000 photos with one flaw give one line."""
 
+import json
 from collections.abc import Collection
 from itertools import islice
 
 _MAX_NAMED = 20
+_MAX_LENGTH = 800  # of the names as ASCII, so that a few warnings fit in an HTTP header
 
 
 class WarningLog:
@@ -20,5 +22,12 @@ class WarningLog:
 
 def listed(names: Collection[str]) -> str:
     """The first few of `names`, and the count of the rest."""
-    shown = ", ".join(islice(names, _MAX_NAMED))
-    return f"{shown} and {len(names) - _MAX_NAMED:,} more" if len(names) > _MAX_NAMED else shown
+    shown: list[str] = []
+    length = 0
+    for name in islice(names, _MAX_NAMED):
+        length += len(json.dumps(name))
+        if shown and length > _MAX_LENGTH:
+            break
+        shown.append(name)
+    rest = len(names) - len(shown)
+    return ", ".join(shown) + (f" and {rest:,} more" if rest else "")

@@ -31,7 +31,7 @@ _FEATURES: dict[str, dict[str, Any]] = {
 def run(figure: Figure, *, data: Path | None, seed: int, quick: bool) -> Table:
     if data is None:
         raise OptionError("This experiment needs data: a folder or zip with one folder a class.")
-    dataset, test = _split(load_dataset(data))
+    dataset, test = _split(load_dataset(data, folders_as_classes=True))
     features = {"gradients": _FEATURES["gradients"]} if quick else _FEATURES
     methods = ("svm", "exemplar") if quick else get_args(Method)
     rows: list[tuple[Cell, ...]] = []

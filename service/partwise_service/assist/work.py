@@ -110,7 +110,12 @@ def _learnable_classes(classes: Sequence[Stored], rows: Sequence[Row]) -> list[S
         for part in label["parts"]
     }
     learnable = [
-        cls | {"parts": [p for p in cls["parts"] if (cls["name"], p) in used], "parts_xyz_mm": None}
+        cls
+        | {
+            "parts": [p for p in cls["parts"] if (cls["name"], p) in used],
+            "parts_xyz_mm": None,
+            "flip_idx": None,
+        }
         for cls in classes
         if shown[cls["name"]] >= MIN_PHOTOS
     ]

@@ -33,6 +33,13 @@ CoordinatesFlag = Annotated[
     Coordinates | None,
     typer.Option(help="Which pixels of EXIF-turned photos were labelled, if that is unclear."),
 ]
+FoldersFlag = Annotated[
+    bool,
+    typer.Option(
+        "--folders-as-classes",
+        help="With no label file, label each photo with its folder's name, as a categoriser does.",
+    ),
+]
 ConfidenceFlag = Annotated[
     float | None,
     typer.Option(min=0, max=1, help="Count objects from here up. By default, the model's own."),
@@ -105,6 +112,7 @@ def train(
         "model.safetensors"
     ),
     coordinates: CoordinatesFlag = None,
+    folders: FoldersFlag = False,
     as_json: JsonFlag = False,
     **options: Any,
 ) -> None:
@@ -117,7 +125,7 @@ def train(
             for name, value in options.items()
         }
         local_models.train(
-            labels, output, TrainOptions.from_keywords(**chosen), coordinates, as_json
+            labels, output, TrainOptions.from_keywords(**chosen), coordinates, folders, as_json
         )
 
 
@@ -182,13 +190,16 @@ def evaluate(
     ] = None,
     min_confidence: ConfidenceFlag = None,
     coordinates: CoordinatesFlag = None,
+    folders: FoldersFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Score a model against labelled photos."""
     with running(_PHOTOS_AT_ONCE) as at_once:
         from partwise_service.cli import local_models
 
-        local_models.evaluate(model, labels, split, min_confidence, coordinates, as_json, at_once)
+        local_models.evaluate(
+            model, labels, split, min_confidence, coordinates, folders, as_json, at_once
+        )
 
 
 @commands.command()
@@ -198,13 +209,14 @@ def inspect(
         Path | None, typer.Option(help="Draw the labels on their photos, into this folder.")
     ] = None,
     coordinates: CoordinatesFlag = None,
+    folders: FoldersFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Show what a bundle or a set of labels holds."""
     with running():
         from partwise_service.cli import local_models
 
-        local_models.inspect(path, preview, coordinates, as_json)
+        local_models.inspect(path, preview, coordinates, folders, as_json)
 
 
 @commands.command()

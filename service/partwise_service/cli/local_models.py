@@ -31,13 +31,14 @@ def train(
     output: Path,
     options: TrainOptions,
     coordinates: Coordinates | None,
+    folders_as_classes: bool,
     as_json: bool,
 ) -> None:
     started = time.perf_counter()
     terminal.check_output(output, [labels])
     if output.is_file() and output.stat().st_size and not is_bundle(output):
         raise OptionError(f"'{output}' is not a bundle, and would be lost. Write to another file.")
-    dataset = _load_labels(labels, coordinates)
+    dataset = _load_labels(labels, coordinates, folders_as_classes or options.kind == "categoriser")
     with terminal.progress_bar("starting") as progress:
         model = partwise.train(dataset, progress=progress, **asdict(options))
     model.save(output)
@@ -51,10 +52,12 @@ def evaluate(
     split: str | None,
     min_confidence: float | None,
     coordinates: Coordinates | None,
+    folders_as_classes: bool,
     as_json: bool,
     at_once: int,
 ) -> None:
-    model, dataset = open_bundle(bundle), _load_labels(labels, coordinates)
+    model = open_bundle(bundle)
+    dataset = _load_labels(labels, coordinates, folders_as_classes or model.is_categoriser)
     labelled = [photo for photo in dataset.photos if photo.labelled]
     split = split or ("test" if any(photo.split == "test" for photo in labelled) else "all")
     chosen = [photo for photo in labelled if split in ("all", photo.split)]
@@ -85,7 +88,11 @@ def evaluate(
 
 
 def inspect(
-    path: Path, preview: Path | None, coordinates: Coordinates | None, as_json: bool
+    path: Path,
+    preview: Path | None,
+    coordinates: Coordinates | None,
+    folders_as_classes: bool,
+    as_json: bool,
 ) -> None:
     if not path.exists():
         raise OptionError(f"There is no bundle, folder, zip or label file at '{path}'.")
@@ -93,7 +100,7 @@ def inspect(
         if preview:
             raise OptionError("--preview draws labels, and a bundle has none. See `detect --draw`.")
         return _show_model(load_model(path), path, as_json)
-    dataset = _load_labels(path, coordinates)
+    dataset = _load_labels(path, coordinates, folders_as_classes)
     summary = describe_labels(dataset)
     try:
         check_trainable(dataset, TrainOptions())
@@ -108,9 +115,11 @@ def inspect(
         _draw_previews(dataset, preview)
 
 
-def _load_labels(path: Path, coordinates: Coordinates | None) -> Dataset:
+def _load_labels(path: Path, coordinates: Coordinates | None, folders_as_classes: bool) -> Dataset:
     with terminal.progress_bar("reading labels"):
-        dataset = partwise.load_dataset(path, coordinates=coordinates)
+        dataset = partwise.load_dataset(
+            path, coordinates=coordinates, folders_as_classes=folders_as_classes
+        )
     terminal.warn(dataset.warnings)
     return dataset
 

@@ -104,9 +104,11 @@ def check_output(path: Path, inputs: Iterable[Path]) -> None:
 def _cell(value: Cell) -> Text:
     if isinstance(value, float):
         return Text(f"{value:.3f}")
-    return _plain("–" if value is None else str(value))
+    return _plain("-" if value is None else str(value))
 
 
 def _plain(text: str) -> Text:
-    """Users' text with no markup in it, and no character that a terminal would obey."""
-    return Text("".join(c if c.isprintable() else ascii(c)[1:-1] for c in text))
+    """Users' text with no markup, and no character that a terminal would obey or can't show."""
+    printable = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+    encoding = sys.stdout.encoding or "utf-8"
+    return Text(printable.encode(encoding, "backslashreplace").decode(encoding))

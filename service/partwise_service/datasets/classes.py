@@ -2,7 +2,7 @@
 
 import itertools
 from collections import Counter
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 
 import sqlalchemy as sa
 
@@ -43,6 +43,7 @@ def edit_classes(connection: sa.Connection, dataset: Row, change: ClassesEdit) -
         renaming = renamings[before.name] = _renaming(before, edit)
         category_id = ids[before.name] if before.name in ids else next(new_ids)
         edited = _edited_class(before, edit, renaming, category_id)
+        check_classes([edited])  # now with its mirror pairs
         stable_ids = _stable_ids(before, old_ids.get(before.name), edit, renaming, revision)
         classes.append(asdict(edited) | stable_ids)
     unchanged = {name: _Renaming(name, {p: p for p in cls.parts}) for name, cls in old.items()}
@@ -79,17 +80,20 @@ def _renaming(before: ObjectClass, edit: ClassEdit) -> _Renaming:
 def _edited_class(
     before: ObjectClass, edit: ClassEdit, renaming: _Renaming, category_id: int
 ) -> ObjectClass:
-    """The class after an edit. It keeps its 3-D positions unless a new part lacks one."""
+    """The class after an edit. Its 3-D positions and mirror pairs follow their parts."""
     if edit.parts_xyz_mm is not None and len(edit.parts_xyz_mm) != len(edit.parts):
         raise LabelError(
             f"In class '{edit.name[:200]}', give 'parts_xyz_mm' one row for each part."
         )
-    known = dict(
-        zip(map(renaming.parts.get, before.parts), before.parts_xyz_mm or (), strict=False)
+    kept = before.with_parts(list(renaming.parts))
+    edited = replace(kept, parts=tuple(renaming.parts.values())).with_parts(edit.parts)
+    return ObjectClass(
+        edit.name,
+        tuple(edit.parts),
+        category_id,
+        tuple(edit.parts_xyz_mm) if edit.parts_xyz_mm else edited.parts_xyz_mm,
+        edited.flip_idx if edit.flip_idx is None else tuple(edit.flip_idx) or None,
     )
-    shape = edit.parts_xyz_mm or [known[name] for name in edit.parts if name in known]
-    whole = tuple(shape) if shape and len(shape) == len(edit.parts) else None
-    return ObjectClass(edit.name, tuple(edit.parts), category_id, whole)
 
 
 def _stable_ids(

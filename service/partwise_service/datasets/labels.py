@@ -26,6 +26,7 @@ def to_classes(stored: Iterable[Stored]) -> tuple[ObjectClass, ...]:
             tuple(cls["parts"]),
             cls["category_id"],
             cls["parts_xyz_mm"] and tuple(map(tuple, cls["parts_xyz_mm"])),
+            flip_idx=tuple(cls.get("flip_idx") or ()) or None,
             left_out=tuple(cls.get("left_out", ())),
         )
         for cls in stored

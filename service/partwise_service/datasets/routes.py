@@ -46,7 +46,9 @@ def create_dataset(
     if form.file:
         if form.listing:
             repack_as_zip(form.file, form.listing)
-        dataset = data.load_dataset(form.file.file, coordinates=form.coordinates)
+        dataset = data.load_dataset(
+            form.file.file, coordinates=form.coordinates, folders_as_classes=form.folders_as_classes
+        )
     afterwards.add_task(release_memory)
     return DatasetSchema.model_validate(store_dataset(service.database, form.name, dataset))
 
@@ -104,5 +106,5 @@ def export_dataset(service: ServiceDep, name: Name, format: ExportFormat = "coco
 
     headers = attachment(f"{name}-{format}.zip")
     if warnings:
-        headers["Partwise-Warnings"] = json.dumps([warning[:200] for warning in warnings])
+        headers["Partwise-Warnings"] = json.dumps(warnings)
     return StreamingResponse(pieces(), headers=headers, media_type="application/zip")

@@ -9,6 +9,14 @@ from partwise.data.dataset import Split
 from partwise.limits import MAX_CLASSES, MAX_OBJECTS_PER_PHOTO, MAX_PARTS
 from partwise_service.schemas import Body, Name, Number, Reply
 
+_FlipIdx = Annotated[
+    list[int] | None,
+    Field(
+        description="For each part, the index of the part that it becomes in a mirror.",
+        max_length=MAX_PARTS,
+        exclude_if=lambda flips: flips is None,
+    ),
+]
 _ShapeMm = Annotated[
     list[tuple[float, float, float]] | None,
     Field(description="Each part's place in 3-D.", exclude_if=lambda shape: shape is None),
@@ -24,6 +32,7 @@ class ClassSchema(Reply):
     name: str = Field(examples=["mug"])
     parts: list[str] = Field(description="In their fixed order.", examples=[["rim", "handle"]])
     parts_xyz_mm: _ShapeMm = None
+    flip_idx: _FlipIdx = None
 
 
 class ClassIds(Reply):
@@ -48,6 +57,7 @@ class ClassEdit(Body):
     name: str = Field(examples=["mug"])
     parts: list[str] = Field([], max_length=MAX_PARTS, examples=[["rim", "handle"]])
     parts_xyz_mm: _ShapeMm = None
+    flip_idx: _FlipIdx = None
     renamed_from: str | None = Field(None, description="Its old name, so that its labels follow.")
     renamed_parts: dict[str, str] = Field({}, description="Each renamed part's old name: new name.")
 
@@ -119,6 +129,11 @@ class DatasetUpload(Body):
     )
     coordinates: Coordinates | None = Field(
         None, description="Which pixels the labels refer to, where EXIF turns a photo."
+    )
+    folders_as_classes: bool | None = Field(
+        None,
+        description="Whether photos with no label file are labelled by their folders' names. Left "
+        "out, a zip of nothing but folders of photos is refused as `folders_unconfirmed`.",
     )
 
 

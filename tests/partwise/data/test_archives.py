@@ -10,8 +10,10 @@ from tests.partwise.data.writers import (
     WRITERS,
     assert_same,
     encoded,
+    imglab_of,
     random_dataset,
     with_photos,
+    write,
     zipped,
 )
 
@@ -22,24 +24,12 @@ PHOTO = encoded()
 ROW = "0 0.5 0.5 0.2 0.2\n"
 
 
-def imglab(*paths, left=1):
-    box = f"<box left='{left}' top='1' width='9' height='9'/>"
-    images = "".join(f"<image file='{path}'>{box}</image>" for path in paths)
-    return f"<dataset><images>{images}</images></dataset>"
-
-
 def load(files, *photos):
     return load_dataset(zipped(files | dict.fromkeys(photos, PHOTO)))
 
 
 def splits(dataset):
     return {photo.name: photo.split for photo in dataset.photos}
-
-
-def write(folder, files):
-    for name, content in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
 
 
 @pytest.mark.parametrize("format", ["coco", "yolo", "cvat", "deeplabcut"])
@@ -53,7 +43,7 @@ def test_a_folder_a_zip_and_a_label_file_give_the_same(format, tmp_path):
 
 
 def test_a_label_file_is_read_alone_and_finds_photos_beside_its_folder(tmp_path):
-    files = {"labels/train.xml": imglab("a.jpg"), "labels/test.xml": imglab("b.jpg")}
+    files = {"labels/train.xml": imglab_of("a.jpg"), "labels/test.xml": imglab_of("b.jpg")}
     write(tmp_path, files | {"images/a.jpg": PHOTO, "images/b.jpg": PHOTO})
     (tmp_path / "images/loop").symlink_to(tmp_path / "images")
     assert splits(load_dataset(tmp_path / "labels/train.xml")) == {"a.jpg": "train"}
@@ -63,10 +53,10 @@ def test_a_label_file_is_read_alone_and_finds_photos_beside_its_folder(tmp_path)
 @pytest.mark.parametrize(
     "files",
     [
-        {"train.xml": imglab("a.jpg"), "test_hard.xml": imglab("b.jpg")},
-        {"faces_train2017.xml": imglab("a.jpg", "b.jpg"), "faces_Test.xml": imglab("b.jpg")},
-        {"train/x.xml": imglab("a.jpg"), "testing/x.xml": imglab("b.jpg")},
-        {"all.xml": imglab("a.jpg", "b.jpg"), "ImageSets/Main/test.txt": "b\n"},
+        {"train.xml": imglab_of("a.jpg"), "test_hard.xml": imglab_of("b.jpg")},
+        {"faces_train2017.xml": imglab_of("a.jpg", "b.jpg"), "faces_Test.xml": imglab_of("b.jpg")},
+        {"train/x.xml": imglab_of("a.jpg"), "testing/x.xml": imglab_of("b.jpg")},
+        {"all.xml": imglab_of("a.jpg", "b.jpg"), "ImageSets/Main/test.txt": "b\n"},
         {"a.txt": ROW, "b.txt": ROW, "test.txt": "data/obj/b.jpg\n", "val.txt": ""},
     ],
 )
@@ -83,12 +73,8 @@ def test_yolo_config_names_the_split_of_any_folder():
     assert splits(dataset) == {"first/a.jpg": "train", "held/a.jpg": "test"}
 
 
-def test_test_tubes_are_no_test_split():
-    assert load({"test_tubes.xml": imglab("a.jpg")}, "a.jpg").training_photos
-
-
 def test_namesakes_are_told_apart_by_their_folders():
-    files = {"a.xml": imglab(r"D:\x\one\p.jpg"), "b.xml": imglab("/home/two/p.jpg", left=5)}
+    files = {"a.xml": imglab_of(r"D:\x\one\p.jpg"), "b.xml": imglab_of("/home/two/p.jpg", left=5)}
     dataset = load(files, "one/p.jpg", "two/p.jpg")
     assert {p.name: p.labels[0].box_xywh[0] for p in dataset.photos} == {
         "one/p.jpg": 1,
@@ -98,7 +84,9 @@ def test_namesakes_are_told_apart_by_their_folders():
 
 @pytest.mark.parametrize("present", [["one/p.jpg"], ["one/p.jpg", "two/p.jpg"]])
 def test_an_absent_photo_does_not_take_a_namesake(present):
-    dataset = load({"a.xml": imglab(*present), "b.xml": imglab("three/p.jpg", left=5)}, *present)
+    dataset = load(
+        {"a.xml": imglab_of(*present), "b.xml": imglab_of("three/p.jpg", left=5)}, *present
+    )
     assert all(photo.labels[0].box_xywh[0] == 1 for photo in dataset.photos)
     assert "three/p.jpg" in dataset.warnings[0]
 
@@ -111,19 +99,21 @@ def test_labels_of_one_split_do_not_take_a_photo_of_another():
 
 def test_an_ambiguous_name_is_refused_with_its_candidates():
     with pytest.raises(LabelError, match=r"one/p\.jpg, two/p\.jpg"):
-        load({"a.xml": imglab("p.jpg")}, "one/p.jpg", "two/p.jpg")
+        load({"a.xml": imglab_of("p.jpg")}, "one/p.jpg", "two/p.jpg")
 
 
 def test_two_files_that_disagree_are_refused_by_name():
-    assert len(load({"a.xml": imglab("p.jpg"), "b.xml": imglab("p.jpg")}, "p.jpg").photos) == 1
+    assert (
+        len(load({"a.xml": imglab_of("p.jpg"), "b.xml": imglab_of("p.jpg")}, "p.jpg").photos) == 1
+    )
     with pytest.raises(LabelError, match=r"'a\.xml' and 'b\.xml'"):
-        load({"a.xml": imglab("p.jpg"), "b.xml": imglab("p.jpg", left=5)}, "p.jpg")
+        load({"a.xml": imglab_of("p.jpg"), "b.xml": imglab_of("p.jpg", left=5)}, "p.jpg")
 
 
 def test_paths_in_labels_never_lead_out_of_the_dataset(tmp_path):
     write(
         tmp_path,
-        {"private.jpg": PHOTO, "set/a.xml": imglab("../private.jpg", tmp_path / "private.jpg")},
+        {"private.jpg": PHOTO, "set/a.xml": imglab_of("../private.jpg", tmp_path / "private.jpg")},
     )
     with pytest.raises(LabelError, match="None of the photos"):
         load_dataset(tmp_path / "set")
@@ -131,19 +121,9 @@ def test_paths_in_labels_never_lead_out_of_the_dataset(tmp_path):
 
 
 def test_utf8_names_without_their_flag_are_read():
-    data = zipped({"a.xml": imglab("é.jpg"), "XX.jpg": PHOTO}).getvalue()
+    data = zipped({"a.xml": imglab_of("é.jpg"), "XX.jpg": PHOTO}).getvalue()
     dataset = load_dataset(io.BytesIO(data.replace(b"XX.jpg", "é.jpg".encode())))
     assert dataset.training_photos[0].name == "é.jpg"
-
-
-def test_one_folder_for_each_class():
-    dataset = load({}, "train/cup/10.jpg", "train/cup/2.jpg", "train/pen/1.jpg", "test/pen/1.jpg")
-    assert [(p.name, p.labels[0].class_name) for p in dataset.training_photos] == [
-        ("train/cup/2.jpg", "cup"),
-        ("train/cup/10.jpg", "cup"),
-        ("train/pen/1.jpg", "pen"),
-    ]
-    assert dataset.photos[0].labels[0].box_xywh == (0, 0, 64, 48)
 
 
 def test_photos_alone_are_an_unlabelled_dataset():
@@ -159,14 +139,16 @@ def test_labels_in_no_known_format_are_refused_with_what_was_found():
         load({})
 
 
-def test_a_cut_off_photo_is_refused_by_name():
-    with pytest.raises(ImageError, match=r"images/p\.jpg"):
-        load({"a.xml": imglab("p.jpg"), "images/p.jpg": PHOTO[:-30]})
+def test_cut_off_photos_are_refused_by_name():
+    with pytest.raises(ImageError, match=r"images/p\.jpg.*images/q\.jpg"):
+        load(
+            {"a.xml": imglab_of("p.jpg"), "images/p.jpg": PHOTO[:-30], "images/q.jpg": PHOTO[:-30]}
+        )
 
 
 def test_xml_entities_are_refused():
     with pytest.raises(LabelError, match="entities"):
-        load({"a.xml": "<!DOCTYPE d [<!ENTITY e 'p.jpg'>]>" + imglab("&e;")}, "p.jpg")
+        load({"a.xml": "<!DOCTYPE d [<!ENTITY e 'p.jpg'>]>" + imglab_of("&e;")}, "p.jpg")
 
 
 def test_what_is_no_zip_is_refused(tmp_path):
@@ -178,7 +160,7 @@ def test_what_is_no_zip_is_refused(tmp_path):
 
 def test_damaged_zips_give_a_dataset_or_our_error():
     with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr("a.xml", imglab("é.jpg"))
+        archive.writestr("a.xml", imglab_of("é.jpg"))
         archive.writestr("é.jpg", PHOTO)
     rng, refused = np.random.default_rng(0), 0
     for _ in range(500):
@@ -212,6 +194,17 @@ def test_nesting_and_counts_past_the_limits_are_refused(monkeypatch, tmp_path):
     for source in (tmp_path, zipped(files)):
         with pytest.raises(LimitError, match="more than 2 files"):
             load_dataset(source)
+
+
+@pytest.mark.parametrize("zip64", [False, True])
+def test_too_many_entries_are_refused_before_the_directory_is_read(zip64, monkeypatch):
+    monkeypatch.setattr("partwise.data.files.MAX_ARCHIVE_ENTRIES", 2)
+    if zip64:
+        monkeypatch.setattr(zipfile, "ZIP_FILECOUNT_LIMIT", 1)
+    data = zipped(dict.fromkeys("abc", b"")).getvalue()
+    assert (b"PK\6\6" in data) == zip64
+    with pytest.raises(LimitError, match="more than 2 files"):
+        load_dataset(data.replace(b"PK\1\2", b"none"))  # with no directory to read
 
 
 def test_photos_are_not_kept_in_memory():
@@ -248,7 +241,7 @@ def test_an_archive_within_is_named_with_the_fix(name, beside, tmp_path):
 
 
 def test_a_zip_may_be_bytes_and_a_dataset_prints_briefly():
-    dataset = load_dataset(zipped({"a.xml": imglab("p.jpg"), "p.jpg": PHOTO}).getvalue())
+    dataset = load_dataset(zipped({"a.xml": imglab_of("p.jpg"), "p.jpg": PHOTO}).getvalue())
     assert repr(dataset) == "Dataset(classes=['object'], photos=1, training_photos=1, warnings=0)"
 
 
@@ -259,7 +252,7 @@ def test_what_is_no_source_is_refused(source):
 
 
 def test_a_piece_of_an_export_points_to_the_whole(tmp_path):
-    write(tmp_path, {"images/train/1.jpg": PHOTO, "labels/a.xml": imglab("1.jpg")})
+    write(tmp_path, {"images/train/1.jpg": PHOTO, "labels/a.xml": imglab_of("1.jpg")})
     write(tmp_path, {"config.yaml": "Task: reach"})
     for piece in ("images", "images/train"):
         [warning] = load_dataset(tmp_path / piece).warnings

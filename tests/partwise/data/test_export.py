@@ -5,12 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pycocotools.coco import COCO
-from tests.partwise.data.writers import assert_same, random_dataset
+from tests.partwise.data.writers import assert_same, encoded, random_dataset
 
-from partwise.data import Label, export_dataset, load_dataset
+from partwise.data import Dataset, Label, ObjectClass, export_dataset, load_dataset
 from partwise.errors import ImageError, OptionError
 
 CLASSES = (("no", ("anse", "10", "2", "côté: #1")), ("007", ("tip", "cap")), ("box only", ()))
@@ -90,6 +91,12 @@ def test_any_names_give_safe_distinct_files(format):
         "no suffix",
         ".x.jpg",
         "test/labels/b.jpg",
+        "__MACOSX/q.jpg",
+        "Thumbs.db/q.jpg",
+        " q /q.jpg",
+        "runs/detect/predict/q.jpg",
+        "deep/" * 40 + "q.jpg",
+        "classes.jpg",
     ]
     dataset = random_dataset(0, n_photos=len(names))
     photos = [replace(photo, name=name) for photo, name in zip(dataset.photos, names, strict=True)]
@@ -100,6 +107,52 @@ def test_any_names_give_safe_distinct_files(format):
         return sorted(photo.labels[0].box_xywh[0] for photo in photos)
 
     assert firsts(load_dataset(archive).training_photos) == pytest.approx(firsts(photos), abs=1e-3)
+
+
+@pytest.mark.parametrize("format", ["coco", "yolo"])
+def test_what_an_import_would_interpret_comes_back_as_it_was(format):
+    classes = (
+        ObjectClass("cup", ("left", "top", "right"), flip_idx=(2, 1, 0)),
+        ObjectClass("mug", ("left", "top", "right"), flip_idx=(1, 0, 2)),
+        ObjectClass("not yet labelled", ("tip",)),
+    )
+    cup = Label("cup", (1, 1, 2.5, 2), np.array([(0, 0), (2, 2), (0, 0.0)]), np.array([1, 1, 0]))
+    mug = replace(cup, class_name="mug", parts_xy=np.full((3, 2), 2), visibility=np.ones(3, int))
+    photo = random_dataset(0).photos[0]
+    photos = (
+        replace(photo, name="a.jpg", labels=(cup, mug)),
+        replace(photo, name="labels.jpg", labels=()),
+        replace(photo, name="test.jpg", labels=()),
+        replace(photo, name="z.jpg", labels=(), labelled=False, split="test"),
+    )
+    found = load_dataset(exported(Dataset(classes, photos), format)[0])
+    assert_same(found, Dataset(classes, photos))
+    assert [cls.flip_idx for cls in found.classes] == [cls.flip_idx for cls in classes]
+
+
+@pytest.mark.parametrize("format", ["coco", "yolo"])
+@pytest.mark.parametrize("names", [[], ["monday/a.jpg", "tuesday/b.jpg"]])
+@pytest.mark.parametrize("classes", [(), (ObjectClass("cup", ("rim",)),)])
+def test_a_dataset_with_no_labels_yet_comes_back_unlabelled(format, names, classes):
+    photo = replace(random_dataset(0).photos[0], labels=(), labelled=False)
+    dataset = Dataset(classes, tuple(replace(photo, name=name) for name in names))
+    assert_same(load_dataset(exported(dataset, format)[0], folders_as_classes=None), dataset)
+
+
+def test_ultralytics_can_read_every_photo_and_the_mirror_pairs():
+    dataset = random_dataset(0, n_photos=5)
+    files = {"a.jfif": "JPEG", "b.ppm": "PPM", "c.jpg": "AVIF", "d": "WEBP", "e.JPEG": "JPEG"}
+    photos = [
+        replace(photo, name=name, read=lambda format=format: encoded(format=format))
+        for photo, (name, format) in zip(dataset.photos, files.items(), strict=True)
+    ]
+    cls = replace(dataset.classes[0], flip_idx=(1, 0, 2))
+    archive, [warning] = exported(Dataset((cls,), tuple(photos)), "yolo")
+    assert warning.endswith("PNG: b.ppm, c.jpg.")
+    found = load_dataset(archive).training_photos
+    assert [photo.name for photo in found] == ["a.jpg", "b.png", "c.png", "d.webp", "e.JPEG"]
+    assert found[2].read().startswith(b"\x89PNG")
+    assert yaml.safe_load(zipfile.ZipFile(archive).read("data.yaml"))["flip_idx"] == [1, 0, 2]
 
 
 def test_writes_to_a_stream_that_cannot_seek():

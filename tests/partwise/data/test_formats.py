@@ -4,7 +4,7 @@ import base64
 import json
 
 import pytest
-from tests.partwise.data.writers import encoded, zipped
+from tests.partwise.data.writers import encoded, objects, zipped
 
 from partwise.data import load_dataset
 from partwise.errors import LabelError
@@ -16,26 +16,6 @@ def load(name, content, photo="p.jpg", **more):
     content = content if isinstance(content, str) else json.dumps(content)
     files = {key.replace("_", "."): value for key, value in more.items()}
     return load_dataset(zipped({name: content, **files} | ({photo: PHOTO} if photo else {})))
-
-
-def objects(dataset):
-    """Each object's class, box and labelled parts."""
-    names = {kind.name: kind.parts for kind in dataset.classes}
-    return [
-        (
-            label.class_name,
-            tuple(round(value) for value in label.box_xywh),
-            {
-                name: tuple(xy)
-                for name, xy, state in zip(
-                    names[label.class_name], label.parts_xy.tolist(), label.visibility, strict=True
-                )
-                if state
-            },
-        )
-        for photo in dataset.photos
-        for label in photo.labels
-    ]
 
 
 def labelme(*shapes, **fields):
@@ -175,13 +155,6 @@ def test_yolo_polygons_give_boxes_and_two_value_parts_can_be_unlabelled():
 def test_an_empty_yolo_file_is_clutter_and_a_missing_one_is_unlabelled():
     dataset = load("p.txt", "", data_yaml="names: [x]", q_jpg=PHOTO)
     assert [photo.labelled for photo in dataset.photos] == [True, False]
-
-
-def test_tps_curves_are_not_landmarks():
-    text = "lm=2\n10 10\n20,5 20\nCURVES=1\nPOINTS=1\n5 5\nimage=p.jpg\nSCALE=0.1\n"
-    dataset = load("a.txt", text)
-    assert objects(dataset)[0][2] == {"1": (10, 40), "2": (20.5, 30)}
-    assert "Curves" in dataset.warnings[0]
 
 
 def test_deeplabcut_predictions_are_not_labels():

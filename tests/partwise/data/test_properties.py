@@ -19,7 +19,9 @@ NAMED = (("Tasse à café", ("anse", "10", "2", "bord côté")), ("pen", ("tip",
 def sample(format, seed=0, **options):
     """The richest dataset that the format can hold."""
     classes = {"tps": (("object", ("1", "2", "3")),), "deeplabcut": (("object", NAMED[0][1]),)}
-    states = (0, 1, 2) if format in ("coco", "yolo", "cvat", "labelme") else (0, 2)
+    states = (
+        (0, 1, 2) if format in ("coco", "yolo", "cvat", "labelme", "via", "via_csv") else (0, 2)
+    )
     return random_dataset(seed, classes=classes.get(format, NAMED), states=states, **options)
 
 
@@ -184,7 +186,9 @@ def test_damaged_files_give_a_dataset_or_our_error(format):
     assert refused > 20
 
 
-@pytest.mark.parametrize("format", ["coco", "cvat", "label_studio", "labelme", "voc", "imglab"])
+@pytest.mark.parametrize(
+    "format", ["coco", "cvat", "label_studio", "labelme", "voc", "imglab", "via"]
+)
 def test_a_cut_off_label_file_is_refused_by_name(format):
     dataset = sample(format)
     files = WRITERS[format](dataset)

@@ -9,6 +9,7 @@ from partwise.data import load_dataset
 from partwise.data.files import list_folder
 from partwise.data.images import open_picture
 from partwise.data.importing.read_files import read_files
+from partwise.data.importing.resolve_paths import PathResolver
 from partwise.data.warning_log import WarningLog
 from partwise.errors import LabelError
 
@@ -52,7 +53,9 @@ COUNTS = {
 
 def read(folder):
     log = WarningLog()
-    label_files = read_files(list_folder(folder).values(), log).label_files
+    files = list_folder(folder)
+    resolver = PathResolver(name for name, file in files.items() if file.is_photo)
+    label_files = read_files(files, resolver, log).label_files
     records = [record for parsed in label_files for record in parsed.records]
     return records, [raw for record in records for raw in record.labels], " ".join(log.lines())
 

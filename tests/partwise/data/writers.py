@@ -3,6 +3,7 @@
 A writer returns its label files by name; `with_photos` adds the photos.
 """
 
+import csv
 import io
 import json
 import zipfile
@@ -11,7 +12,7 @@ from xml.sax.saxutils import escape, quoteattr
 import numpy as np
 from PIL import Image
 
-from partwise.data import Dataset, Label, ObjectClass, Photo
+from partwise.data import Dataset, Label, ObjectClass, Photo, load_dataset
 
 
 def encoded(width=64, height=48, format="JPEG", orientation=1):
@@ -27,6 +28,51 @@ def zipped(files):
         for name, content in files.items():
             archive.writestr(name, content)
     return buffer
+
+
+def write(folder, files):
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+def loaded(files, *photos, **options):
+    """Import these files, with documents saved as JSON, and distinct photos of 200×100."""
+    texts = {n: c if isinstance(c, str | bytes) else json.dumps(c) for n, c in files.items()}
+    photo = encoded(200, 100)
+    return load_dataset(zipped(texts | {name: photo + name.encode() for name in photos}), **options)
+
+
+def objects(dataset):
+    """Each object's class, box and labelled parts."""
+    return [
+        (
+            label.class_name,
+            tuple(round(value) for value in label.box_xywh),
+            {name: (x, y) for name, x, y, _ in _parts(dataset, label)},
+        )
+        for photo in dataset.photos
+        for label in photo.labels
+    ]
+
+
+def warned(dataset, *words):
+    return any(all(word in warning for word in words) for warning in dataset.warnings)
+
+
+def imglab_of(*paths, left=1):
+    box = f"<box left='{left}' top='1' width='9' height='9'/>"
+    images = "".join(f"<image file='{path}'>{box}</image>" for path in paths)
+    return f"<dataset><images>{images}</images></dataset>"
+
+
+def coco_of(*annotations, parts=(), name="pen", **fields):
+    """A COCO file of p.jpg."""
+    return {
+        "images": [{"id": 1, "file_name": "p.jpg"}],
+        "categories": [{"id": 1, "name": name, "keypoints": parts, **fields}],
+        "annotations": [{"image_id": 1, "category_id": 1, **each} for each in annotations],
+    }
 
 
 def random_dataset(
@@ -271,7 +317,65 @@ def tps(dataset):
     return {"landmarks.tps": "\n".join(lines) + "\n"}
 
 
+def _via_regions(dataset, photo):
+    for group, label in enumerate(photo.labels):
+        box = dict(zip(("x", "y", "width", "height"), label.box_xywh, strict=True))
+        yield {"name": "rect", **box}, {"class": label.class_name, "object_id": str(group)}
+        for part, x, y, state in _parts(dataset, label):
+            attributes = {"part": part, "object_id": str(group), "occluded": {"yes": state == 1}}
+            yield {"name": "point", "cx": x, "cy": y}, attributes
+
+
+def via(dataset):
+    photos = {
+        f"{photo.name}512": {
+            "filename": photo.name,
+            "size": 512,
+            "regions": [
+                {"shape_attributes": shape, "region_attributes": attributes}
+                for shape, attributes in _via_regions(dataset, photo)
+            ],
+            "file_attributes": {},
+        }
+        for photo in dataset.photos
+    }
+    project = {"_via_settings": {}, "_via_img_metadata": photos, "_via_attributes": {"region": {}}}
+    return {"via_project.json": json.dumps(project, ensure_ascii=False)}
+
+
+def via_csv(dataset):
+    table = io.StringIO()
+    table.write("filename,file_size,file_attributes,region_count,region_id,")
+    table.write("region_shape_attributes,region_attributes\n")
+    for photo in dataset.photos:
+        regions = list(_via_regions(dataset, photo))
+        csv.writer(table, lineterminator="\n").writerows(
+            [
+                photo.name,
+                512,
+                "{}",
+                len(regions),
+                index,
+                *(json.dumps(x, ensure_ascii=False) for x in region),
+            ]
+            for index, region in enumerate(regions)
+        )
+    return {"via_export_csv.csv": table.getvalue()}
+
+
 WRITERS = {
     writer.__name__: writer
-    for writer in (coco, yolo, cvat, label_studio, labelme, voc, imglab, deeplabcut, tps)
+    for writer in (
+        coco,
+        yolo,
+        cvat,
+        label_studio,
+        labelme,
+        voc,
+        imglab,
+        deeplabcut,
+        tps,
+        via,
+        via_csv,
+    )
 }

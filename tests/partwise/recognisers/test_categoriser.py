@@ -43,7 +43,7 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def dataset(folder):
-    return partwise.load_dataset(folder)
+    return partwise.load_dataset(folder, folders_as_classes=True)
 
 
 @pytest.fixture(scope="module")

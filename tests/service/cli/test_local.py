@@ -14,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from cv2 import VideoWriter_fourcc
 from PIL import Image
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
@@ -294,6 +295,30 @@ def test_a_video_gives_a_table_and_a_drawn_video(here, bundle):
     assert [row["frame"] for row in rows if row["part"] == "wheel"] == ["0", "1", "3"]
     assert "is an input" in run("detect", bundle, "clip.mp4", "--draw", "clip.mp4", status=1).stderr
     assert run("detect", bundle, "clip.mp4", "--draw", "folder", status=1).stdout == ""
+
+
+def test_a_drawing_that_fails_loses_no_result(here, bundle, monkeypatch):
+    write_video("clip.mp4", [200, 260])
+    monkeypatch.setattr("partwise.video.codec_for", lambda _: VideoWriter_fourcc(*"none"))
+    Path("taken").write_text("A file, where the drawings' folder should be.")
+    for source, draw, column, wanted in [
+        ("clip.mp4", "drawn.mp4", "frame", {"0", "1"}),
+        ("photos", "taken", "photo", {"v2.jpg", "v10.jpg"}),
+    ]:
+        result = run("detect", bundle, source, "-o", "table.csv", "--draw", draw, status=1)
+        assert f"Drawing to '{draw}' failed" in result.stderr
+        rows = csv.DictReader(io.StringIO(Path("table.csv").read_text()))
+        assert {row[column] for row in rows} >= wanted
+    assert not list(here.glob("*drawn.mp4")) + list(here.glob(".*.mp4"))
+
+
+def test_inspect_escapes_names_that_the_terminal_cannot_show(here):
+    for folder in ("Käfer", "茶杯"):
+        Path("sorted", folder).mkdir(parents=True)
+        Image.new("RGB", (8, 8)).save(Path("sorted", folder, "a.png"))
+    result = CliRunner(charset="ascii").invoke(app, ["inspect", "sorted", "--folders-as-classes"])
+    assert result.exit_code == 0 and r"K\xe4fer" in result.stdout and r"\u8336" in result.stdout
+    assert json.loads(run("inspect", "sorted", "--json").stdout)["classes"] == []
 
 
 def test_a_video_that_ends_early_is_reported(here, bundle):

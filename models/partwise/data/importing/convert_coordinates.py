@@ -20,6 +20,8 @@ Coordinates = Literal["upright", "stored"]
 Size = tuple[int, int]
 
 _OVERSHOOT = 1.05  # labels still fit a size that they pass by this much
+# Labels that keep this near the origin, as a share of the photo's sides, aren't in pixels.
+_TINY_CORNER, _TINY_CORNER_PX = 0.1, 5
 _HOW_TO_CHOOSE = (
     "Set the option 'coordinates' to 'upright' if the labels were drawn on the photo as a browser "
     "shows it, or to 'stored' if they were drawn on its stored pixels."
@@ -63,6 +65,23 @@ def convert_labels(
     return labels
 
 
+def looks_calibrated(record: ImageRecord, picture: Picture, may_be_calibrated: bool) -> bool:
+    """Whether numbers that should be pixels seem to be millimetres, or fractions of the photo.
+
+    A tool that has no scale of its own is believed unless they span only a few pixels.
+    """
+    if record.units == "fractions":
+        return False
+    width, height = record.size or (picture.width, picture.height)
+    limit = _TINY_CORNER * min(width, height)
+    limit = limit if may_be_calibrated else min(limit, _TINY_CORNER_PX)
+    first = record.labels[0]
+    if max(first.box_xyxy or first.parts[:, :2].flat, default=limit) >= limit:  # as nearly always
+        return False
+    xy = _positions(record)
+    return bool(np.abs(xy).max(initial=0) < limit and (xy % 1).any())
+
+
 def _choose_frame(
     record: ImageRecord, upright: Size, stored: Size, name: str, log: WarningLog
 ) -> Coordinates:
@@ -90,10 +109,15 @@ def _choose_frame(
     return "upright"
 
 
+def _positions(record: ImageRecord) -> Floats:
+    """(N, 2): every labelled part and corner of a box."""
+    found = [raw.parts[raw.parts[:, 2] > 0, :2] for raw in record.labels]
+    found += [np.reshape(raw.box_xyxy, (2, 2)) for raw in record.labels if raw.box_xyxy]
+    return np.vstack(found)
+
+
 def _fits(record: ImageRecord, size: Size) -> bool:
-    extents = [raw.parts[raw.parts[:, 2] > 0, :2] for raw in record.labels]
-    extents += [np.reshape(raw.box_xyxy, (2, 2)) for raw in record.labels if raw.box_xyxy]
-    return bool((np.vstack(extents) <= np.multiply(size, _OVERSHOOT)).all())
+    return bool((_positions(record) <= np.multiply(size, _OVERSHOOT)).all())
 
 
 def _same_shape(size: Size, other: Size) -> bool:

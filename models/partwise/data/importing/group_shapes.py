@@ -1,5 +1,6 @@
 """Builds objects from the separate shapes of drawing tools: by their links, or else by position."""
 
+import re
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Hashable
@@ -9,11 +10,14 @@ import numpy as np
 
 from partwise.arrays import Floats
 from partwise.data.dataset import Visibility
-from partwise.data.importing.records import Corners, ImageRecord, RawLabel, corners_of
+from partwise.data.importing.records import UNNAMED, Corners, ImageRecord, RawLabel, corners_of
 from partwise.data.importing.validate_labels import check_object_count, check_part_count
 from partwise.data.warning_log import WarningLog
 
 _MARGIN = 0.1  # a part clicked just outside its box still belongs to it; a share of each side
+# How far a box and a polygon's own box must overlap, as IoU, to be two outlines of one object.
+_MIN_IOU_IF_RELATED, _MIN_IOU = 0.5, 0.7
+_SHAPE_WORD = re.compile(r"b?box|rect(angle)?|outline|contour|mask|poly(gon)?|seg(mentation)?")
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +38,7 @@ class Instance:
     points: list[Keypoint] = field(default_factory=list)
     group: Hashable = None
     ignored: bool = False
+    is_box: bool = False  # its outline was drawn as a rectangle
 
 
 @dataclass
@@ -53,6 +58,7 @@ class ImageShapes:
     def fill(self, record: ImageRecord) -> ImageRecord:
         """Group the shapes into objects, and make them the labels of `record`."""
         check_object_count(max(len(self.outlines), len(self.skeletons)), self.place)
+        self._merge_double_outlines()
         instances = list(self.outlines)
         boxes = np.array([_corners(instance) for instance in instances]).reshape(-1, 4)
         by_group: dict[Hashable, list[Instance]] = defaultdict(list)
@@ -62,23 +68,53 @@ class ImageShapes:
             if not self._join(skeleton, by_group, boxes):
                 instances.append(skeleton)
                 by_group[skeleton.group].append(skeleton)
+        linked = {point.group for point in self.points} - {None}
         for group, points in _by_group(self.points).items():
+            loose = Instance(None, points=points, group=group)
             if group is None and self.outlines:
-                self._place_each(points, self.outlines, boxes)
+                # Someone who links an object's points to it means any other to be another's.
+                free = [each for each in self.outlines if each.group not in linked]
+                self._place_each(points, free, boxes)
             elif group is not None and len(by_group[group]) == 1:
                 by_group[group][0].points += points
             elif group is not None and by_group[group]:
                 self._place_each(points, by_group[group], boxes)
-            elif group is None and (instances or len({p.name for p in points}) < len(points)):
+            elif group is None and (instances or 1 < len({p.name for p in points}) < len(points)):
                 self._leave_out(_NO_OWNER, points)
-            elif not self._join(
-                loose := Instance(None, points=points, group=group), by_group, boxes
-            ):
+            elif not self._join(loose, by_group, boxes):
                 instances.append(loose)
         record.labels = [self._raw_label(instance) for instance in instances]
         # A photo whose every shape was left out shows something, so it mustn't teach as clutter.
         record.labelled &= bool(record.labels) or not self._lost_shapes
         return record
+
+    def _merge_double_outlines(self) -> None:
+        """Where one object has both a box and a polygon, keep the box."""
+        boxes = [each for each in self.outlines if each.is_box]
+        if len(boxes) in (0, len(self.outlines)):
+            return
+        boxes_xyxy = np.array([_corners(box) for box in boxes])
+        unmerged = np.ones(len(boxes), bool)
+        for polygon in [each for each in self.outlines if not each.is_box]:
+            ious = _ious_within(boxes_xyxy, np.array(_corners(polygon))) * unmerged
+            box = boxes[best := int(ious.argmax())]
+            groups = {box.group, polygon.group}
+            related = _are_related(box.name, polygon.name) or None not in groups
+            # With unrelated names, only points that would be lost between the two justify it.
+            alike = ious[best] >= _MIN_IOU and bool(self.points or self.skeletons)
+            if len(groups - {None}) < 2 and (
+                alike or (related and ious[best] >= _MIN_IOU_IF_RELATED)
+            ):
+                if box.name != polygon.name:
+                    self.log.add(
+                        "A box and another outline around one thing were read as one object",
+                        f"'{box.name}' and '{polygon.name}'",
+                    )
+                if not _name_words(box.name) or _name_words(box.name) == _name_words(polygon.name):
+                    box.name = min(box.name, polygon.name, key=_name_rank)
+                box.group = polygon.group if box.group is None else box.group
+                self.outlines.remove(polygon)
+                unmerged[best] = False
 
     def _join(
         self, skeleton: Instance, by_group: dict[Hashable, list[Instance]], boxes: Floats
@@ -107,24 +143,23 @@ class ImageShapes:
         low, high = xy.min(axis=0), xy.max(axis=0)
         sides = np.maximum(boxes[:, 2:] - boxes[:, :2], 1e-9)
         beyond = (np.maximum(boxes[:, :2] - low, high - boxes[:, 2:]) / sides).max(axis=1)
-        near = [
-            index
-            for index in np.flatnonzero(beyond <= _MARGIN)
-            if self.outlines[index] in instances
-        ]
+        allowed = set(instances)
+        near = [i for i in np.flatnonzero(beyond <= _MARGIN) if self.outlines[i] in allowed]
         inside = [self.outlines[index] for index in near if beyond[index] <= 0]
         if len(inside) > 1:
-            return [
-                instance for instance in inside if _encloses(instance, xy.mean(axis=0))
-            ] or inside
+            return [each for each in inside if _encloses(each, xy.mean(axis=0))] or inside
         return inside or [self.outlines[index] for index in near]
 
     def _raw_label(self, instance: Instance) -> RawLabel:
         counts = Counter(point.name for point in instance.points)
         check_part_count(len(counts))
-        if repeated := [point for point in instance.points if counts[point.name] > 1]:
-            self._leave_out("Parts that one object has more than once were left out", repeated)
-        points = [point for point in instance.points if counts[point.name] == 1]
+        points = instance.points
+        if len(counts) > 1:  # points of one name are left to `interpret_parts`
+            if unclear := [p for p in points if counts[p.name] > 1 or p.name == UNNAMED]:
+                self._leave_out(
+                    "Parts that an object has twice, or with no name, were left out", unclear
+                )
+            points = [p for p in points if counts[p.name] == 1 and p.name != UNNAMED]
         return RawLabel(
             instance.name,
             None if instance.outline_xy is None else corners_of(instance.outline_xy),
@@ -148,9 +183,12 @@ def box_outline(left: float, top: float, right: float, bottom: float) -> Floats:
 
 
 def turned_outline(
-    box: Corners, angle_deg: float, pivot_xy: tuple[float, float], oval: bool
+    box: Corners, angle_deg: float, pivot_xy: tuple[float, float] | None = None, oval: bool = False
 ) -> Floats:
-    """The outline of a box, or of the ellipse inside it, turned clockwise about `pivot_xy`."""
+    """The outline of a box, or of the ellipse inside it, turned clockwise about `pivot_xy`.
+
+    The pivot is the centre unless it is given.
+    """
     left, top, right, bottom = box
     unit = (
         np.exp(2j * np.pi * np.arange(64) / 64)
@@ -159,7 +197,7 @@ def turned_outline(
     )
     x = (left + right + unit.real * (right - left)) / 2
     y = (top + bottom + unit.imag * (bottom - top)) / 2
-    pivot = complex(*pivot_xy)
+    pivot = complex(*(pivot_xy or ((left + right) / 2, (top + bottom) / 2)))
     turned = pivot + (x + 1j * y - pivot) * np.exp(1j * np.radians(angle_deg))
     return np.stack([turned.real, turned.imag], axis=1)
 
@@ -175,6 +213,32 @@ def _by_group(points: list[Keypoint]) -> dict[Hashable, list[Keypoint]]:
 def _corners(instance: Instance) -> Corners:
     assert instance.outline_xy is not None
     return corners_of(instance.outline_xy)
+
+
+def _ious_within(boxes_xyxy: Floats, inner_xyxy: Floats) -> Floats:
+    """The IoU of `inner_xyxy` with each of the (N, 4) boxes, or 0 where it juts out of one."""
+    sides = np.maximum(boxes_xyxy[:, 2:] - boxes_xyxy[:, :2], 1e-9)
+    low, high = (
+        np.maximum(boxes_xyxy[:, :2], inner_xyxy[:2]),
+        np.minimum(boxes_xyxy[:, 2:], inner_xyxy[2:]),
+    )
+    shared, inner = np.maximum(high - low, 0).prod(axis=1), np.prod(inner_xyxy[2:] - inner_xyxy[:2])
+    return shared / (sides.prod(axis=1) + inner - shared) * (shared >= (1 - 2 * _MARGIN) * inner)
+
+
+def _name_words(name: str | None) -> list[str]:
+    """The words of a name that say what a thing is: "pen" of "pen_outline"."""
+    words = re.findall(r"[^\W_]+", (name or "").casefold())
+    return [word for word in words if not _SHAPE_WORD.fullmatch(word)]
+
+
+def _name_rank(name: str | None) -> tuple[bool, bool, int]:
+    return name is None, not _name_words(name), len(name or "")
+
+
+def _are_related(name: str | None, other: str | None) -> bool:
+    words = _name_words(name), _name_words(other)
+    return words[0] == words[1] or not all(words)
 
 
 def _may_be_one(outline: Instance, skeleton: Instance) -> bool:

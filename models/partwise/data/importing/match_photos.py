@@ -6,11 +6,16 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from partwise.data.dataset import Split
-from partwise.data.files import Files, safe_path
-from partwise.data.importing.read_files import ReadFiles
-from partwise.data.importing.records import ImageRecord, LabelFile
+from partwise.data.files import Files, safe_path, stem_of
+from partwise.data.importing.records import ImageRecord, LabelFile, ReadFiles
 from partwise.data.importing.resolve_paths import PathMatch, PathResolver
-from partwise.data.importing.splits import SPLITS, split_of_folders, splits_by_name, splits_in_name
+from partwise.data.importing.splits import (
+    SPLITS,
+    split_of_folders,
+    split_of_name,
+    split_word_in,
+    splits_by_name,
+)
 from partwise.data.warning_log import WarningLog, listed
 from partwise.errors import LabelError
 
@@ -19,9 +24,9 @@ from partwise.errors import LabelError
 class Mention:
     """What one label file says of a photo."""
 
-    file: str
+    source: LabelFile
     record: ImageRecord
-    split: Split | None
+    split: Split | None  # the one that its file's name or folder stands for
     match: PathMatch | None
 
 
@@ -36,12 +41,24 @@ class MatchedPhoto:
 
 
 def match_photos(
-    files: Files, found: ReadFiles, log: WarningLog, *, listed_only: bool
+    files: Files, found: ReadFiles, resolver: PathResolver, log: WarningLog, *, listed_only: bool
 ) -> list[MatchedPhoto]:
     """Photos split by split, in their label files' order, then those that no label file lists."""
     photos = {name: file for name, file in files.items() if file.is_photo}
-    resolver = PathResolver(photos)
-    mentions = list(_mentions(found.label_files, resolver))
+    named = [
+        parsed.file
+        for parsed in found.label_files
+        if parsed.records and not parsed.named_after_photo
+    ]
+    by_name = splits_by_name([*named, *found.photo_lists])
+    for name, split in by_name.items():
+        if not split and split_word_in(name) == "test":
+            log.add(
+                "These names were not taken for a test split, as no other names a training split; "
+                "to keep a file's photos out of training, name it 'test'",
+                name,
+            )
+    mentions = list(_mentions(found.label_files, by_name, resolver, log))
     strongest: dict[str, tuple[bool, int]] = {}
     for mention in mentions:
         if mention.match and len(mention.match.photos) == 1:
@@ -65,17 +82,28 @@ def match_photos(
     if not listed_only:
         for name, file in photos.items():
             matches.setdefault(name, MatchedPhoto(name, file.read))
-    _assign_splits(matches, _listed_splits(found, resolver), log)
+    _assign_splits(matches, found, by_name, log)
     return sorted(matches.values(), key=lambda matched: SPLITS.index(matched.split))
 
 
-def _mentions(label_files: list[LabelFile], resolver: PathResolver) -> Iterator[Mention]:
-    by_name = splits_by_name([each.file for each in label_files if not each.named_after_photo])
+def _mentions(
+    label_files: list[LabelFile],
+    by_name: dict[str, Split | None],
+    resolver: PathResolver,
+    log: WarningLog,
+) -> Iterator[Mention]:
     for parsed in label_files:
+        split = by_name.get(parsed.file) or split_of_folders(parsed.file)
         for record in parsed.records:
-            split = record.split or by_name.get(parsed.file) or split_of_folders(parsed.file)
-            match = resolver.find(record.names, parsed.file, split)
-            yield Mention(parsed.file, record, split, match)
+            match = resolver.find(record.names, parsed.file, record.split or split)
+            if parsed.named_after_photo and len(record.names) > 2:
+                written = resolver.find(record.names[-1:], parsed.file, split)
+                if match and written and written.photos != match.photos:
+                    log.add(
+                        "Files that name another photo than their own were paired with their own",
+                        parsed.file,
+                    )
+            yield Mention(parsed, record, split, match)
 
 
 def _photo_for(
@@ -88,37 +116,51 @@ def _photo_for(
         if any(strength >= strongest.get(path, strength) for path in paths):
             if len(paths) > 1:
                 raise LabelError(
-                    f"'{mention.file}' names the photo '{written}', which could be any of "
+                    f"'{mention.source.file}' names the photo '{written}', which could be any of "
                     f"{listed(paths)}. Give its whole path there, or rename or remove the others."
                 )
             if not strength[0]:
                 log.add("Photos were found with another extension than labels give", paths[0])
             return MatchedPhoto(paths[0], photos[paths[0]].read)
     if mention.record.embedded:
-        path = posixpath.join(posixpath.dirname(mention.file), safe_path(written).split("/")[-1])
+        path = posixpath.join(
+            posixpath.dirname(mention.source.file), safe_path(written).split("/")[-1]
+        )
         return MatchedPhoto(path, mention.record.embedded)
     return None
 
 
-def _listed_splits(found: ReadFiles, resolver: PathResolver) -> dict[str, set[Split]]:
-    """The splits that files such as VOC's and Darknet's test.txt put photos in."""
-    splits: dict[str, set[Split]] = defaultdict(set)
-    for file, names in found.photo_lists.items():
-        split = splits_in_name(file)[-1]
-        hits = [match for name in names if (match := resolver.find([name], file, split))]
-        for photo in (photo for match in hits for photo in match.photos):
-            splits[photo].add(split or "train")
-        if not hits:
-            found.unknown.append(file)
-    return splits
-
-
 def _assign_splits(
-    matches: dict[str, MatchedPhoto], listed_splits: dict[str, set[Split]], log: WarningLog
+    matches: dict[str, MatchedPhoto],
+    found: ReadFiles,
+    by_name: dict[str, Split | None],
+    log: WarningLog,
 ) -> None:
+    """What a format declares comes first, then the names of label files, then those of folders."""
+    in_lists: dict[str, dict[Split | None, str]] = defaultdict(dict)
+    for file, photos in found.photo_lists.items():
+        for photo in photos:
+            in_lists[photo][by_name[file]] = file
+    guessed: dict[str, None] = {}  # the files and folders whose names made photos test photos
+    has_training = False
     for path, matched in matches.items():
-        splits = {mention.split for mention in matched.mentions if mention.split}
-        splits |= listed_splits.get(path, set())
+        declared = {mention.record.split for mention in matched.mentions} | found.splits.get(
+            path, set()
+        )
+        named = {mention.split: mention.source.file for mention in matched.mentions} | in_lists[
+            path
+        ]
+        named.pop(None, None)
+        sources = named or {split_of_folders(path): path}
+        splits = {split for split in (declared - {None} or sources) if split}
         if len(splits) > 1 and "test" in splits:
             log.add("Photos that are in a test split and in another count as test photos", path)
-        matched.split = max(splits, key=SPLITS.index, default=split_of_folders(path) or "train")
+        matched.split = max(splits, key=SPLITS.index, default="train")
+        has_training |= bool(splits - {"test"})
+        if matched.split == "test" and "test" not in declared:
+            source = sources["test"]
+            guessed[source if by_name.get(source) else posixpath.dirname(source) + "/"] = None
+    if any(matched.split != "test" for matched in matches.values()):
+        for name in guessed:
+            if not has_training or not (name.endswith("/") or split_of_name(stem_of(name))):
+                log.add("Photos are a test split, and not trained on, because of the name", name)

@@ -3,72 +3,81 @@
 import json
 import posixpath
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator
 from itertools import chain
 from typing import Any
 
-import yaml
 from defusedxml import DefusedXmlException, ElementTree
 
-from partwise.data.files import File, common_folder, suffix_of
+from partwise.data.files import File, Files, suffix_of
 from partwise.data.importing.formats import (
     coco,
     cvat,
     deeplabcut,
     geometry,
+    imagej,
     imglab,
     label_studio,
+    label_table,
     labelme,
+    stereomorph,
     tps,
+    via,
     voc,
     yolo,
+    yolo_config,
 )
-from partwise.data.importing.records import LabelFile
-from partwise.data.importing.splits import splits_in_name
-from partwise.data.importing.values import decode_text, reading
+from partwise.data.importing.formats.yolo_config import YAML_SUFFIXES, is_name_list
+from partwise.data.importing.formats.yolo_files import YoloFiles
+from partwise.data.importing.records import LabelFile, ReadFiles
+from partwise.data.importing.resolve_paths import PathResolver
+from partwise.data.importing.splits import split_word_in
+from partwise.data.importing.values import Faults, decode_text
 from partwise.data.warning_log import WarningLog
 from partwise.errors import LabelError, LimitError
 from partwise.limits import MAX_LABEL_FILE_BYTES, MAX_OBJECTS, MAX_YAML_BYTES
 
 FORMAT_NAMES = (
-    "COCO, YOLO, CVAT XML, Label Studio JSON, LabelMe, Pascal VOC, imglab XML, DeepLabCut CSV, TPS"
+    "COCO, YOLO, CVAT XML, Label Studio JSON, LabelMe, Pascal VOC, imglab XML, VGG VIA, MakeSense, "
+    "a CSV of boxes, DeepLabCut CSV, TPS, ImageJ's points, StereoMorph"
 )
 LABEL_SUFFIXES = (".json", ".xml", ".csv", ".tsv", ".tps")
-YAML_SUFFIXES = (".yaml", ".yml")
 
+_TEXT_SUFFIXES = (".txt", ".xls")  # ImageJ saves its tables as text under the name .xls
+_MAX_BAD_FILES = 20
 _ARRAY_START = re.compile(r"\s*\[\s*(?=\{)")
 _AFTER_ITEM = re.compile(r"\s*(?:(,)\s*|\]\s*\Z)")
+_WORD = re.compile(r"[^\W\d_eE]")  # any letter but an exponent's
 
 
-@dataclass
-class ReadFiles:
-    """Everything that the files beside the photos say."""
+def read_files(
+    files: Files, resolver: PathResolver, log: WarningLog, chosen: str | None = None
+) -> ReadFiles:
+    """Read the files that may hold labels, or only `chosen` and those that go with it.
 
-    label_files: list[LabelFile] = field(default_factory=list)
-    geometries: list[geometry.Geometry] = field(default_factory=list)
-    photo_lists: dict[str, list[str]] = field(default_factory=dict)  # such as test.txt, by file
-    unknown: list[str] = field(default_factory=list)
+    One error names all the files that are broken.
+    """
+    reader = _FileReader(files, resolver, log, chosen)
+    wanted = [f for f in files.values() if not f.is_photo and _goes_with(f.name, chosen)]
+    with reader.faults:
+        # Settings come before the labels that they explain, and Label Studio's are XML.
+        for file in sorted(wanted, key=lambda f: suffix_of(f.name) not in (*YAML_SUFFIXES, ".xml")):
+            with reader.faults.at(f"'{file.name}'"):
+                if not reader.read(file):
+                    reader.found.unknown.append(file.name)
+        return reader.finish()
 
 
-def is_yolo_config(name: str) -> bool:
-    return suffix_of(name) in YAML_SUFFIXES or posixpath.basename(name).lower() in yolo.NAME_LISTS
-
-
-def read_files(files: Iterable[File], log: WarningLog, chosen: str | None = None) -> ReadFiles:
-    """Read those of `files` that may hold labels. The one named `chosen` may have any extension."""
-    reader = _FileReader(log)
-    # YOLO's text files can't be read without the config that may follow them.
-    for file in sorted(files, key=lambda file: not is_yolo_config(file.name)):
-        wanted = suffix_of(file.name) in (*LABEL_SUFFIXES, ".txt") or is_yolo_config(file.name)
-        if wanted or file.name == chosen:
-            is_yaml = suffix_of(file.name) in YAML_SUFFIXES
-            file.check_size(MAX_YAML_BYTES if is_yaml else MAX_LABEL_FILE_BYTES)
-            with reading(f"'{file.name}'"):
-                if reader.read(file):
-                    continue
-        reader.found.unknown.append(file.name)
-    return reader.finish()
+def _goes_with(name: str, chosen: str | None) -> bool:
+    """Whether a file is read when only `chosen` is asked for."""
+    if chosen is None or chosen == name:
+        return True
+    if suffix_of(chosen) in YAML_SUFFIXES and suffix_of(name) == ".txt":
+        return True
+    companion = posixpath.basename(name).lower() == geometry.FILE_NAME or (
+        suffix_of(chosen) == ".txt" and (suffix_of(name) in YAML_SUFFIXES or is_name_list(name))
+    )
+    return companion and posixpath.dirname(name) == posixpath.dirname(chosen)
 
 
 def _array_items(text: str) -> Iterator[Any]:
@@ -87,53 +96,84 @@ def _array_items(text: str) -> Iterator[Any]:
 class _FileReader:
     """Each method that reads returns whether it knew the file's format."""
 
-    def __init__(self, log: WarningLog) -> None:
-        self.log = log
+    def __init__(
+        self, files: Files, resolver: PathResolver, log: WarningLog, chosen: str | None
+    ) -> None:
+        self.resolver, self.log, self.chosen = resolver, log, chosen
+        self.faults = Faults(_MAX_BAD_FILES)
         self.found = ReadFiles()
-        self.yolo_configs: list[yolo.YoloConfig] = []
-        self.yolo_files: list[LabelFile] = []
         self.n_objects = 0
+        self.labelling_config = label_studio.LabellingConfig()
+        # These formats are read once all their files are known.
+        self.yolo = YoloFiles(files, resolver, log, strict=chosen is not None)
+        self.tps_specimens: dict[str, list[tps.Specimen]] = {}
+        self.tables: list[label_table.ShapeTable] = []
 
     def read(self, file: File) -> bool:
-        text, suffix = decode_text(file.read()), suffix_of(file.name)
-        start = text[:4096].lstrip()[:1]
+        name, suffix = file.name, suffix_of(file.name)
         if suffix in YAML_SUFFIXES:
-            return self._read_yaml(text, file.name)
+            file.check_size(MAX_YAML_BYTES)
+            config = yolo_config.read_yaml(decode_text(file.read()), name, self.log)
+            self.yolo.configs += [config] if config else []
+            return bool(config)
+        if not (
+            suffix in LABEL_SUFFIXES + _TEXT_SUFFIXES or is_name_list(name) or name == self.chosen
+        ):
+            return False
+        file.check_size(MAX_LABEL_FILE_BYTES)
+        text = decode_text(file.read())
+        start = text[:4096].lstrip()[:1]
+        if stereomorph.recognises(text):
+            return self._keep(stereomorph.read(text, name, self.log))
         if start == "<" or (suffix == ".xml" and start not in ("{", "[")):
-            return self._read_xml(text, file.name)
+            return suffix != ".xls" and self._read_xml(text, name)
         if suffix == ".json" or (start in ("{", "[") and suffix not in (".txt", ".csv")):
             return self._read_json(text, file)
-        return self._read_text(text, file.name)
+        return self._read_text(text, name)
 
     def finish(self) -> ReadFiles:
-        # Empty text files mean photos without objects only among other signs of YOLO.
-        if self.yolo_configs or any(parsed.records[0].labels for parsed in self.yolo_files):
-            self.found.label_files += self.yolo_files
-        else:
-            self.found.unknown += [parsed.file for parsed in self.yolo_files]
+        self.found.label_files += tps.read(self.tps_specimens, self.faults, self.log)
+        self.yolo.read_into(self.found, self.faults)
+        has_labels = self.found.lists_photos or any(not t.predicted for t in self.tables)
+        for table in self.tables:
+            if table.predicted:
+                outcome = "were passed over" if has_labels else "were used; check them"
+                self.log.add(
+                    f"Tables with a confidence hold predictions, and {outcome}", table.file
+                )
+        tables = [table for table in self.tables if not (table.predicted and has_labels)]
+        self.found.label_files += label_table.group(tables)
         return self.found
 
     def _keep(self, parsed: LabelFile | None) -> bool:
         if parsed:
-            self.found.label_files.append(self._counted(parsed))
+            self.found.label_files.append(parsed)
+            self._count(sum(len(record.labels) or 1 for record in parsed.records))
         return True
 
-    def _counted(self, parsed: LabelFile) -> LabelFile:
-        self.n_objects += sum(len(record.labels) or 1 for record in parsed.records)
+    def _keep_any(self, parsed: LabelFile | None) -> bool:
+        """For readers that give None for a file that isn't theirs."""
+        return parsed is not None and self._keep(parsed)
+
+    def _count(self, n_objects: int) -> None:
+        self.n_objects += n_objects
         if self.n_objects > MAX_OBJECTS:
             raise LimitError(f"the labels pass the limit of {MAX_OBJECTS:,} objects. Use fewer.")
-        return parsed
 
     def _read_json(self, text: str, file: File) -> bool:
         try:
-            if _ARRAY_START.match(text):
-                items = _array_items(text)
-                if not label_studio.recognises(first := next(items)):
-                    return False
-                return self._keep(label_studio.read(chain([first], items), file.name, self.log))
-            return self._read_document(json.loads(text), file)
+            if not _ARRAY_START.match(text):
+                return self._read_document(json.loads(text), file)
+            rest = _array_items(text)
+            items = chain([first := next(rest)], rest)
+            if via.is_photo_entry(first):
+                return self._keep(via.read(items, file.name, self.log, {}))
+            return label_studio.recognises(first) and self._read_tasks(items, file.name)
         except json.JSONDecodeError as error:
             raise LabelError(f"it is cut off or is not JSON ({error}). Export it again.") from None
+
+    def _read_tasks(self, tasks: Iterator[Any], name: str) -> bool:
+        return self._keep(label_studio.read(tasks, name, self.labelling_config, self.log))
 
     def _read_document(self, document: Any, file: File) -> bool:
         if coco.recognises(document):
@@ -141,7 +181,9 @@ class _FileReader:
         if labelme.recognises(document):
             return self._keep(labelme.read(document, file, self.log))
         if label_studio.recognises(document):
-            return self._keep(label_studio.read([document], file.name, self.log))
+            return self._read_tasks(iter([document]), file.name)
+        if via.recognises(document):
+            return self._keep(via.read_json(document, file.name, self.log))
         if geometry.recognises(document):
             self.found.geometries.append(geometry.read(document, file.name))
             return True
@@ -157,59 +199,53 @@ class _FileReader:
         for element in root.iter():
             element.tag = element.tag.rpartition("}")[2]  # without its namespace
         readers = {"annotations": cvat.read, "annotation": voc.read, "dataset": imglab.read}
-        if root.tag in readers:
-            return self._keep(readers[root.tag](root, name, self.log))
-        return root.tag == "View" and self._keep(label_studio.read_config(root, name))
-
-    def _read_yaml(self, text: str, name: str) -> bool:
-        try:
-            # Every value stays text, so that the classes "no" and "007" keep their names.
-            document: Any = yaml.load(text, yaml.BaseLoader)
-        except yaml.YAMLError as error:
-            if "names" not in text:  # some other tool's settings
-                return False
-            raise LabelError(f"it is not YAML ({' '.join(str(error).split())}).") from None
-        config = yolo.read_config(document, name)
-        return config is not None and self._keep_config(config)
-
-    def _keep_config(self, config: yolo.YoloConfig) -> bool:
-        self.yolo_configs.append(config)
-        classes = list(config.classes.values())
-        self.yolo_files.append(LabelFile(config.file, classes=classes, named_after_photo=True))
-        return True
+        if root.tag == "View":
+            self.labelling_config = label_studio.read_config(root)
+            return True
+        return root.tag in readers and self._keep(readers[root.tag](root, name, self.log))
 
     def _read_text(self, text: str, name: str) -> bool:
-        if is_yolo_config(name):
-            return self._keep_config(yolo.read_name_list(text, name))
+        is_txt = suffix_of(name) == ".txt"
+        if _WORD.search(text):
+            if self._read_table(text, name):
+                return True
+            if imagej.is_table(text):  # its rows could pass for YOLO's
+                return self._keep_any(imagej.read_results(text, name, self.resolver, self.log))
+        if is_txt and yolo.has_rows(text):
+            return self._keep_yolo(text, name)
+        if is_name_list(name) and (config := yolo_config.read_name_list(text, name)):
+            self.yolo.configs.append(config)
+            return True
+        is_yolo_set = any(config.is_yaml for config in self.yolo.configs)
+        if not is_yolo_set and self._keep_any(imagej.read(text, name, self.resolver, self.log)):
+            return True
+        split = split_word_in(name) if is_txt else None
+        if split and (photos := self.resolver.find_listed(text, name, split)):
+            self.found.photo_lists[name] = photos
+            return True
+        return is_txt and self._is_yolo(text, name) and self._keep_yolo(text, name)
+
+    def _read_table(self, text: str, name: str) -> bool:
         if tps.recognises(text):
-            return self._keep(tps.read(text, name, self.log))
+            self.tps_specimens[name] = tps.read_specimens(text)
+            self._count(len(self.tps_specimens[name]))
+            return True
         if deeplabcut.recognises(text):
             return self._keep(deeplabcut.read(text, name, self.log))
-        if suffix_of(name) != ".txt":
-            return False
-        if yolo.recognises(text, name):
-            parsed = yolo.read(text, name, self._config_for(name), self.log)
-            self.yolo_files.append(self._counted(parsed))
-        elif splits_in_name(name)[-1]:
-            self.found.photo_lists[name] = [line for line in text.splitlines() if line.strip()]
-        else:
-            return False
-        return True
+        if table := label_table.read(text, name, self.log):
+            self.tables.append(table)
+            self._count(sum(len(shapes.outlines) or 1 for _, shapes in table.photos.values()))
+        return bool(table) or self._keep_any(via.read_csv(text, name, self.log))
 
-    def _config_for(self, name: str) -> yolo.YoloConfig:
-        """The nearest data.yaml, or failing that the nearest list of names."""
-        ranked = {
-            config.file: (
-                suffix_of(config.file) in YAML_SUFFIXES,
-                len(common_folder([config.file, name])),
-            )
-            for config in self.yolo_configs
-        }
-        top = max(ranked.values(), default=None)
-        best = [config for config in self.yolo_configs if ranked[config.file] == top]
-        for other in best[1:]:
-            if (other.classes, other.keypoint_shape) != (best[0].classes, best[0].keypoint_shape):
-                raise LabelError(
-                    f"'{best[0].file}' and '{other.file}' give it different classes. Keep one."
-                )
-        return best[0] if best else yolo.YoloConfig()
+    def _is_yolo(self, text: str, name: str) -> bool:
+        """An empty or broken file of YOLO's is known by its photo, or by its folder."""
+        if text.strip() and "labels" not in name.lower().split("/")[:-1]:
+            return False
+        return bool(
+            not split_word_in(name) or self.resolver.find([yolo.photo_of(name)], name, None)
+        )
+
+    def _keep_yolo(self, text: str, name: str) -> bool:
+        self.yolo.add(name, text)
+        self._count(sum(1 for line in text.splitlines() if line.strip()) or 1)
+        return True

@@ -1,5 +1,6 @@
-"""What a label file says, before it is matched with photos: the type that every reader returns."""
+"""What label files say, before they are matched with photos: the types that readers return."""
 
+import posixpath
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal
@@ -8,8 +9,13 @@ import numpy as np
 
 from partwise.arrays import Floats
 from partwise.data.dataset import ObjectClass, Split
+from partwise.data.files import stem_of, suffix_of, tidy_path
+from partwise.data.images import IMAGE_SUFFIXES
 
 Corners = tuple[float, float, float, float]  # left, top, right, bottom
+
+UNNAMED = ""  # the name of a point that has only its order
+EXPORTER = "partwise"  # how this program's exports name their origin
 
 
 @dataclass(slots=True)
@@ -18,7 +24,7 @@ class RawLabel:
 
     class_name: str | None = None  # None where the format or the file names no class
     box_xyxy: Corners | None = None
-    part_names: tuple[str, ...] = ()
+    part_names: tuple[str, ...] = ()  # until `interpret_parts`, these may be one name repeated
     parts: Floats = field(default_factory=lambda: np.zeros((0, 3)))  # (K, 3): x, y, Visibility
     ignored: bool = False
 
@@ -45,11 +51,51 @@ class LabelFile:
     classes: list[ObjectClass] = field(default_factory=list)  # those that it declares
     part_order: tuple[str, ...] = ()  # where it lists parts apart from any class
     named_after_photo: bool = False  # so that its name says nothing of a split
+    numeric_flags: bool = False  # its visibilities are numbers, which tools use in several ways
+    may_be_calibrated: bool = False  # its tool can write millimetres in place of pixels
+    is_table: bool = False  # a table of shapes, which is often a script's copy of other labels
+    own_export: bool = False  # written by `export_dataset`, so that nothing needs interpreting
+
+
+@dataclass(frozen=True)
+class Geometry:
+    """What a geometry.json says."""
+
+    file: str
+    camera_matrix: tuple[float, ...] | None
+    parts_xyz_mm: dict[str, tuple[tuple[float, float, float], ...]]
+
+
+@dataclass
+class ReadFiles:
+    """Everything that the files beside the photos say."""
+
+    label_files: list[LabelFile] = field(default_factory=list)
+    geometries: list[Geometry] = field(default_factory=list)
+    splits: dict[str, set[Split]] = field(default_factory=dict)  # by photo, from data.yaml
+    photo_lists: dict[str, list[str]] = field(default_factory=dict)  # such as test.txt's photos
+    unknown: list[str] = field(default_factory=list)
+
+    @property
+    def lists_photos(self) -> bool:
+        return any(parsed.records for parsed in self.label_files)
 
 
 def numbered(count: int) -> tuple[str, ...]:
     """Names for parts that have only an order."""
     return tuple(str(number) for number in range(1, count + 1))
+
+
+def names_of_own_photo(file: str, written: str) -> tuple[str, ...]:
+    """The paths that the photo of a file named after it may have.
+
+    Tools pair the two by name, and the `written` path goes stale when both are renamed.
+    """
+    path, stem = tidy_path(written), stem_of(file)
+    if stem.casefold() in (stem_of(path).casefold(), posixpath.basename(path).casefold()):
+        return written, stem
+    suffix = suffix_of(path) if suffix_of(path) in IMAGE_SUFFIXES else ""
+    return posixpath.join(posixpath.dirname(path), stem + suffix), stem, written
 
 
 def corners_of(xy: Floats) -> Corners:

@@ -11,7 +11,7 @@ from partwise.data.images import IMAGE_SUFFIXES
 from partwise.data.importing.splits import split_of_folders
 from partwise.limits import MAX_NESTING
 
-_WHOLE_PATH = MAX_NESTING + 2
+WHOLE_PATH = MAX_NESTING + 2
 
 
 class PathMatch(NamedTuple):
@@ -44,6 +44,12 @@ class PathResolver:
                     )
         return None
 
+    def find_listed(self, text: str, list_file: str, split: Split | None) -> list[str]:
+        """The photos of a list with a path on each line."""
+        lines = filter(str.strip, text.splitlines())
+        matches = filter(None, (self.find([line], list_file, split) for line in lines))
+        return [photo for match in matches for photo in match.photos]
+
     def _candidates(self, key: str, suffix: str, label_file: str) -> tuple[list[str], int]:
         def fitting(photos: Iterable[str]) -> list[str]:
             return [p for p in photos if suffix not in IMAGE_SUFFIXES or suffix_of(p) == suffix]
@@ -54,7 +60,7 @@ class PathResolver:
             for start in (folder, posixpath.join(folder, "images")):
                 whole = posixpath.normpath(posixpath.join(start, key))
                 if photos := fitting(self._by_path.get(whole, ())):
-                    return photos, _WHOLE_PATH
+                    return photos, WHOLE_PATH
         written_split = split_of_folders(key)
         for tail in _tails(key):
             photos = fitting(self._by_tail.get(tail, ()))

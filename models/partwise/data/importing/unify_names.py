@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from partwise.data.dataset import ObjectClass
 from partwise.data.importing.records import LabelFile, RawLabel
@@ -60,13 +60,18 @@ def unify_names(label_files: Sequence[LabelFile], log: WarningLog) -> ClassIndex
 
     hinted = [name for parsed in label_files for name in parsed.part_order]
     ids = _category_ids((spelling[cls.name], cls.category_id) for cls, _ in declared)
+    mirrored = {spelling[cls.name]: cls for cls, _ in reversed(declared) if cls.flip_idx}
     classes, places = [], {}
     for name, own in by_class.items():
         parts_spelling = _spellings([(form[1], forms[form]) for form in own], "part", log)
         parts = list(dict.fromkeys(parts_spelling.values()))
         if set(parts) <= set(hinted):
             parts.sort(key=hinted.index)
-        classes.append(cls := ObjectClass(name, tuple(parts), ids.get(name)))
+        cls = ObjectClass(name, tuple(parts), ids.get(name))
+        if source := mirrored.get(name):
+            source = replace(source, parts=tuple(parts_spelling[part] for part in source.parts))
+            cls = replace(cls, flip_idx=source.with_parts(parts).flip_idx)
+        classes.append(cls)
         index = {part: position for position, part in enumerate(parts)}
         for form in own:
             places[form] = cls, [index[parts_spelling[part]] for part in form[1]]

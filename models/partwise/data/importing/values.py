@@ -1,22 +1,37 @@
 """Reading single values out of label files, with errors that say where and what."""
 
 import math
+import re
 import reprlib
 import unicodedata
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from typing import Any
+from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import replace
+from typing import Any, Self
 
 import chardet
 import numpy as np
 
 from partwise.arrays import Floats
+from partwise.data.dataset import ObjectClass
 from partwise.data.importing.records import ImageRecord
-from partwise.data.importing.validate_labels import check_part_count
-from partwise.errors import LabelError, LimitError
+from partwise.data.importing.tables import is_blank
+from partwise.data.importing.validate_labels import check_part_count, swaps_pairs
+from partwise.data.warning_log import WarningLog
+from partwise.errors import ImageError, LabelError, LimitError
 
 # A label file has too few words to tell more of the one-byte code pages apart.
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+_ENCODINGS = (
+    "utf-8",
+    "utf-8-sig",
+    "utf-16",
+    "utf-16-le",
+    "utf-16-be",
+    "cp1252",
+    "cp932",
+    "gb18030",
+)
+_BETWEEN_NUMBERS = re.compile(r"\s*;\s*|,?\s+")
 
 
 @contextmanager
@@ -40,9 +55,44 @@ def reading(place: str) -> Iterator[None]:
         raise LimitError(f"{place}: it is nested too deeply to be a label file.") from error
 
 
+class Faults:
+    """Gathers the errors of several rows or files, and raises them as one at the block's end.
+
+    Work stops at `limit` errors, so that a wholly wrong file is refused quickly.
+    """
+
+    def __init__(self, limit: int = 3) -> None:
+        self._limit = limit
+        self._errors: list[LabelError | ImageError] = []
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, raised: object, *_: object) -> None:
+        if self._errors and raised is None:
+            self._raise()
+
+    @contextmanager
+    def at(self, place: str = "") -> Iterator[None]:
+        """Like `reading`, but an error ends only this block. Without `place`, it stays as it is."""
+        try:
+            with reading(place) if place else nullcontext():
+                yield
+        except (LabelError, ImageError) as error:
+            self._errors.append(error)
+            if len(self._errors) >= self._limit:
+                self._raise("There may be more.")
+
+    def _raise(self, *more: str) -> None:
+        first = self._errors[0]
+        error_type = ImageError if isinstance(first, ImageError) else LabelError
+        raise error_type(" ".join([*map(str, self._errors), *more])) from first
+
+
 def decode_text(data: bytes) -> str:
     """The text of a label file, whichever encoding it was saved in."""
-    found = chardet.detect(data, max_bytes=len(data) or 1, include_encodings=_ENCODINGS)
+    encodings = None if data.startswith(b"<?xml") else _ENCODINGS  # XML may declare any
+    found = chardet.detect(data, max_bytes=len(data) or 1, include_encodings=encodings)
     return data.decode(found["encoding"] or "utf-8", errors="replace")
 
 
@@ -61,6 +111,27 @@ def numbers(values: Sequence[Any], count: int, what: str) -> list[float]:
     if not isinstance(values, list | tuple) or len(values) != count:
         raise LabelError(f"{what} must be {count} numbers, not {reprlib.repr(values)}.")
     return [number(value) for value in values]
+
+
+def numbers_in(line: str) -> list[float]:
+    """The numbers of a line, between which stand spaces, semicolons or else commas."""
+    with suppress(ValueError):
+        if math.isfinite(sum(found := list(map(float, line.split())))):
+            return found
+    return list(map(number, _cells_in(line)))
+
+
+def point_in(line: str) -> tuple[float, float] | None:
+    """The x and y on a line, or None for a missing point, such as "NA NA"."""
+    if is_blank(*(cells := _cells_in(line))):
+        return None
+    x, y = numbers(cells, 2, "a point")
+    return x, y
+
+
+def _cells_in(line: str) -> list[str]:
+    cells = _BETWEEN_NUMBERS.split(line := line.strip(" \t,;").replace('"', ""))
+    return cells if len(cells) > 1 else line.split(",")
 
 
 def flag(value: Any) -> bool:
@@ -92,7 +163,7 @@ def record_of(path: Any, width: Any = None, height: Any = None) -> ImageRecord:
 
 
 def keypoints(values: Sequence[Any], count: int) -> Floats:
-    """COCO's and YOLO's flat x, y, visibility list as (count, 3)."""
+    """COCO's and YOLO's flat x, y, visibility list as (count, 3). Confidences are kept."""
     check_part_count(count)
     if len(values) != 3 * count:
         raise LabelError(
@@ -100,7 +171,7 @@ def keypoints(values: Sequence[Any], count: int) -> Floats:
             "x, y and visibility for each."
         )
     parts = np.array(values, dtype=np.float64).reshape(count, 3)
-    if wrong := set(parts[:, 2].tolist()) - {0, 1, 2}:
+    if wrong := [value for value in parts[:, 2].tolist() if not (0 <= value <= 1 or value == 2)]:
         raise LabelError(
             f"the visibility {wrong.pop():g} is not 0 (unlabelled), 1 (hidden) or 2 (visible)."
         )
@@ -108,3 +179,14 @@ def keypoints(values: Sequence[Any], count: int) -> Floats:
     if not np.isfinite(parts).all():
         raise LabelError("a labelled keypoint has no position. Give it one, or visibility 0.")
     return parts
+
+
+def with_flip_idx(cls: ObjectClass, written: Any, file: str, log: WarningLog) -> ObjectClass:
+    """The class with the mirror pairs that a file gives it, if it gives any that can be right."""
+    if not written or not cls.parts:
+        return cls
+    flip_idx = [int(str(each)) if str(each).isdecimal() else -1 for each in written]
+    if not swaps_pairs(flip_idx, len(cls.parts)):
+        log.add("A flip_idx that doesn't swap parts in pairs was passed over", file)
+        return cls
+    return replace(cls, flip_idx=tuple(flip_idx)).with_parts(cls.parts)

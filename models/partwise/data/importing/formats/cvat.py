@@ -10,8 +10,8 @@ from partwise.arrays import Floats
 from partwise.data.dataset import ObjectClass, Visibility
 from partwise.data.importing.group_shapes import ImageShapes, Instance, Keypoint, turned_outline
 from partwise.data.importing.records import LabelFile
-from partwise.data.importing.splits import split_of_word
-from partwise.data.importing.values import flag, name_of, number, numbers, reading, record_of
+from partwise.data.importing.splits import split_of_name
+from partwise.data.importing.values import Faults, flag, name_of, number, numbers, record_of
 from partwise.data.warning_log import WarningLog
 
 _OUTLINES = ("box", "polygon", "ellipse", "mask")
@@ -29,17 +29,22 @@ def read(root: Element, file: str, log: WarningLog) -> LabelFile:
         for label in root.iterfind("meta//labels/label")
         if not label.findtext("parent", "").strip()
     ]
-    subset = root.findtext("meta/*/subset", "")
+    subsets = {
+        task.findtext("id"): task.findtext("subset", "") for task in root.iterfind("meta//task")
+    }
+    subsets[None] = root.findtext("meta/*/subset", "")
     parsed = LabelFile(file, part_order=tuple(declared))
-    for index, image in enumerate(images, 1):
-        with reading(f"image {image.get('name', index)}"):
-            record = record_of(image.attrib["name"], image.get("width"), image.get("height"))
-            record.split = split_of_word(image.get("subset") or subset)
-            shapes = ImageShapes(f"{file} ({record.names[0]})", log)
-            for shape in image:
-                _read_shape(shape, shapes, skeletons, usual_counts)
-            parsed.records.append(shapes.fill(record))
-        image.clear()  # its memory serves the records to come
+    with Faults() as faults:
+        for index, image in enumerate(images, 1):
+            with faults.at(f"image {image.get('name', index)}"):
+                record = record_of(image.attrib["name"], image.get("width"), image.get("height"))
+                subset = image.get("subset") or subsets.get(image.get("task_id"), subsets[None])
+                record.split = split_of_name(subset)
+                shapes = ImageShapes(f"{file} ({record.names[0]})", log)
+                for shape in image:
+                    _read_shape(shape, shapes, skeletons, usual_counts)
+                parsed.records.append(shapes.fill(record))
+            image.clear()  # its memory serves the records to come
     # The labels declare parts and skeletons too. Only those that name objects are classes.
     used = {raw.class_name for record in parsed.records for raw in record.labels}
     parsed.classes = [ObjectClass(name) for name in dict.fromkeys(declared) if name in used]
@@ -53,7 +58,8 @@ def _frames(root: Element) -> list[Element]:
         for shape in track:
             frame = round(number(shape.attrib["frame"]))
             shape.attrib = track.attrib | shape.attrib
-            frames.setdefault(frame, Element("image", name=f"frame_{frame:06d}")).append(shape)
+            image = Element("image", track.attrib, name=f"frame_{frame:06d}")
+            frames.setdefault(frame, image).append(shape)
     return [frames[frame] for frame in sorted(frames)]
 
 
@@ -82,7 +88,7 @@ def _read_shape(
         return
     instance = Instance(name := name_of(shape.get("label")), group=_group(shape))
     if shape.tag in _OUTLINES:
-        instance.outline_xy = _outline(shape)
+        instance.outline_xy, instance.is_box = _outline(shape), shape.tag == "box"
         shapes.outlines.append(instance)
     elif shape.tag == "skeleton":
         # CVAT lists a skeleton's points in any order.
@@ -147,6 +153,5 @@ def _outline(shape: Element) -> Floats:
     else:
         x, y, dx, dy = values("cx", "cy", "rx", "ry")
         left, top, right, bottom = x - dx, y - dy, x + dx, y + dy
-    centre = (left + right) / 2, (top + bottom) / 2
     angle_deg = number(shape.get("rotation") or 0)
-    return turned_outline((left, top, right, bottom), angle_deg, centre, shape.tag == "ellipse")
+    return turned_outline((left, top, right, bottom), angle_deg, oval=shape.tag == "ellipse")

@@ -1,38 +1,41 @@
 """DeepLabCut's CollectedData CSV, for one animal or several."""
 
-import csv
-import io
 import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-import numpy as np
-
 from partwise.data.dataset import Visibility
+from partwise.data.files import stem_of
 from partwise.data.importing.records import ImageRecord, LabelFile, RawLabel
+from partwise.data.importing.tables import (
+    Columns,
+    Row,
+    check_decimal_marks,
+    check_width,
+    is_blank,
+    read_rows,
+)
 from partwise.data.importing.validate_labels import check_part_count
-from partwise.data.importing.values import name_of, number, path_of, reading
+from partwise.data.importing.values import Faults, flag, keypoints, name_of, number, path_of
 from partwise.data.warning_log import WarningLog
 from partwise.errors import LabelError
 
 # The last header row, which also shows what separates the cells.
 _COORDS_ROW = re.compile(
-    r"""\bcoords["']? *([,;\t|])[ \t,;|"']*[xy]\b|\b[xy]["']? *([,;\t|])[ "']*coords\b""",
+    r"""\bcoords["']? *([,;\t|])(?:[ \t,;|"']|Unnamed: \w+)*[xy]\b"""
+    r"""|\b(?:[xy]|visible)["']? *([,;\t|])[ "']*coords\b""",
     re.IGNORECASE,
 )
-_THOUSANDS = re.compile(r"[1-9][.,]\d{3}")
-_BLANKS = ("", "nan", "na", "n/a", "#n/a", "null", "none")
+_AXES = ("x", "y", "visible")
 _SCENE = "single"  # the "individual" that holds the landmarks of the scene
-
-Row = tuple[int, list[str]]  # a line number and the cells
 
 
 @dataclass
 class _Individual:
     name: str
     parts: tuple[str, ...]
-    columns: list[tuple[int, int]]  # of each part's x and y
+    columns: list[Columns]  # of each part's "x", "y" and, in Lightning Pose's tables, "visible"
 
 
 def recognises(text: str) -> bool:
@@ -42,48 +45,42 @@ def recognises(text: str) -> bool:
 def read(text: str, file: str, log: WarningLog) -> LabelFile | None:
     """None for a table of DeepLabCut's own predictions, which has the same layout."""
     separator = "".join(_COORDS_ROW.findall(text)[0])
-    rows = _rows(text, separator)
+    rows = read_rows(text, separator)
     header, start = _read_header(rows)
     axes = [cell.lower() for cell in header["coords"]]
-    if "likelihood" in axes:
-        log.add("Tables with a likelihood column hold predictions, and were passed over", file)
+    body = [(line, cells) for line, cells in rows if cells not in header.values()]
+    if _holds_predictions(file, axes, body):
+        log.add("Tables with likelihoods hold predictions, and were passed over", file)
         return None
     individuals = _individuals(header, axes)
     if any(individual.name == _SCENE for individual in individuals):
         log.add(f"The unique body parts became a class of their own, '{_SCENE}'", file)
     # A photo's path is in one column, or spread over three.
     end = next((column for column in range(start + 1, len(axes)) if axes[column]), len(axes))
-    used = {column for individual in individuals for xy in individual.columns for column in xy}
-    body = [(line, cells) for line, cells in rows if cells not in header.values()]
-    _check_decimal_marks(body, used, separator)
-    parsed = LabelFile(file)
-    for line, cells in body:
-        with reading(f"line {line}"):
-            if any(cells[len(axes) :]):
-                raise LabelError(
-                    "there are more values than the header has columns. "
-                    "If numbers have decimal commas, separate the cells with semicolons."
-                )
-            cells += [""] * (len(axes) - len(cells))
-            labels = [_read_label(individual, cells) for individual in individuals]
-            labels = [raw for raw in labels if raw.parts[:, 2].any()]
-            path = path_of("/".join(filter(None, cells[start:end])))
-            # An empty row is a frame that nobody has labelled yet, not one without an animal.
-            parsed.records.append(ImageRecord((path,), labels, labelled=bool(labels)))
-        if any(cell for i, cell in enumerate(cells) if i not in used and not start <= i < end):
-            log.add("Columns that are neither x nor y were passed over", file)
+    used = {column for column, axis in enumerate(axes) if axis in _AXES}
+    check_decimal_marks(body, {i for i in used if axes[i] != "visible"}, separator)
+    parsed = LabelFile(file, numeric_flags="visible" in axes)
+    with Faults() as faults:
+        for line, cells in body:
+            with faults.at(f"line {line}"):
+                check_width(cells, len(axes))
+                cells += [""] * (len(axes) - len(cells))
+                labels = [_read_label(individual, cells) for individual in individuals]
+                labels = [raw for raw in labels if raw.parts[:, 2].any()]
+                path = path_of("/".join(filter(None, cells[start:end])))
+                # An empty row is a frame that nobody has labelled yet, not one without an animal.
+                parsed.records.append(ImageRecord((path,), labels, labelled=bool(labels)))
+            if any(cell for i, cell in enumerate(cells) if i not in used and not start <= i < end):
+                log.add("Columns that are neither x nor y were passed over", file)
     return parsed
 
 
-def _rows(text: str, separator: str) -> Iterator[Row]:
-    """The rows that aren't empty."""
-    reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
-    try:
-        for row in reader:
-            if any(cells := [cell.strip() for cell in row]):
-                yield reader.line_num, cells
-    except csv.Error as error:
-        raise LabelError(f"line {reader.line_num} is not CSV ({error}). Save it again.") from error
+def _holds_predictions(file: str, axes: list[str], body: list[Row]) -> bool:
+    """Refining a model's predictions leaves a likelihood column in the table of labels too."""
+    columns = [column for column, axis in enumerate(axes) if axis == "likelihood"]
+    cells = (row[column] for _, row in body for column in columns if column < len(row))
+    scored = any(not is_blank(cell) and cell.rstrip("0.,") not in ("", "1") for cell in cells)
+    return scored and not stem_of(file).lower().startswith("collecteddata")
 
 
 def _read_header(rows: Iterator[Row]) -> tuple[dict[str, list[str]], int]:
@@ -104,9 +101,9 @@ def _individuals(header: dict[str, list[str]], axes: list[str]) -> list[_Individ
     parts, owners = header["bodyparts"], header.get("individuals", [])
     part = owner = ""
     for column, axis in enumerate(axes):
-        if axis in ("x", "y"):
+        if axis in _AXES:
             # A spreadsheet's merged header cell is saved in its first column alone.
-            part = "".join(parts[column : column + 1]) or (part if axis == "y" else "")
+            part = "".join(parts[column : column + 1]) or (part if axis != "x" else "")
             owner = "".join(owners[column : column + 1]) or owner
             if columns[owner and name_of(owner)][name_of(part)].setdefault(axis, column) != column:
                 raise LabelError(f"the part '{part}' has two {axis} columns. Rename or remove one.")
@@ -114,38 +111,30 @@ def _individuals(header: dict[str, list[str]], axes: list[str]) -> list[_Individ
     for owner, own in columns.items():
         check_part_count(len(own))
         for part, xy in own.items():
-            if len(xy) < 2:
+            if not xy.keys() >= {"x", "y"}:
                 whose = f" of '{owner}'" if owner else ""
                 raise LabelError(f"the part '{part}'{whose} needs both an x and a y column.")
-        pairs = [(xy["x"], xy["y"]) for xy in own.values()]
         individuals.append(
-            _Individual(_SCENE if owner.lower() == _SCENE else owner, tuple(own), pairs)
+            _Individual(
+                _SCENE if owner.lower() == _SCENE else owner, tuple(own), list(own.values())
+            )
         )
     if not individuals:
         raise LabelError("the 'coords' row has no x and y columns.")
     return individuals
 
 
-def _check_decimal_marks(rows: list[Row], columns: set[int], separator: str) -> None:
-    """Refuse numbers in which a comma or a point may as well group thousands."""
-    first: dict[str, str] = {}
-    all_like_thousands = True
-    for line, cells in rows:
-        for column, cell in enumerate(cells):
-            for sign in ",.":
-                if sign in cell and column in columns:
-                    first.setdefault(sign, f"'{cell}' on line {line}")
-                    all_like_thousands = all_like_thousands and bool(_THOUSANDS.fullmatch(cell))
-    if len(first) == 2 or (first and all_like_thousands and ("," in first or separator == ";")):
-        raise LabelError(
-            f"a comma or point may mark decimals or thousands in {' and '.join(first.values())}. "
-            "Save the numbers with one decimal mark and no thousands separator."
-        )
-
-
 def _read_label(individual: _Individual, cells: list[str]) -> RawLabel:
-    parts = np.zeros((len(individual.parts), 3))
-    for index, (x, y) in enumerate(individual.columns):
-        if cells[x].lower() not in _BLANKS or cells[y].lower() not in _BLANKS:
-            parts[index] = number(cells[x]), number(cells[y]), Visibility.VISIBLE
+    values: list[float] = []
+    for columns in individual.columns:
+        x, y = cells[columns["x"]], cells[columns["y"]]
+        state = cells[columns["visible"]] if "visible" in columns else ""
+        values += (0, 0, 0) if is_blank(x, y) else (number(x), number(y), _visibility(state))
+    parts = keypoints(values, len(individual.parts))
     return RawLabel(_SCENE if individual.name == _SCENE else None, None, individual.parts, parts)
+
+
+def _visibility(cell: str) -> float:
+    if is_blank(cell):
+        return Visibility.VISIBLE
+    return number(cell) if cell[0].isdigit() else flag(cell) * Visibility.VISIBLE

@@ -1,21 +1,15 @@
 """geometry.json: the camera matrix, and each class's parts in 3-D."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
-from partwise.data.dataset import ObjectClass
+from partwise.data.dataset import Dataset
+from partwise.data.importing.records import Geometry
 from partwise.data.importing.values import name_of, numbers
 from partwise.data.warning_log import WarningLog
 from partwise.errors import LabelError
 
 FILE_NAME = "geometry.json"
-
-
-@dataclass(frozen=True)
-class Geometry:
-    file: str
-    camera_matrix: tuple[float, ...] | None
-    parts_xyz_mm: dict[str, tuple[tuple[float, float, float], ...]]
 
 
 def recognises(document: Any) -> bool:
@@ -40,11 +34,15 @@ def read(document: dict[str, Any], file: str) -> Geometry:
     return Geometry(file, matrix, shapes)
 
 
-def with_shapes(
-    classes: tuple[ObjectClass, ...], geometry: Geometry, log: WarningLog
-) -> tuple[ObjectClass, ...]:
-    """The classes with their parts' positions in 3-D."""
-    by_name = {cls.name: cls for cls in classes}
+def apply(found: list[Geometry], dataset: Dataset, log: WarningLog) -> Dataset:
+    """The dataset with its camera, and its classes' parts in 3-D."""
+    if not found:
+        return dataset
+    geometry = found[0]
+    for other in found[1:]:
+        if replace(other, file=geometry.file) != geometry:
+            raise LabelError(f"'{geometry.file}' and '{other.file}' differ. Keep one of the two.")
+    by_name = {cls.name: cls for cls in dataset.classes}
     for name, shape in geometry.parts_xyz_mm.items():
         if name not in by_name:
             log.add(f"{geometry.file} gives shapes for classes that the labels lack", name)
@@ -55,4 +53,4 @@ def with_shapes(
             )
         else:
             by_name[name] = replace(by_name[name], parts_xyz_mm=shape)
-    return tuple(by_name.values())
+    return replace(dataset, classes=tuple(by_name.values()), camera_matrix=geometry.camera_matrix)

@@ -11,11 +11,12 @@ import numpy as np
 from partwise.data.dataset import Visibility
 from partwise.data.files import File, stem_of
 from partwise.data.importing.group_shapes import ImageShapes, Instance, Keypoint, box_outline
-from partwise.data.importing.records import LabelFile
+from partwise.data.importing.records import LabelFile, names_of_own_photo
 from partwise.data.importing.values import flag, name_of, numbers, reading, record_of
 from partwise.data.warning_log import WarningLog
 
-_OUTLINES = ("rectangle", "polygon", "mask", "rotation", "oriented_rectangle", "circle")
+_BOXES = ("rectangle", "rotation", "oriented_rectangle")
+_OUTLINES = (*_BOXES, "polygon", "mask", "circle")
 
 
 def recognises(document: Any) -> bool:
@@ -30,7 +31,7 @@ def read(document: dict[str, Any], file: File, log: WarningLog) -> LabelFile:
             _read_shape(shape, shapes, pieces)
     path = document["imagePath"] or stem_of(file.name)
     record = record_of(path, document.get("imageWidth"), document.get("imageHeight"))
-    record.names += (stem_of(file.name),)
+    record.names = names_of_own_photo(file.name, record.names[0])
     record.embedded = partial(_embedded_photo, file) if document.get("imageData") else None
     return LabelFile(file.name, [shapes.fill(record)], named_after_photo=True)
 
@@ -57,6 +58,7 @@ def _read_shape(
         (x, y), radius = first, math.dist(first, rest[0])
         outline = box_outline(x - radius, y - radius, x + radius, y + radius)
     instance = Instance(name, outline, group=group, ignored=difficult)
+    instance.is_box = shape_type in _BOXES
     # An object that something cuts in two is drawn as polygons with one name and group.
     whole = (
         pieces.setdefault((name, group), instance)

@@ -1,101 +1,92 @@
-"""YOLO's text files (boxes, pose or polygons), one a photo, with data.yaml or a list of names."""
+"""YOLO's text files, one a photo: boxes, pose or polygons."""
 
 import posixpath
 import re
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
-from partwise.data.dataset import ObjectClass, Split, Visibility
-from partwise.data.files import safe_path, stem_of
+from partwise.data.dataset import Visibility
+from partwise.data.importing.formats.yolo_config import YoloConfig
 from partwise.data.importing.records import ImageRecord, LabelFile, RawLabel, corners_of, numbered
-from partwise.data.importing.splits import split_of_word
-from partwise.data.importing.validate_labels import check_object_count, check_part_count
-from partwise.data.importing.values import keypoints, name_of, number, numbers, path_of, reading
+from partwise.data.importing.validate_labels import check_object_count
+from partwise.data.importing.values import Faults, keypoints, numbers_in, reading
 from partwise.data.warning_log import WarningLog
 from partwise.errors import LabelError
 
-NAME_LISTS = ("classes.txt", "obj.names", "classes.names", "_darknet.labels")
-
 _ROW = re.compile(r"(?:^|[\r\n])[ \t]*\d+(?:\.0*)?(?:[ \t,;]+[-+\d.eE]+){4}")
-# A folder that is named for training and for another split is for training.
-_SPLIT_KEYS: dict[str, Split] = {"train": "train", "test": "test", "val": "valid", "valid": "valid"}
 
 
-@dataclass
-class YoloConfig:
-    """What data.yaml or a list of names says of the text files below it."""
+@dataclass(frozen=True)
+class _RowLayout:
+    """What follows the class in rows that are longer than a box."""
 
-    file: str = ""
-    classes: dict[int, ObjectClass] = field(default_factory=dict)
-    keypoint_shape: tuple[int, int] | None = None  # parts, and values for each
-    folders: list[tuple[str, Split]] = field(default_factory=list)
-
-
-def recognises(text: str, file: str) -> bool:
-    if _ROW.search(text):
-        return True
-    in_labels = "labels" in file.lower().split("/")[:-1]
-    return (in_labels or not text.strip()) and not split_of_word(stem_of(file))
+    keypoint_shape: tuple[int, int] | None = None  # with 0 parts, as many as each row has
+    polygons: bool = False
+    scored_polygons: bool = False
 
 
-def read_config(document: Any, file: str) -> YoloConfig | None:
-    if not (isinstance(document, dict) and document.keys() & {"names", "nc", "kpt_shape"}):
-        return None
-    config = YoloConfig(file)
-    count = 0
-    if document.get("kpt_shape"):
-        count, values = map(round, numbers(document["kpt_shape"], 2, "'kpt_shape'"))
-        check_part_count(count)
-        if count < 1 or values not in (2, 3):
-            raise LabelError("'kpt_shape' must be [number of parts, 2 or 3].")
-        config.keypoint_shape = count, values
-    part_names = document.get("kpt_names") or {}
-    for index, name in _by_index(document.get("names") or {}).items():
-        own = part_names
-        if isinstance(part_names, dict):
-            own = part_names.get(str(index), part_names.get(name, numbered(count)))
-        if isinstance(own, str) or len(own) > count:
-            raise LabelError(
-                f"'kpt_names' must list at most {count} parts a class, as kpt_shape says."
-            )
-        config.classes[index] = ObjectClass(name_of(name), tuple(map(name_of, own)))
-    for key, split in _SPLIT_KEYS.items():
-        written = document.get(key) or []
-        for folder in written if isinstance(written, list) else [written]:
-            config.folders.append((f"/{safe_path(path_of(folder)).casefold()}/", split))
-    return config
+def has_rows(text: str) -> bool:
+    return bool(_ROW.search(text))
 
 
-def read_name_list(text: str, file: str) -> YoloConfig:
-    names = [name_of(line) for line in text.splitlines() if line.strip()]
-    return YoloConfig(file, {index: ObjectClass(name) for index, name in enumerate(names)})
+def photo_of(file: str) -> str:
+    """The path, less its extension, at which Ultralytics expects a text file's photo."""
+    return re.sub(r"^(.*/)?labels/", r"\1images/", posixpath.splitext(file)[0], flags=re.I)
 
 
-def read(text: str, file: str, config: YoloConfig, log: WarningLog) -> LabelFile:
-    photo = re.sub(r"^(.*/)?labels/", r"\1images/", posixpath.splitext(file)[0], flags=re.I)
-    split = next((s for folder, s in config.folders if folder in f"/{photo.casefold()}"), None)
-    record = ImageRecord((photo,), units="fractions", split=split)
+def read(
+    files: Collection[str],
+    text_of: Callable[[str], str],
+    config: YoloConfig,
+    faults: Faults,
+    log: WarningLog,
+) -> list[LabelFile]:
+    """Read the files of one config together, as no one row tells a polygon from keypoints."""
+    layout = _row_layout(map(text_of, files), config)
+    parsed = []
+    for file in files:
+        record = ImageRecord((photo_of(file),), units="fractions")
+        with faults.at(f"'{file}'"):
+            for line, row in _rows(text_of(file)):
+                with reading(f"line {line}"):
+                    record.labels.append(_read_label(numbers_in(row), config, layout, file, log))
+                check_object_count(len(record.labels), file)
+        parsed.append(LabelFile(file, [record], named_after_photo=True, numeric_flags=True))
+        parsed[-1].own_export = config.own_export
+    return parsed
+
+
+def _rows(text: str) -> Iterator[tuple[int, str]]:
     for line_number, line in enumerate(text.splitlines(), 1):
         if row := line.partition("#")[0].strip():
-            with reading(f"line {line_number}"):
-                record.labels.append(_read_row(row, config, file, log))
-            check_object_count(len(record.labels), file)
-    return LabelFile(file, [record], named_after_photo=True)
+            yield line_number, row
 
 
-def _by_index(names: Any) -> dict[int, Any]:
-    if isinstance(names, dict):
-        return dict(sorted((int(index), name) for index, name in names.items()))
-    if not isinstance(names, list):
-        raise LabelError("'names' must list the classes, as in [cat, dog].")
-    return dict(enumerate(names))
+def _row_layout(texts: Iterable[str], config: YoloConfig) -> _RowLayout:
+    """Without kpt_shape, values after the box are keypoints only if they can be nothing else."""
+    if config.keypoint_shape:
+        return _RowLayout(config.keypoint_shape)
+    lengths, has_two, all_flags = set(), False, True
+    for _, row in chain.from_iterable(map(_rows, texts)):
+        with suppress(LabelError):  # reported when the row is read
+            if len(tail := numbers_in(row)[5:]) > 1:
+                lengths.add(len(tail))
+                has_two |= 2 in tail[2::3]
+                all_flags &= len(tail) % 3 == 0 and set(tail[2::3]) <= {0, 1, 2}
+    odd = [length % 2 for length in lengths]
+    if all_flags and (has_two or any(odd)):  # a polygon has an even count of values, none above 1
+        return _RowLayout((0, 3))
+    return _RowLayout(polygons=bool(config.file), scored_polygons=len(odd) > 1 and all(odd))
 
 
-def _read_row(row: str, config: YoloConfig, file: str, log: WarningLog) -> RawLabel:
-    cells = re.split(r"\s*;\s*|,?\s+", row)
-    index, *values = map(number, cells if len(cells) > 1 else row.split(","))
+def _read_label(
+    row: list[float], config: YoloConfig, layout: _RowLayout, file: str, log: WarningLog
+) -> RawLabel:
+    index, *values = row
     if not index.is_integer() or index < 0 or (config.classes and index not in config.classes):
         known = f"one of those in '{config.file}'" if config.classes else "a whole number from 0"
         raise LabelError(f"the class {index:g} is not {known}.")
@@ -106,26 +97,28 @@ def _read_row(row: str, config: YoloConfig, file: str, log: WarningLog) -> RawLa
         log.add(
             "No data.yaml or classes.txt names these classes, so they go by number", f"{index:g}"
         )
+    count, per_part = layout.keypoint_shape or (0, 0)
+    count = count or (len(values) - 4) // 3
+    scored = layout.scored_polygons or len(values) in (5, 5 + count * per_part)
+    if scored and len(values) > 4 and 0 <= values[-1] <= 1:
+        log.add("Rows end in a model's confidence; check these predicted labels", file)
+        values.pop()
     x, y, width, height, *rest = values
     box = (x - width / 2, y - height / 2, x + width / 2, y + height / 2)
     raw = RawLabel(cls.name if cls else f"{index:g}", box)
     if not rest:
         return raw
-    if config.keypoint_shape:
-        count, per_part = config.keypoint_shape
-    elif len(rest) % 3 == 0 and set(rest[2::3]) <= {0, 1, 2}:
-        count, per_part = len(rest) // 3, 3
-    elif config.file and len(rest) % 2 == 0:
+    if layout.polygons and len(rest) % 2 == 0:
         log.add("With no kpt_shape given, long rows were read as polygons, for their boxes", file)
         return RawLabel(raw.class_name, corners_of(np.reshape(values, (-1, 2))))
-    else:
+    if not layout.keypoint_shape:
         raise LabelError(
-            f"{len(values) + 1} values are more than a box. Add a data.yaml with the classes' "
+            f"{len(row)} values are more than a box. Add a data.yaml with the classes' "
             "'names' and, for pose, 'kpt_shape'."
         )
     if len(rest) != count * per_part:
         raise LabelError(
-            f"there are {len(values) + 1} values, but kpt_shape [{count}, {per_part}] in "
+            f"there are {len(row)} values, but kpt_shape [{count}, {per_part}] in "
             f"'{config.file}' takes {5 + count * per_part}."
         )
     parts = keypoints(rest if per_part == 3 else _with_visibility(rest), count)
