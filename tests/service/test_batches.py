@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 from benchmarks.servers import wait_for_job, zipped
+from pycocotools.coco import COCO
+from pycocotools.cocoeval import COCOeval
 
 import partwise
 from partwise import outputs
@@ -55,6 +57,22 @@ def test_bad_photos_in_a_zip_are_reported_and_the_rest_go_on(live, valve_model, 
     assert all(entry["photo"] in entry["error"] for entry in (first, *others))
     everything = outputs.to_json(valve_model.detect(good, min_confidence=0))
     assert second["objects"] == everything["objects"]
+
+    errors = {entry["photo"]: entry["error"] for entry in (first, *others)}
+    rows = list(csv.DictReader(io.StringIO(results(live.client, job, format="csv").text)))
+    assert {row["photo"]: row["error"] for row in rows if not row["class"]} == errors
+    assert {(row["photo"], row["error"]) for row in rows if row["class"]} == {("2.jpg", "")}
+    entries = results(live.client, job, format="coco").json()
+    assert {entry["image_id"]: entry["error"] for entry in entries if "error" in entry} == errors
+
+    # pycocotools takes the failures, and they cost no precision.
+    truth, best = COCO(), entries[1] | {"id": 1, "area": 1, "iscrowd": 0}
+    images = [{"id": photo} for photo in ("2.jpg", *errors)]
+    truth.dataset = {"images": images, "annotations": [best], "categories": [{"id": 1}]}
+    truth.createIndex()
+    scoring = COCOeval(truth, truth.loadRes(entries), "bbox")
+    scoring.evaluate(), scoring.accumulate(), scoring.summarize()
+    assert scoring.stats[0] == pytest.approx(1)
 
 
 def test_evaluation_scores_the_test_split_and_matches_parts_by_name(live, name, valve_model):

@@ -21,11 +21,21 @@ _FORMULA_START = re.compile(r"""(?:^|[;\t\r\n])(?=[ "]*[-+=@])""")
 
 
 def to_csv(
-    results: Iterable[tuple[Source, Detections]], source_column: str = "photo"
+    results: Iterable[tuple[Source, Detections | str]],
+    source_column: str = "photo",
+    *,
+    errors: bool = False,
 ) -> Iterator[str]:
-    """The header, then each result's rows. An object with no parts has one row."""
-    yield csv_text([(source_column, *_OBJECT_COLUMNS, *_PART_COLUMNS, *_LAST_COLUMNS)])
+    """The header, then each result's rows. An object with no parts has one row.
+
+    With `errors`, there is a last column `error`, and a result may be the reason that it failed.
+    """
+    columns = (source_column, *_OBJECT_COLUMNS, *_PART_COLUMNS, *_LAST_COLUMNS)
+    yield csv_text([(*columns, "error") if errors else columns])
     for source, detections in results:
+        if isinstance(detections, str):
+            yield csv_text([(source, *[""] * (len(columns) - 1), detections)])
+            continue
         rows: list[Sequence[Cell]] = []
         for found in detections.objects:
             pose = found.pose
@@ -41,7 +51,7 @@ def to_csv(
             share = optional(found.visible_share, 3)
             end = "" if share is None else share, int(detections.truncated)
             rows += [(*start, *cells, *end) for cells in parts or [[""] * len(_PART_COLUMNS)]]
-        yield csv_text(rows)
+        yield csv_text((*row, "") if errors else row for row in rows)
 
 
 def classifications_to_csv(

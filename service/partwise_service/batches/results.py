@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Literal
 
+import sqlalchemy as sa
 from pydantic import TypeAdapter
 from pydantic_core import to_json as encode_json
 
@@ -35,7 +36,7 @@ def finished_photos(database: Database, job_id: str) -> Iterator[tuple[Row, Dete
 
 
 def encode_results(database: Database, job: Row, format: ResultsFormat) -> Iterator[bytes]:
-    """The download, in pieces. Only `json` lists the photos that failed."""
+    """The download, in pieces. Every format lists the photos that failed."""
     piece = bytearray()
     for text in _encode(database, job, format):
         piece += text
@@ -47,13 +48,18 @@ def encode_results(database: Database, job: Row, format: ResultsFormat) -> Itera
 
 def _encode(database: Database, job: Row, format: ResultsFormat) -> Iterator[bytes]:
     photos = finished_photos(database, job.id)
-    readable = ((row.name, found) for row, found in photos if found is not None)
     if format == "csv":
-        yield from (text.encode() for text in outputs.to_csv(readable))
+        failed = jobs.select_photos(job.id).where(job_photos.c.error.is_not(None))
+        with database.read() as connection:
+            errors = bool(connection.scalar(sa.select(failed.exists())))
+        results = ((row.name, found or row.error) for row, found in photos)
+        yield from (text.encode() for text in outputs.to_csv(results, errors=errors))
     elif format == "coco":
         classes = to_classes(job.request["classes"])
         yield from _json_list(
-            entry for name, found in readable for entry in outputs.to_coco(found, classes, name)
+            entry
+            for row, found in photos
+            for entry in (outputs.to_coco(found, classes, row.name) if found else [_failure(row)])
         )
     else:
         yield b'{"model":%s,"photos":' % encode_json({"name": job.model, "version": job.version})
@@ -62,6 +68,12 @@ def _encode(database: Database, job: Row, format: ResultsFormat) -> Iterator[byt
             for row, found in photos
         )
         yield b"}"
+
+
+def _failure(row: Row) -> dict[str, object]:
+    """A COCO entry of no category, which pycocotools loads and leaves out of its scores."""
+    nothing = {"category_id": -1, "bbox": [0, 0, 0, 0], "score": 0}
+    return {"image_id": row.name, **nothing, "error": row.error}
 
 
 def _json_list(items: Iterable[object]) -> Iterator[bytes]:

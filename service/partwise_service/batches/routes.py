@@ -6,7 +6,13 @@ from fastapi.responses import StreamingResponse
 from partwise.model import size_range
 from partwise_service.access import ZIP_UPLOAD
 from partwise_service.batches.results import ResultsFormat, encode_results
-from partwise_service.batches.schemas import BatchRequest, Results, RunOptions, ZipUpload
+from partwise_service.batches.schemas import (
+    BatchRequest,
+    CocoFailure,
+    Results,
+    RunOptions,
+    ZipUpload,
+)
 from partwise_service.batches.submit import submit_dataset, submit_zip
 from partwise_service.context import ServiceDep
 from partwise_service.detection.queries import (
@@ -64,7 +70,7 @@ def evaluate_model(service: ServiceDep, name: Name, request: BatchRequest) -> Jo
 
 @router.get(
     "/jobs/{job_id}/results",
-    response_model=Results | list[CocoResult],
+    response_model=Results | list[CocoResult | CocoFailure],
     responses=documented(409) | file_reply("text/csv"),
 )
 def download_results(service: ServiceDep, job_id: str, format: ResultsFormat = "json") -> Response:

@@ -3,6 +3,7 @@ from pydantic import BaseModel, Field
 
 from partwise.data.dataset import Split
 from partwise_service.detection.schemas import (
+    CocoResult,
     DetectedGroup,
     DetectedObject,
     DetectedPart,
@@ -47,6 +48,12 @@ class PhotoDetections(BaseModel):
 
 class PhotoFailure(BaseModel):
     photo: str
+    error: str
+
+
+class CocoFailure(CocoResult):
+    """With `format=coco`, a photo that could not be read. Its `category_id` is -1."""
+
     error: str
 
 

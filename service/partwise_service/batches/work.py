@@ -14,6 +14,7 @@ from partwise_service.batches.results import finished_photos
 from partwise_service.blobs import read_blob
 from partwise_service.database import Database, Row
 from partwise_service.datasets.labels import to_classes, to_photo
+from partwise_service.errors import DamagedDataError, explain
 from partwise_service.jobs import store as jobs
 from partwise_service.jobs.tables import job_photos
 
@@ -52,8 +53,8 @@ def _detect(database: Database, job: Row, model: Model, row: Row) -> dict[str, A
             object_size=job.request["object_size"],
             camera_matrix=job.request["camera_matrix"],
         )
-    except (ImageError, LimitError) as error:
-        return {"result": None, "error": str(error)}
+    except (ImageError, LimitError, DamagedDataError, MemoryError) as error:
+        return {"result": None, "error": str(explain(error))}
     if evaluating:
         scored = {cls["name"] for cls in job.request["classes"]}
         objects = tuple(each for each in found.objects if each.class_name in scored)
