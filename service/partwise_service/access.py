@@ -1,4 +1,4 @@
-"""Who may call a route: by one of two keys or, with no key, only programs on this machine."""
+"""Who may call a route: by its key or, with no key, only programs on this machine."""
 
 import base64
 import hmac
@@ -18,8 +18,8 @@ from partwise_service.settings import Settings
 MAX_JSON_BYTES = 8 * MIB
 
 Endpoint = TypeVar("Endpoint", bound=Callable[..., Any])
-Right = Literal["detect", "manage"]
-Lane = Literal["probe", "detect", "upload", "other"]
+Right = Literal["detect", "label_studio", "manage"]
+Lane = Literal["probe", "detect", "upload", "export", "other"]
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,6 @@ class Policy:
     right: Right | None = "manage"  # None: open, or the route checks a key of its own form
     lane: Lane = "other"  # each admits a number of requests at once, so none starves another
     max_bytes: int | None = MAX_JSON_BYTES  # None: PARTWISE_MAX_UPLOAD_MB
-    basic_auth: bool = False  # the key may also be the password of Basic authentication
 
     def __call__(self, endpoint: Endpoint) -> Endpoint:
         vars(endpoint)["policy"] = self
@@ -51,10 +50,19 @@ def require_key(settings: Settings, key: str | None, right: Right) -> None:
         raise UnauthorisedError("This service needs a key. Send 'Authorization: Bearer KEY'.")
     if _matches(key, settings.api_key):
         return
-    if not _matches(key, settings.detect_key):
+    if _matches(key, settings.label_studio_key):
+        rights = ["label_studio"]
+    elif _matches(key, settings.detect_key):
+        # With a Label Studio to fetch from, its routes can show what any of its photos holds.
+        rights = ["detect"] if settings.label_studio_url else ["detect", "label_studio"]
+    else:
         raise UnauthorisedError("The key is wrong. Send the value of PARTWISE_API_KEY.")
-    if right != "detect":
-        raise ForbiddenError("This key allows only detection. Send the value of PARTWISE_API_KEY.")
+    if right not in rights:
+        allowed = "detection" if "detect" in rights else "Label Studio's routes"
+        lesser = "PARTWISE_LABEL_STUDIO_KEY or " if right == "label_studio" else ""
+        raise ForbiddenError(
+            f"This key allows only {allowed}. Send the value of {lesser}PARTWISE_API_KEY."
+        )
 
 
 def header_key(authorization: str, *, basic: bool = False) -> str | None:

@@ -14,6 +14,7 @@ from partwise.threads import core_count
 from partwise_service import disk
 from partwise_service.database import Database
 from partwise_service.detection.detector import Detector
+from partwise_service.detection.scheduler import Scheduler
 from partwise_service.jobs.queue import JobQueue
 from partwise_service.metrics import Metrics
 from partwise_service.migrate import migrate
@@ -34,12 +35,13 @@ class Service:
         self.queue = JobQueue(self.database, settings.max_queued_jobs)
         cache = ModelCache(self.database, settings.model_cache_mb * MIB, self.metrics)
         self.catalogue = Catalogue(self.database, on_refresh=cache.keep_only)
-        self.detector = Detector(self.catalogue, cache)
+        self.detector = Detector(self.catalogue, cache, settings.detect_timeout_s)
+        self.body_bytes = 0  # of memory, promised to the photos that requests have sent
         # Decoding a photo can take hundreds of megabytes, so few may be decoded at once.
         self.decoders = ThreadPoolExecutor(min(core_count(), 4), "decode")
         # Apart from the served models, which a stream of scratch models would push out.
         self.scratch_models = ModelCache(self.database, 128 * MIB, Metrics())
-        self.proposer = ThreadPoolExecutor(1, "propose")
+        self.proposer = Scheduler("propose", settings.detect_timeout_s)
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -47,7 +49,7 @@ class Service:
             stack.callback(self.database.close)
             stack.callback(self.detector.close)
             stack.enter_context(self.decoders)
-            stack.enter_context(self.proposer)
+            stack.callback(self.proposer.close)
             migrate(self.database)
             self.catalogue.refresh()
             stack.callback(Repeat("poll for new models", POLL_S, self.catalogue.refresh).stop)

@@ -6,7 +6,7 @@ import sqlite3
 from sqlalchemy.exc import DBAPIError, OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 
-from partwise.errors import PartwiseError
+from partwise.errors import LimitError, PartwiseError
 
 _POSTGRES_DISK_FULL = "53100"
 
@@ -92,6 +92,10 @@ class JobError(PartwiseError):
 
 class JobTimedOutError(PartwiseError):
     code = "job_timed_out"
+
+
+class DetectionTimedOutError(LimitError):
+    code = "detection_timed_out"
 
 
 class OutOfMemoryError(PartwiseError):

@@ -24,7 +24,6 @@ from partwise_service.settings import Settings
 
 log = logging.getLogger(__name__)
 
-_STALL_S = 60  # between two pieces of a body
 _REQUEST_ID = re.compile(r"[\w.-]{1,64}", re.ASCII)
 _METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE")
 _REPLY_HEADERS = [
@@ -38,6 +37,7 @@ def lane_sizes(settings: Settings) -> dict[Lane, int]:
     return {
         "detect": settings.max_requests,
         "upload": max(2, settings.max_requests // 8),
+        "export": max(2, settings.max_requests // 8),
         "other": 2 * settings.max_requests,
     }
 
@@ -73,12 +73,18 @@ class Gate:
                 status = message["status"]
                 own = [(b"x-request-id", request_id.encode()), *_REPLY_HEADERS]
                 message["headers"] = [*message.get("headers", ()), *own]
-            await send(message)
+            # In pieces, so that a slow reader shows progress, and keeps its place in the lane.
+            body = message.get("body", b"")
+            for start in range(MIB, len(body), MIB):
+                await send({**message, "body": body[start - MIB : start], "more_body": True})
+            last = (len(body) - 1) // MIB * MIB
+            await send({**message, "body": body[last:]} if last > 0 else message)
 
         self._running[policy.lane] += 1
         try:
             self._admit(policy, headers, max_bytes)
-            await self._app(scope, _limited(receive, max_bytes), reply)
+            limited = _limited(receive, max_bytes, self._settings.stall_timeout_s)
+            await self._app(scope, limited, reply)
         except Exception as error:
             if status:  # too late for a problem: a broken connection tells the client instead
                 raise
@@ -101,7 +107,7 @@ class Gate:
         if self._settings.api_key is None:
             require_local(headers.get("host", ""), headers.get("origin"))
         elif policy.right:
-            key = header_key(headers.get("authorization", ""), basic=policy.basic_auth)
+            key = header_key(headers.get("authorization", ""), basic=policy.right == "label_studio")
             require_key(self._settings, key, policy.right)
         if int(headers.get("content-length", 0)) > max_bytes:
             raise _too_large(max_bytes)
@@ -122,7 +128,7 @@ class Gate:
         log.log(level, "request", extra={"fields": {"method": method, **fields}})
 
 
-def _limited(receive: Receive, max_bytes: int) -> Receive:
+def _limited(receive: Receive, max_bytes: int, stall_s: float) -> Receive:
     """Count a body as it arrives, since a chunked one declares no length."""
     size, complete = 0, False
 
@@ -131,10 +137,10 @@ def _limited(receive: Receive, max_bytes: int) -> Receive:
         if complete:  # a streamed reply listens for the client to leave
             return await receive()
         try:
-            async with asyncio.timeout(_STALL_S):
+            async with asyncio.timeout(stall_s):
                 message = await receive()
         except TimeoutError:
-            raise BadRequestError(f"No more of the request came for {_STALL_S} s.") from None
+            raise BadRequestError(f"No more of the request came for {stall_s:g} s.") from None
         if message["type"] == "http.disconnect":
             raise BadRequestError("The client left before it had sent the whole request.")
         size, complete = size + len(message.get("body", b"")), not message.get("more_body")

@@ -32,9 +32,10 @@ def serve(settings: Settings, host: str, port: int, *, worker: bool, demo: bool)
     listener = _listen(host, port)
     open_database(settings).close()  # fails with a message, where the app would with a traceback
 
-    import uvicorn  # a worker alone needs neither
+    import uvicorn  # a worker alone needs none of these
 
     from partwise_service.app import create_app
+    from partwise_service.connections import watched_protocol
 
     app = create_app(settings)
     queue = app.state.service.queue
@@ -43,6 +44,7 @@ def serve(settings: Settings, host: str, port: int, *, worker: bool, demo: bool)
         log_config=None,
         access_log=False,
         server_header=False,
+        http=watched_protocol(settings.stall_timeout_s),
         ws="none",
         timeout_keep_alive=75,  # longer than proxies commonly keep a connection
         timeout_graceful_shutdown=round(settings.drain_s),

@@ -23,10 +23,13 @@ class Settings(BaseSettings):
     database_url: SecretStr | None = None
     api_key: SecretStr | None = None
     detect_key: SecretStr | None = None
+    label_studio_key: SecretStr | None = None
     model_cache_mb: PositiveInt = 2048
     max_upload_mb: PositiveInt = 8192
     max_requests: PositiveInt = 64
     max_queued_jobs: PositiveInt = 100
+    detect_timeout_s: PositiveFloat = 30
+    stall_timeout_s: PositiveFloat = 60
     job_timeout_s: PositiveFloat = 6 * 3600
     worker_timeout_s: PositiveFloat = 15
     drain_s: PositiveFloat = 25
@@ -36,10 +39,16 @@ class Settings(BaseSettings):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if self.detect_key and not self.api_key:
-            raise ValueError("PARTWISE_DETECT_KEY restricts nothing without PARTWISE_API_KEY")
-        if self.detect_key and self.detect_key == self.api_key:
-            raise ValueError("PARTWISE_DETECT_KEY must differ from PARTWISE_API_KEY")
+        lesser = [key for key in (self.detect_key, self.label_studio_key) if key]
+        if lesser and not self.api_key:
+            raise ValueError(
+                "PARTWISE_DETECT_KEY and PARTWISE_LABEL_STUDIO_KEY restrict nothing without "
+                "PARTWISE_API_KEY"
+            )
+        if len({self.api_key, *lesser}) <= len(lesser):
+            raise ValueError(
+                "PARTWISE_API_KEY, PARTWISE_DETECT_KEY and PARTWISE_LABEL_STUDIO_KEY must differ"
+            )
         self.url  # noqa: B018 (a bad URL is refused now, not at the first query)
         return self
 
@@ -65,7 +74,7 @@ class Settings(BaseSettings):
     @property
     def secrets(self) -> list[str]:
         """The texts that must never be logged."""
-        given = (self.api_key, self.detect_key, self.label_studio_token)
+        given = (self.api_key, self.detect_key, self.label_studio_key, self.label_studio_token)
         keys = [key.get_secret_value() for key in given if key]
         passwords = [self.url.password, *self.url.normalized_query.get("password", ())]
         return [secret for secret in (*keys, *passwords) if secret]

@@ -54,6 +54,8 @@ def test_logs_are_json_with_request_ids_and_without_keys(launch):
         ({"DATABASE_URL": "hunter2"}, "DATABASE_URL"),
         ({"DETECT_KEY": "hunter2"}, "API_KEY"),
         ({"DETECT_KEY": "hunter2", "API_KEY": "hunter2"}, "differ"),
+        ({"LABEL_STUDIO_KEY": "hunter2"}, "API_KEY"),
+        ({"LABEL_STUDIO_KEY": "hunter2", "DETECT_KEY": "hunter2", "API_KEY": "a"}, "differ"),
         ({"MAX_REQUESTS": "many", "API_KEY": "hunter2"}, "MAX_REQUESTS"),
     ],
 )

@@ -1,5 +1,7 @@
-from fastapi import APIRouter
+from anyio import from_thread
+from fastapi import APIRouter, Request
 
+from partwise.recognisers.base import Checkpoint
 from partwise_service.assist import judging, store
 from partwise_service.assist.schemas import Assist, Proposal, QueuedPhoto, Review
 from partwise_service.assist.work import request_assist
@@ -37,17 +39,19 @@ def delete_assist(service: ServiceDep, name: Name) -> None:
 
 
 @router.get("/proposals/{photo_id}")
-def propose_labels(service: ServiceDep, name: Name, photo_id: Number) -> Proposal:
+def propose_labels(request: Request, service: ServiceDep, name: Name, photo_id: Number) -> Proposal:
     """The scratch model's labels for a photo. They train nothing until they are accepted."""
     with service.database.read() as connection:
         dataset = get_dataset(connection, name)
         photo = get_photo(connection, dataset, photo_id)
         scratch = store.get_scratch_model(connection, dataset)
 
-    def propose() -> Proposal:
+    def propose(checkpoint: Checkpoint) -> Proposal:
         model = service.scratch_models.load(scratch.sha256)
         content = read_blob(service.database, photo.sha256)
-        found = model.detect(content, min_confidence=judging.LEAST_CONFIDENCE)
+        found = model.detect(
+            content, min_confidence=judging.LEAST_CONFIDENCE, checkpoint=checkpoint
+        )
         objects = judging.proposed_objects(model, found)
         return Proposal(
             model=scratch,
@@ -57,7 +61,7 @@ def propose_labels(service: ServiceDep, name: Name, photo_id: Number) -> Proposa
             classes_revision=dataset.classes_revision,
         )
 
-    return service.proposer.submit(propose).result()
+    return from_thread.run(service.proposer.run, request, propose)
 
 
 @router.get("/queue")

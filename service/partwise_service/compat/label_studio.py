@@ -13,18 +13,20 @@ from partwise import outputs
 from partwise.errors import ImageError, LimitError, PartwiseError
 from partwise.model import Model
 from partwise.outputs.label_studio import RegionType
+from partwise.recognisers.base import Checkpoint
 from partwise_service.access import OPEN, Policy
 from partwise_service.compat.bodies import MAX_BODY_BYTES, read_json
 from partwise_service.compat.label_config import LabelConfig, read_label_config
 from partwise_service.compat.label_studio_files import LabelStudioFiles
 from partwise_service.context import Service, ServiceDep
+from partwise_service.detection.scheduler import require_client
 from partwise_service.errors import BadRequestError
 from partwise_service.models.catalogue import Served
 
 log = logging.getLogger(__name__)
 router = APIRouter(prefix="/label-studio/{name}")
 
-_WITH_KEY = Policy(right="detect", basic_auth=True)
+_WITH_KEY = Policy(right="label_studio")
 _BATCH_S = 75  # Label Studio waits 100 s, then drops every prediction of the batch
 
 
@@ -61,21 +63,24 @@ async def label_studio_webhook() -> dict[str, str]:
 @router.post("/predict")
 @replace(_WITH_KEY, lane="detect", max_bytes=MAX_BODY_BYTES)
 async def label_studio_predict(request: Request, service: ServiceDep, name: str) -> dict[str, Any]:
-    served = await service.detector.resolve(name, None)
     try:
+        model, served = await service.detector.load(name, None)
         body = await read_json(request, _PredictRequest)
         config = await asyncio.to_thread(read_label_config, body.label_config)
-        await service.detector.run(
-            served.name, served.version, lambda model, _: _check_names(model, config)
-        )
-        return {"results": await _predict_all(service, served, config, body.tasks)}
+        await asyncio.to_thread(_check_names, model, config)
+        return {"results": await _predict_all(request, service, model, served, config, body.tasks)}
     except PartwiseError as error:
         log.warning("No predictions for Label Studio: %s", error)  # it shows its users no reason
         raise
 
 
 async def _predict_all(
-    service: Service, served: Served, config: LabelConfig, tasks: list[_Task]
+    request: Request,
+    service: Service,
+    model: Model,
+    served: Served,
+    config: LabelConfig,
+    tasks: list[_Task],
 ) -> list[object]:
     """An entry a task. One that failed, or that there was no time for, gets an empty list.
 
@@ -91,16 +96,18 @@ async def _predict_all(
             raise ImageError(f"The task has no photo under '{config.data_key}'.")
         image = await asyncio.to_thread(files.fetch, address, task.id)
 
-        def work(model: Model, _: Served) -> dict[str, Any]:
-            look = model.classify if model.is_categoriser else model.detect
-            return outputs.to_label_studio(look(image), config.find)
+        def work(checkpoint: Checkpoint) -> dict[str, Any]:
+            if model.is_categoriser:
+                return outputs.to_label_studio(model.classify(image), config.find)
+            return outputs.to_label_studio(model.detect(image, checkpoint=checkpoint), config.find)
 
-        prediction = await service.detector.run(served.name, served.version, work)
+        prediction = await service.detector.run(request, work)
         return {"model_version": _model_version(served), **prediction}
 
     results: list[object] = []
     failure = None
     for task in tasks:
+        await require_client(request)
         if time.monotonic() > deadline:
             log.warning("Time ran out after %d of %d tasks; ask again.", len(results), len(tasks))
             break

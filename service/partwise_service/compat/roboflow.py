@@ -13,11 +13,13 @@ from pydantic import BaseModel, Field
 from partwise import outputs
 from partwise.data.images import open_picture
 from partwise.model import Model
+from partwise.recognisers.base import Checkpoint
 from partwise.results import Classification, Detections
 from partwise_service.access import OPEN, Policy, header_key, require_key
 from partwise_service.compat.bodies import MAX_BODY_BYTES, from_base64, read_json
 from partwise_service.context import Service, ServiceDep
-from partwise_service.detection.image_body import received_image
+from partwise_service.detection.image_body import read_whole, received_image
+from partwise_service.detection.scheduler import require_client
 from partwise_service.errors import BadRequestError, NotFoundError
 from partwise_service.schemas import Confidence, json_response
 
@@ -84,7 +86,7 @@ async def roboflow_registry(
 async def roboflow_add(request: Request, service: ServiceDep) -> dict[str, Any]:
     body = await read_json(request, _ModelRequest)
     _require_key(request, service, body.api_key)
-    model = await service.detector.run(*_name_and_version(body.model_id), lambda model, _: model)
+    model, _ = await service.detector.load(*_name_and_version(body.model_id))
     return _registry(service, {body.model_id: model})
 
 
@@ -95,18 +97,19 @@ async def roboflow_add(request: Request, service: ServiceDep) -> dict[str, Any]:
 async def roboflow_infer(request: Request, service: ServiceDep) -> Response:
     body = await read_json(request, _InferRequest)
     _require_key(request, service, body.api_key)
-    name, number = _name_and_version(body.model_id)
+    images = body.image if isinstance(body.image, list) else [body.image]
+    if any(image.type != "base64" for image in images):
+        raise BadRequestError(_NO_URLS)
+    model, _ = await service.detector.load(*_name_and_version(body.model_id))
 
     async def infer(image: _Image) -> dict[str, Any]:
-        if image.type != "base64":
-            raise BadRequestError(_NO_URLS)
+        await require_client(request)
         return await service.detector.run(
-            name, number, lambda model, _: _predict(model, from_base64(image.value), body)
+            request, lambda checkpoint: _predict(model, from_base64(image.value), body, checkpoint)
         )
 
-    if isinstance(body.image, list):
-        return json_response([await infer(image) for image in body.image])
-    return json_response(await infer(body.image))
+    replies = [await infer(image) for image in images]
+    return json_response(replies if isinstance(body.image, list) else replies[0])
 
 
 @router.post("/{name}/{number}")
@@ -132,9 +135,10 @@ async def roboflow_hosted(
     )
     async with received_image(request, field="file") as image:
         decode = from_base64 if image.filename is None else bytes
+        model, _ = await service.detector.load(*_name_and_version(f"{name}/{number}"))
         reply = await service.detector.run(
-            *_name_and_version(f"{name}/{number}"),
-            lambda model, _: _predict(model, decode(image.file.read()), options),
+            request,
+            lambda checkpoint: _predict(model, decode(read_whole(image)), options, checkpoint),
         )
     if query.format == "image":
         return Response(base64.b64decode(reply["visualization"]), media_type="image/jpeg")
@@ -176,7 +180,9 @@ def _task_type(model: Model) -> str:
     return "keypoint-detection" if any(cls.parts for cls in model.classes) else "object-detection"
 
 
-def _predict(model: Model, image: bytes, options: _Options) -> dict[str, Any]:
+def _predict(
+    model: Model, image: bytes, options: _Options, checkpoint: Checkpoint
+) -> dict[str, Any]:
     started, picture = time.perf_counter(), open_picture(image)
     result: Classification | Detections
     if model.is_categoriser:
@@ -184,7 +190,8 @@ def _predict(model: Model, image: bytes, options: _Options) -> dict[str, Any]:
         reply = outputs.classification_to_roboflow(result, model.classes)
     else:
         least = options.confidence if isinstance(options.confidence, float) else None
-        found, wanted = model.detect(picture, min_confidence=least), options.class_filter
+        found = model.detect(picture, min_confidence=least, checkpoint=checkpoint)
+        wanted = options.class_filter
         kept = tuple(each for each in found.objects if not wanted or each.class_name in wanted)
         result = replace(found, objects=kept[: options.max_detections])
         reply = outputs.to_roboflow(result, model.classes, options.keypoint_confidence or 0)

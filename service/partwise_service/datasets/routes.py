@@ -83,7 +83,7 @@ def set_classes(service: ServiceDep, name: Name, change: ClassesEdit) -> Dataset
 
 
 @router.get("/{name}/export", response_class=Response, responses=file_reply("application/zip"))
-@Policy(lane="upload")
+@Policy(lane="export")
 def export_dataset(service: ServiceDep, name: Name, format: ExportFormat = "coco") -> Response:
     """A zip of the photos and their labels, which other tools and this service can read.
 

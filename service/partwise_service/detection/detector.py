@@ -1,33 +1,30 @@
-"""Runs models off the event loop, in the order of arrival."""
+"""Finds and loads the model that a request names, and runs it off the event loop."""
 
 import asyncio
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 from partwise.model import Model
+from partwise_service.detection.scheduler import Scheduler
 from partwise_service.models.cache import ModelCache
 from partwise_service.models.catalogue import Catalogue, Served
 
-T = TypeVar("T")
 
+class Detector(Scheduler):
+    """The scheduler of the served models."""
 
-class Detector:
-    def __init__(self, catalogue: Catalogue, cache: ModelCache) -> None:
+    def __init__(self, catalogue: Catalogue, cache: ModelCache, timeout_s: float) -> None:
+        super().__init__("detect", timeout_s)
         self._catalogue, self._cache = catalogue, cache
-        # One detection uses every core. Two at once fight over them, and are slower in all.
-        self._detectors = ThreadPoolExecutor(1, "detect")
         # With one loader, no model is read twice, and loads never hold up a loaded model.
         self._loader = ThreadPoolExecutor(1, "load")
 
-    async def run(self, name: str, version: int | None, work: Callable[[Model, Served], T]) -> T:
-        """Call `work` with a version of a model. One that is loaded needs no database."""
-        loop = asyncio.get_running_loop()
+    async def load(self, name: str, version: int | None) -> tuple[Model, Served]:
+        """A version of a model. One that is loaded needs no database."""
         served = await self.resolve(name, version)
-        model = self._cache.get(served.sha256) or await loop.run_in_executor(
-            self._loader, self._cache.load, served.sha256
+        model = self._cache.get(served.sha256) or await asyncio.wrap_future(
+            self._loader.submit(self._cache.load, served.sha256)
         )
-        return await loop.run_in_executor(self._detectors, work, model, served)
+        return model, served
 
     async def resolve(self, name: str, version: int | None) -> Served:
         return self._catalogue.find(name, version) or await asyncio.to_thread(
@@ -40,5 +37,5 @@ class Detector:
         return {key: models[served.sha256] for key, served in entries if served.sha256 in models}
 
     def close(self) -> None:
-        for pool in (self._detectors, self._loader):
-            pool.shutdown(cancel_futures=True)
+        super().close()
+        self._loader.shutdown(cancel_futures=True)

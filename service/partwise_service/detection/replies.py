@@ -10,6 +10,7 @@ from fastapi import Response
 from partwise import outputs
 from partwise.data.images import Picture
 from partwise.model import Model
+from partwise.recognisers.base import Checkpoint
 from partwise.results import Detections
 from partwise_service.detection.schemas import HeatMap, HeatMapsReply, ImageSize, ModelRef
 from partwise_service.models.catalogue import Served
@@ -37,9 +38,12 @@ def converted_reply(
     return json_response(outputs.to_roboflow(found, model.classes))
 
 
-def heat_maps_reply(model: Model, served: Served, picture: Picture) -> HeatMapsReply:
+def heat_maps_reply(
+    model: Model, served: Served, picture: Picture, checkpoint: Checkpoint
+) -> HeatMapsReply:
     maps = []
-    for (class_name, name), heat in model.heat_maps(picture).items():
+    for (class_name, name), heat in model.heat_maps(picture, checkpoint=checkpoint).items():
+        checkpoint()
         grey = np.rint(np.clip(heat, 0, 1) * 255).astype(np.uint8)
         png = base64.b64encode(cv2.imencode(".png", grey)[1].tobytes()).decode()
         height, width = grey.shape

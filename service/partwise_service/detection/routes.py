@@ -7,8 +7,9 @@ from partwise import outputs
 from partwise.data.images import Picture, open_picture
 from partwise.limits import MAX_IMAGE_BYTES
 from partwise.model import Model
+from partwise.recognisers.base import Checkpoint
 from partwise_service.access import Policy
-from partwise_service.detection.image_body import IMAGE_BODY, received_image
+from partwise_service.detection.image_body import IMAGE_BODY, read_whole, received_image
 from partwise_service.detection.queries import DetectQuery, ModelQuery, parse_numbers
 from partwise_service.detection.replies import converted_reply, heat_maps_reply, json_reply
 from partwise_service.detection.schemas import (
@@ -41,9 +42,13 @@ async def detect(request: Request, name: str, query: Annotated[DetectQuery, Quer
     sizes = parse_numbers("object_size", query.object_size)
     camera = parse_numbers("camera_matrix", query.camera_matrix)
 
-    def work(model: Model, served: Served, picture: Picture) -> Response:
+    def work(model: Model, served: Served, picture: Picture, checkpoint: Checkpoint) -> Response:
         found = model.detect(
-            picture, min_confidence=query.min_confidence, object_size=sizes, camera_matrix=camera
+            picture,
+            min_confidence=query.min_confidence,
+            object_size=sizes,
+            camera_matrix=camera,
+            checkpoint=checkpoint,
         )
         if query.format == "json":
             return json_reply(served, outputs.to_json(found))
@@ -57,7 +62,7 @@ async def detect(request: Request, name: str, query: Annotated[DetectQuery, Quer
 async def classify(request: Request, name: str, query: Annotated[ModelQuery, Query()]) -> Response:
     """Name a whole photo, with a model of kind `categoriser`."""
 
-    def work(model: Model, served: Served, picture: Picture) -> Response:
+    def work(model: Model, served: Served, picture: Picture, _: Checkpoint) -> Response:
         return json_reply(served, outputs.classification_to_json(model.classify(picture)))
 
     return await _run(request, name, query, work)
@@ -73,11 +78,15 @@ async def heat_maps(
 
 
 async def _run(
-    request: Request, name: str, query: ModelQuery, work: Callable[[Model, Served, Picture], T]
+    request: Request,
+    name: str,
+    query: ModelQuery,
+    work: Callable[[Model, Served, Picture, Checkpoint], T],
 ) -> T:
+    detector = request.app.state.service.detector
     async with received_image(request) as image:
-        return await request.app.state.service.detector.run(
-            name,
-            query.version,
-            lambda model, served: work(model, served, open_picture(image.file.read())),
+        model, served = await detector.load(name, query.version)
+        return await detector.run(
+            request,
+            lambda checkpoint: work(model, served, open_picture(read_whole(image)), checkpoint),
         )

@@ -13,6 +13,7 @@ from benchmarks.servers import launcher
 
 CLIENTS_PYTHON = Path(__file__).parents[3] / ".peers/clients/bin/python"
 KEY, DETECT_KEY, PERSONAL_TOKEN = "the-main-key", "the-detect-key", "head.claims.signature"
+STUDIO_KEY = "the-label-studio-key"
 
 
 class Studio(BaseHTTPRequestHandler):
@@ -71,7 +72,8 @@ def elsewhere():
 @pytest.fixture(scope="session")
 def keyed_server(tmp_path_factory, demo_model, quick_bundles, studio):
     """Its models are "demo" and the categoriser "kinds"."""
-    with launcher(tmp_path_factory.mktemp("data"), api_key=KEY, detect_key=DETECT_KEY) as launch:
+    keys = {"api_key": KEY, "detect_key": DETECT_KEY, "label_studio_key": STUDIO_KEY}
+    with launcher(tmp_path_factory.mktemp("data"), **keys) as launch:
         server = launch(
             "serve", "--no-worker", label_studio_url=studio.url, label_studio_token=PERSONAL_TOKEN
         )
@@ -86,7 +88,7 @@ def keyed_service(keyed_server):
     """A client that sends no key by itself. Its `key` is the detection key."""
     with keyed_server.new_client() as client:
         del client.headers["Authorization"]
-        client.key = DETECT_KEY
+        client.key, client.studio_key, client.full_key = DETECT_KEY, STUDIO_KEY, KEY
         yield client
 
 

@@ -25,10 +25,10 @@ STORED = "/storage-data/uploaded/?filepath=upload%2F3%2Fa+b.jpg"
 def predict(keyed_service, studio, valve_photo):
     studio.files = {STORED: valve_photo.read(), "/data/local-files/?d=text": b"text"}
 
-    def call(*addresses, config=CONFIG, key="image", model="demo"):
+    def call(*addresses, config=CONFIG, key="image", model="demo", password=None):
         tasks = [{"id": n, "data": {key: address}} for n, address in enumerate(addresses)]
         body = {"tasks": tasks, "project": "1.1", "label_config": config, "params": {}}
-        login = "anybody", keyed_service.key
+        login = "anybody", password or keyed_service.studio_key
         return keyed_service.post(f"/label-studio/{model}/predict", json=body, auth=login)
 
     return call
@@ -39,7 +39,7 @@ def files_of(server, token):
 
 
 def test_connecting(keyed_service, predict):
-    login = "anybody", keyed_service.key
+    login = "anybody", keyed_service.studio_key
     assert keyed_service.get("/label-studio/demo/health", auth=login).json() == {"status": "UP"}
     setup = keyed_service.post("/label-studio/demo/setup", json={"extra_params": None}, auth=login)
     [prediction] = predict("/data/upload/3/a b.jpg").json()["results"]
@@ -56,6 +56,27 @@ def test_routes_need_the_key(keyed_service, route, authorization):
     headers = {"Authorization": authorization}
     reply = keyed_service.request(method, f"/label-studio/demo/{path}", headers=headers)
     assert reply.status_code == 401
+
+
+def test_the_detect_key_cannot_have_label_studios_photos_read(
+    keyed_service, predict, studio, refused
+):
+    studio.asked.clear()
+    reply = predict("upload/3/a b.jpg", password=keyed_service.key)
+    refused(reply, 403, "forbidden", "PARTWISE_LABEL_STUDIO_KEY")
+    assert not studio.asked
+    assert predict("upload/3/a b.jpg", password=keyed_service.full_key).is_success
+
+    own = {"Authorization": f"Bearer {keyed_service.studio_key}"}
+    for path in ("/v1/models", "/v1/models/demo/detect", "/roboflow/demo/1"):
+        refused(keyed_service.post(path, headers=own), 403, "forbidden", "Label Studio")
+    assert keyed_service.get("/v1/models", auth=("a", keyed_service.full_key)).status_code == 401
+
+
+def test_with_no_label_studio_to_fetch_from_the_detect_key_is_enough(make_client, quick_bundles):
+    client = make_client(api_key="full", detect_key="detect", label_studio_url=None)
+    client.post("/v1/models/m/versions", files={"file": quick_bundles[0]})
+    assert client.get("/label-studio/m/health", auth=("anybody", "detect")).is_success
 
 
 def test_predictions_lie_on_the_parts(predict, valve_photo):

@@ -1,0 +1,111 @@
+"""Runs detections on one thread: each under a deadline, and short ones ahead of a long one.
+
+One detection uses every core, so two at once would be slower in all. They run in the order of
+arrival. Once one has run for a while, it tries those that wait from inside its checkpoint, each for
+a fraction of its own time so far. One that needs longer is interrupted, and keeps its place. So at
+most two photos are decoded at once, and nothing has to guess what a request will cost.
+"""
+
+import asyncio
+import time
+import traceback
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import Future, InvalidStateError, ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from fastapi import Request
+
+from partwise.recognisers.base import Checkpoint
+from partwise_service.errors import BadRequestError, DetectionTimedOutError
+
+T = TypeVar("T")
+
+_LONG_S = 0.4  # no detection is passed before it has run for this long
+_TRIAL_SHARE = 1 / 8  # of that one's time. As trials double, they waste at most twice this share.
+_SLICE_S = 0.05  # between two rounds of passing, so that a stream of short ones can't stop it
+_POLL_S = 0.2  # for a client that has left
+
+
+class _InterruptedError(Exception):
+    """The work was abandoned, or its trial is over."""
+
+
+@dataclass(eq=False)
+class _Task:
+    work: Callable[[Checkpoint], Any]
+    result: Future[Any] = field(default_factory=Future)  # cancelled if nobody wants it any more
+    tried_s: float = 0  # its longest trial
+
+
+class Scheduler:
+    """`timeout_s` limits a detection's own time, which leaves out waiting and being passed."""
+
+    def __init__(self, name: str, timeout_s: float) -> None:
+        self._timeout_s = timeout_s
+        self._waiting: deque[_Task] = deque()  # only the thread below removes any
+        self._thread = ThreadPoolExecutor(1, name)
+
+    async def run(self, request: Request, work: Callable[[Checkpoint], T]) -> T:
+        """Call `work`, which must pass its checkpoint to the model and may be started again.
+
+        It is stopped if the request's client leaves. The request's body must have been read.
+        """
+        self._waiting.append(task := _Task(work))
+        self._thread.submit(self._run_next)
+        result = asyncio.wrap_future(task.result)
+        try:
+            while not (await asyncio.wait([result], timeout=_POLL_S))[0]:
+                await require_client(request)
+            return result.result()
+        finally:
+            result.cancel()
+
+    def close(self) -> None:
+        self._thread.shutdown(cancel_futures=True)
+
+    def _run_next(self) -> None:
+        if self._waiting:  # or else it has passed another, and is done
+            self._attempt(self._waiting.popleft(), trial_s=None)
+
+    def _let_pass(self, trial_s: float) -> None:
+        for task in list(self._waiting):
+            if trial_s > 2 * task.tried_s and self._attempt(task, trial_s):
+                self._waiting.remove(task)
+
+    def _attempt(self, task: _Task, trial_s: float | None) -> bool:
+        """Run a task, to its end or for a trial of about `trial_s`. Says whether it is over."""
+        started, pass_at_s = time.monotonic(), _LONG_S
+
+        def checkpoint() -> None:
+            nonlocal started, pass_at_s
+            used_s = time.monotonic() - started
+            if task.result.cancelled() or (trial_s and used_s > trial_s):
+                raise _InterruptedError
+            if used_s > self._timeout_s:
+                raise DetectionTimedOutError(
+                    f"The detection was stopped after {self._timeout_s:g} s. Send a smaller photo "
+                    "or a larger object_size, use a batch, or raise PARTWISE_DETECT_TIMEOUT_S."
+                )
+            if not trial_s and used_s > pass_at_s and self._waiting:
+                self._let_pass(used_s * _TRIAL_SHARE)
+                started, pass_at_s = time.monotonic() - used_s, used_s + _SLICE_S
+
+        with suppress(InvalidStateError):  # cancelled at the last moment
+            try:
+                checkpoint()
+                task.result.set_result(task.work(checkpoint))
+            except _InterruptedError:
+                task.tried_s = time.monotonic() - started
+            except Exception as error:
+                traceback.clear_frames(error.__traceback__)  # they hold the decoded photo
+                task.result.set_exception(error)
+        return task.result.done()
+
+
+async def require_client(request: Request) -> None:
+    """Raise if a request's client has left. Its body must have been read."""
+    if await request.is_disconnected():
+        raise BadRequestError("The client left before it had its answer.")
