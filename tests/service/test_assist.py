@@ -132,6 +132,15 @@ def test_it_gives_way_to_a_training(client, valves, quick_zip):
     assert client.post(ASSIST).json()["job"]["status"] == "queued"
 
 
+def test_it_does_not_learn_classes_that_have_changed_since_it_was_queued(client, valves):
+    client.post(ASSIST)
+    [valve] = client.get(DATASET).json()["classes"]
+    edit = valve | {"name": "tap", "renamed_from": "valve"}
+    client.put(f"{DATASET}/classes", json={"classes": [edit], "revision": 1}).raise_for_status()
+    assert work(client)["job"]["status"] == "cancelled"
+    assert client.post(ASSIST).json()["job"]["status"] == "queued"
+
+
 def test_an_error_counts_against_what_is_usual_for_its_part():
     parts = PartScore("sharp", 9, 9, 1, 0.01), PartScore("vague", 9, 9, 6, 0.06)
     photos = (

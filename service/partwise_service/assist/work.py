@@ -32,7 +32,7 @@ _NEARLY_TRAINED = 0.8  # of a training's progress; from here on it finishes, and
 
 
 class _GaveWayError(Exception):
-    """A training that somebody asked for is waiting for the worker."""
+    """A training that somebody asked for is waiting, or the classes have changed."""
 
 
 def request_assist(queue: JobQueue, dataset_name: str) -> Assist:
@@ -132,6 +132,8 @@ def _train(database: Database, job: Row, rows: Sequence[Row]) -> Model:
         with database.write() as connection:
             if share < _NEARLY_TRAINED and _is_queued(connection, job_rows.c.kind == "train"):
                 raise _GaveWayError
+            if not _is_still_at(connection, job, "classes_revision"):
+                raise _GaveWayError
             jobs.update_job(connection, job.id, stage=stage, progress=_TRAINING_SHARE * share)
 
     classes = _learnable_classes(job.request["classes"], rows)
@@ -198,10 +200,13 @@ def _rank(
 
 
 def _has_better_work(connection: sa.Connection, job: Row) -> bool:
-    same = sa.select(datasets.c.name).filter_by(
-        id=job.request["dataset_id"], revision=job.request["revision"]
-    )
-    return connection.scalar(same) is None or _is_queued(connection)
+    return not _is_still_at(connection, job, "revision") or _is_queued(connection)
+
+
+def _is_still_at(connection: sa.Connection, job: Row, revision: str) -> bool:
+    """Whether the dataset exists, and its column `revision` is as when the job was queued."""
+    same = {"id": job.request["dataset_id"], revision: job.request[revision]}
+    return connection.scalar(sa.select(datasets.c.name).filter_by(**same)) is not None
 
 
 def _is_queued(connection: sa.Connection, *conditions: sa.ColumnElement[bool]) -> bool:

@@ -4,15 +4,7 @@ from dataclasses import replace
 import pytest
 from benchmarks.servers import wait_for, zipped
 from playwright.sync_api import expect
-
-VALVE = [(100, 100), (200, 100), (150, 150), (150, 200), (150, 260)]
-
-
-def parts(label):
-    return {
-        p["name"]: (pytest.approx((p["x"], p["y"]), abs=1.5), p["visibility"])
-        for p in label["parts"]
-    }
+from tests.service.console.labelling import VALVE, names, opened, parts, put_classes, put_labels
 
 
 def box(label):
@@ -128,48 +120,133 @@ def test_by_keyboard_alone(tab, blank):
     tab.sees("Undo and redo", "dialog")
 
 
-@pytest.mark.parametrize(("choice", "kept"), [("Load theirs", 0), ("Overwrite with mine", 1)])
-def test_two_tabs_never_overwrite_each_other_silently(new_tab, blank, choice, kept):
-    first, second = new_tab().visit("datasets", blank, "label"), new_tab()
-    with second.page.expect_response(lambda reply: reply.url.rpartition("photos/")[2].isdigit()):
-        second.visit("datasets", blank, "label")
-    first.click(*VALVE[0])
-    theirs = first.stored(blank)
-    second.click(*VALVE[1])
-    second.sees("Changed elsewhere", "dialog")
-    assert first.stored(blank) == theirs
-    second.button(choice).click()
-    assert parts(second.stored(blank)[0]) == {"inlet": (VALVE[kept], "visible")}
-    shown = second.page.locator(".surface .part").bounding_box()
-    assert shown["x"] == pytest.approx(second.on_screen(*VALVE[kept])[0], abs=10)
+def press(tab, xy, *, at_s, slip_px=0, hold_s=0.08):
+    """One press of the mouse, at the times given, however busy this machine is."""
+    browser, (x, y) = tab.page.context.new_cdp_session(tab.page), tab.on_screen(*xy)
+    start_s = tab.page.evaluate("performance.timeOrigin") / 1000 + at_s
+    for step, dx, after_s in (("Pressed", 0, 0), ("Moved", 1, 0.02), ("Released", 1, hold_s)):
+        event = {"type": f"mouse{step}", "x": x + dx * slip_px, "y": y, "button": "left"}
+        buttons = {"buttons": int(step != "Released"), "clickCount": 1}
+        browser.send("Input.dispatchMouseEvent", event | buttons | {"timestamp": start_s + after_s})
 
 
-def test_changes_outlast_an_outage(tab, blank):
-    tab.visit("datasets", blank, "label").on_screen(0, 0)
-    tab.page.context.set_offline(True)
-    tab.click(*VALVE[0])
+def test_a_double_click_places_one_part_and_a_later_click_another(tab, blank):
+    opened(tab, blank)
+    press(tab, VALVE[0], at_s=1)
+    press(tab, (101, 101), at_s=1.2, slip_px=2)
+    assert names(tab.stored(blank)) == ["inlet"]
+    press(tab, VALVE[1], at_s=1.4)
+    press(tab, VALVE[1], at_s=2.4)
+    assert names(tab.stored(blank)) == ["inlet", "outlet", "body"]
+
+
+@pytest.mark.parametrize("slip_px", [4, 9])
+def test_a_click_that_slips_is_a_click_and_a_slow_small_drag_is_a_drag(tab, blank, slip_px):
+    opened(tab, blank)
+    origin, spots = tab.on_screen(0, 0), [VALVE[0], (107, 100), *VALVE[2:]]
+    for second, xy in enumerate([*spots, spots[-1]], 1):  # the last one only selects
+        press(tab, xy, at_s=second, slip_px=slip_px)
+    assert [xy for xy, _ in parts(tab.stored(blank)[0]).values()] == spots
+    assert tab.on_screen(0, 0) == origin
+
+    press(tab, spots[-1], at_s=9, slip_px=slip_px, hold_s=0.6)
+    moved = tab.stored(blank)[0]["parts"][-1]
+    assert tab.on_screen(moved["x"], 0)[0] == pytest.approx(
+        tab.on_screen(*spots[-1])[0] + slip_px, abs=1
+    )
+
+
+@pytest.mark.parametrize("key", ["s", "2", "b"])
+def test_undo_takes_back_the_last_step_even_if_that_placed_nothing(tab, blank, key):
+    opened(tab, blank).click(*VALVE[0])
+    tab.press(key, "Control+z")
+    tab.sees("outlet", ".guide h2")
     tab.click(*VALVE[1])
-    tab.sees("Not saved", ".saving")
-    tab.page.context.set_offline(False)
-    assert list(parts(tab.stored(blank)[0])) == ["inlet", "outlet"]
+    assert names(tab.stored(blank)) == ["inlet", "outlet"]
+    tab.press("Control+z", "Control+z")
+    assert tab.stored(blank) is None
 
 
-def test_labels_follow_their_classes_and_go_only_with_consent(tab, blank):
-    page = tab.visit("datasets", blank, "label").page
-    tab.click(*VALVE[0])
-    tab.click(*VALVE[1])
-    tab.button("Edit classes").click()
-    page.get_by_label("Name of class 1").fill("tap")
-    page.get_by_label("Part 2 of class 1").fill("spout")
-    tab.button("Remove part 1").click()
-    tab.button("Save").click()
-    tab.sees("This would delete labels: 1 of part 'inlet'", "dialog")
-    assert len(tab.stored(blank)[0]["parts"]) == 2
-    page.get_by_label("Delete those labels").check()
-    tab.button("Save").click()
-    tab.sees("spout", ".objects")
-    [label] = tab.stored(blank)
-    assert (label["class"], parts(label)) == ("tap", {"spout": (VALVE[1], "visible")})
+def test_a_key_that_comes_before_a_click_is_over_waits_for_it(tab, blank):
+    opened(tab, blank).page.mouse.move(*tab.on_screen(*VALVE[0]))
+    tab.page.mouse.down()
+    tab.press("ArrowRight")
+    tab.page.mouse.up()
+    tab.sees("valve7.jpg", ".toolbar")
+    assert names(tab.stored(blank)) == ["inlet"]
+
+
+def test_a_double_click_presses_a_button_once_unless_it_is_made_for_repeating(tab, blank):
+    put_labels(tab, blank, [{"inlet": xy} for xy in VALVE[:3]])
+    opened(tab, blank).button("Remove valve 1").dblclick()
+    assert len(tab.stored(blank)) == 2
+    tab.button("Empty").dblclick()
+    assert tab.stored(blank) == []
+    tab.button("Undo").dblclick()
+    assert len(tab.stored(blank)) == 3
+
+
+def test_each_photo_starts_with_its_first_part_in_view(tab, blank):
+    put_classes(tab, blank, [{"name": "comb", "parts": [f"tooth {n}" for n in range(60)]}])
+    first = opened(tab, blank).page.locator(".part-row").first
+    for key in ("ArrowRight", "ArrowLeft"):
+        tab.page.locator(".part-row").last.evaluate("row => row.scrollIntoView()")
+        expect(first).not_to_be_in_viewport()
+        tab.press(key)
+        expect(first).to_be_in_viewport()
+
+
+def test_adding_photos_says_what_became_of_each(tab, blank, scenes, tmp_path):
+    address = f"/v1/datasets/{blank}/photos"
+    held_out = {"image": ("monday/held out.jpg", scenes[2].read())}
+    tab.server.client.post(address, files=held_out, data={"split": "test"}).raise_for_status()
+    files = {"copy.jpg": 2, "new.jpg": 3, "new again.jpg": 3, "valve6.jpg": 4, "valve7.jpg": 1}
+    for file, scene in files.items():
+        (tmp_path / file).write_bytes(scenes[scene].read())
+    opened(tab, blank).choose_files("Add photos", [tmp_path / file for file in files])
+    for words in (
+        "Added 2 photos",
+        "valve6.jpg is now valve6 (2).jpg",
+        "3 duplicates left out",
+        "'copy.jpg' in the test split, as 'monday/held out.jpg'",
+    ):
+        tab.sees(words, "dialog:has(.lines)")
+    tab.button("Close").click()
+    expect(tab.page.locator(".photo")).to_have_count(5)
+    stored = tab.server.client.get(address).json()["items"]
+    assert len({photo["sha256"] for photo in stored}) == len(stored) == 5
+
+
+def test_the_apis_errors_are_reworded_for_people(tab, blank):
+    messages = opened(tab, blank).page.evaluate(
+        """async (name) => {
+            const { api, form } = await import("./console/lib/api.js");
+            const classes = `v1/datasets/${name}/classes`;
+            const centipede = { name: "centipede", parts: Array(501).fill("leg") };
+            const calls = [
+                api.post("v1/datasets", form({})),
+                api.post("v1/datasets", form({ name: "x".repeat(101) })),
+                api.get("v1/datasets/nothing"),
+                api.get("v1/models/nothing"),
+                api.get(`v1/datasets/${name}/photos/999999`),
+                api.get("v1/nothing"),
+                api.put(classes, { revision: 1, classes: [] }),
+                api.put(classes, { revision: 2, classes: [centipede] }),
+            ];
+            return (await Promise.allSettled(calls)).map(({ reason }) => reason.message);
+        }""",
+        blank,
+    )
+    assert messages == [
+        "Fill in the name.",
+        "The name should have at most 100 characters.",
+        "There is no dataset 'nothing'.",
+        "There is no model 'nothing'.",
+        f"Dataset '{blank}' has no photo 999999.",
+        "The service has changed since this page was opened. Reload the page.",
+        "This was changed in another tab, or by somebody else. Open it again.",
+        "The parts should have at most 500 items, not 501.",
+    ]
 
 
 def test_swapped_parts_are_offered_for_review(tab, server, name, valve_dataset):

@@ -1,6 +1,7 @@
 // Getting photos and labels into a dataset, and out.
 
-import { api, download, form, path, upload } from "../lib/api.js";
+import { addPhotos } from "../label/adding.js";
+import { download, path, upload } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { isPhoto, isZip, mayHoldLabels, pathOf } from "../lib/files.js";
 import { count, freeName, someOf } from "../lib/format.js";
@@ -116,38 +117,6 @@ export function showRemarks({ warnings }) {
   );
 }
 
-/** Uploads in order, under a dialog that can stop it, and then lists what was not added. */
-export async function addPhotos(dataset, files) {
-  const [photos, others] = [files.filter(isPhoto), files.filter((file) => !isPhoto(file))];
-  const problems = others.length ? [leftOut(others)] : [];
-  const status = h(".stack");
-  let [done, stopped] = [0, false];
-  ask("Adding photos", status, { cancel: "Stop" }).then(() => (stopped = true));
-  for (const image of photos) {
-    if (stopped) break;
-    fill(
-      status,
-      progressBar("Upload", done / photos.length),
-      h("p.muted.clip", `${done + 1} of ${photos.length}: ${image.name}`),
-    );
-    try {
-      await api.post(path`v1/datasets/${dataset}/photos`, form({ image }));
-    } catch (error) {
-      problems.push(error.message);
-      // Only a fault of this one file leaves hope for the rest.
-      stopped ||= ![409, 413, 422].includes(error.status);
-      if (stopped) break;
-    }
-    done++;
-  }
-  status.closest("dialog").close();
-  if (done < photos.length)
-    problems.push(
-      `${count(photos.length - done, "photo")} not sent. Drop the same files again to add the rest.`,
-    );
-  if (problems.length) await tellList("Not everything was added", problems);
-}
-
 export async function exportDataset(name, format) {
   toast("Preparing the zip…");
   const headers = await download(
@@ -156,10 +125,6 @@ export async function exportDataset(name, format) {
   );
   if (headers.has("Partwise-Warnings"))
     tellList("What this format can't hold", JSON.parse(headers.get("Partwise-Warnings")));
-}
-
-function leftOut(files) {
-  return `Left out, as not photos: ${someNames(files)}. To import labels, drop them with their photos on the first page.`;
 }
 
 /** The blob refers to the files, so they aren't held in memory. */

@@ -54,7 +54,9 @@ export class Assistant {
       this.#proposals.set(id, api.get(`${this.address}/proposals/${photo.id}`));
     return this.#proposals.get(id).catch((error) => {
       this.#proposals.delete(id);
-      if (error.isPassing) return null;
+      // With 404 the model is gone, as after an edit of the classes, or the photo is.
+      if (error.status === 404) this.update();
+      if (error.isPassing || error.status === 404) return null;
       this.obstacle = error;
       this.onChange();
       return null;
@@ -73,18 +75,24 @@ export class Assistant {
     this.onChange();
   }
 
+  /** Call when the classes have changed: the model and its proposals use the old names. */
+  restart() {
+    this.state = { ...this.state, model: null };
+    this.#proposals.clear();
+    this.update();
+  }
+
   async #step() {
-    if (this.isWorking) {
-      this.state = await api.get(this.address);
-      // It gave way to a training, and takes its turn after that.
-      this.#wanted ||= this.state.job?.status === "cancelled";
-    } else {
+    const wasWorking = this.isWorking;
+    this.state = await api.get(this.address);
+    const { job } = this.state;
+    // It gave way to a training, or learned classes that have changed since.
+    if (wasWorking && job?.status !== "failed" && !this.isWorking)
+      this.#wanted ||= job?.status === "cancelled" || !this.state.model;
+    // A job that is under way may predate our labels, so ours comes after it.
+    if (this.#wanted && !this.isWorking) {
       this.#wanted = false;
-      const before = this.state.job?.id;
       this.state = await api.post(this.address);
-      // A job that somebody else began, or that began before this page, may predate our labels.
-      this.#wanted ||=
-        this.state.job?.id === before ? this.isWorking : this.state.job?.status === "running";
     }
     this.obstacle = null;
     const model = this.state.model?.sha256;

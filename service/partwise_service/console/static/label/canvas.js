@@ -14,12 +14,13 @@ import {
 import { boxBetween, boxOf, clamp, corners } from "./boxes.js";
 
 const GRAB_PX = 11;
+const [DOUBLE_CLICK_MS, DOUBLE_CLICK_PX] = [500, 6];
 const MOST_NAMED = 8; // with more parts, numbers stand in for the names
 
 export function labelMarks(editor, toScreen) {
   const marks = (editor.labels ?? []).map((label, index) => {
-    const [kind, chosen] = [editor.kindOf(label), index === editor.selected];
-    const colour = classColour(editor.classes.indexOf(kind));
+    const [objectClass, chosen] = [editor.classOf(label), index === editor.selected];
+    const colour = classColour(editor.classes.indexOf(objectClass));
     const box = screenBox(boxOf(label, editor.photo), toScreen);
     const remark = editor.proposed
       ? ` ${percent(editor.proposed[index] ?? null)}`
@@ -30,7 +31,7 @@ export function labelMarks(editor, toScreen) {
       s("rect.handle", { x: x - 3.5, y: y - 3.5, width: 7, height: 7, stroke: colour });
 
     function part(each) {
-      const [at, number] = [toScreen(each), kind.parts.indexOf(each.name)];
+      const [at, number] = [toScreen(each), objectClass.parts.indexOf(each.name)];
       const active = chosen && each.name === editor.part;
       return [
         active && haloMark(at),
@@ -40,7 +41,11 @@ export function labelMarks(editor, toScreen) {
           classes: "movable",
         }),
         chosen &&
-          nameMark(at, active || kind.parts.length <= MOST_NAMED ? each.name : number + 1, box),
+          nameMark(
+            at,
+            active || objectClass.parts.length <= MOST_NAMED ? each.name : number + 1,
+            box,
+          ),
       ];
     }
 
@@ -55,7 +60,7 @@ export function labelMarks(editor, toScreen) {
 }
 
 /** What a press at `point` of the photo will do, as the stage's `press` returns it. */
-export function gesture(editor, scale, point, event) {
+export function gesture(editor, scale, point, event, sinceClickMs) {
   const { photo, labels } = editor;
   const distance = (other) => scale * Math.hypot(other.x - point.x, other.y - point.y);
   const drop = () => editor.drop();
@@ -78,10 +83,12 @@ export function gesture(editor, scale, point, event) {
   // Parts may lie close together, so while one is wanted, a click places it even beside another.
   if (placing) {
     const inside = distance(clamp(point, photo)) <= GRAB_PX;
+    const last = editor.placed();
+    const again = last && distance(last) <= DOUBLE_CLICK_PX && sinceClickMs < DOUBLE_CLICK_MS;
     return {
       drag: nearest && dragPart,
       drop,
-      click: () => inside && editor.place(point, event.shiftKey),
+      click: () => inside && !again && editor.place(point, event.shiftKey),
     };
   }
   if (nearest) {

@@ -1,27 +1,39 @@
 // The dialog that names classes and their parts. Labels follow a renamed class or part.
 
-import { api, path } from "../lib/api.js";
+import { api } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { classColour, partColour } from "../lib/format.js";
-import { ask } from "../ui/dialogs.js";
-import { button, iconButton, swatch } from "../ui/parts.js";
+import { STAY_OPEN, ask } from "../ui/dialogs.js";
+import { button, iconButton, notice, swatch } from "../ui/parts.js";
 
 const INTRODUCTION =
   "A class is a kind of thing. Its parts are points that you can click on every one, such as a tip or a corner. With no parts, you draw boxes.";
+const STALE = "The classes were changed elsewhere meanwhile. Cancel, and edit them again.";
+const AFTERMATH =
+  "A photo that loses all its objects becomes unlabelled. One that keeps others stays labelled.";
 
-/** Resolves to the changed dataset, or to undefined. */
-export function editClasses(dataset) {
+/** Resolves once the dialog is closed, and `copy` has the classes as they are then. */
+export async function editClasses(copy, saver) {
+  const { dataset } = copy;
   const draft = (name = null) => ({ name: name ?? "", was: name });
   const newClass = () => ({ ...draft(), parts: [] });
-  const classes = dataset.classes.map((kind) => ({
-    ...draft(kind.name),
-    parts: kind.parts.map(draft),
+  const classes = dataset.classes.map((objectClass) => ({
+    ...draft(objectClass.name),
+    parts: objectClass.parts.map(draft),
   }));
   if (!classes.length) classes.push(newClass());
-  const [list, consent] = [h(".stack"), h("div")];
-  const dropLabels = h("input", { type: "checkbox" });
+  const original = JSON.stringify(edits(classes));
+  const [list, question] = [h(".stack", { oninput: withdrawQuestion }), h(".stack")];
+  /** `{ warning, box }` while the user is asked to agree to a deletion. */
+  let asked = null;
+
+  function withdrawQuestion() {
+    asked = null;
+    fill(question);
+  }
 
   function draw(focus) {
+    withdrawQuestion();
     // Each class ends with a blank row, to type the next part into.
     for (const { parts } of classes) if (parts.at(-1)?.name !== "") parts.push(draft());
     fill(list, classes.map(classFields));
@@ -46,10 +58,13 @@ export function editClasses(dataset) {
     });
   }
 
-  function classFields(kind, k) {
+  function classFields(objectClass, k) {
     const change = (edit, focus) => () => (edit(), draw(focus));
     const move = (from, to) =>
-      change(() => kind.parts.splice(to, 0, ...kind.parts.splice(from, 1)), `${k}.${to}`);
+      change(
+        () => objectClass.parts.splice(to, 0, ...objectClass.parts.splice(from, 1)),
+        `${k}.${to}`,
+      );
     const partRow = (part, p) =>
       h(
         ".row.indent",
@@ -61,19 +76,19 @@ export function editClasses(dataset) {
           "Name a part, then press Enter",
           `${k}.${p + 1}`,
         ),
-        p === kind.parts.length - 1
+        p === objectClass.parts.length - 1
           ? iconButton("plus", `Add a part to class ${k + 1}`, () =>
               draw(`${k}.${part.name ? p + 1 : p}`),
             )
           : [
               iconButton("up", `Move part ${p + 1} up`, move(p, p - 1), { disabled: p === 0 }),
               iconButton("down", `Move part ${p + 1} down`, move(p, p + 1), {
-                disabled: p === kind.parts.length - 2,
+                disabled: p === objectClass.parts.length - 2,
               }),
               iconButton(
                 "close",
                 `Remove part ${p + 1}`,
-                change(() => kind.parts.splice(p, 1), `${k}.${p}`),
+                change(() => objectClass.parts.splice(p, 1), `${k}.${p}`),
               ),
             ],
       );
@@ -82,56 +97,75 @@ export function editClasses(dataset) {
       h(
         ".row",
         swatch(classColour(k)),
-        input(kind, `${k}`, `Name of class ${k + 1}`, "Name the thing, such as valve", `${k}.0`),
+        input(
+          objectClass,
+          `${k}`,
+          `Name of class ${k + 1}`,
+          "Name the thing, such as valve",
+          `${k}.0`,
+        ),
         iconButton(
           "trash",
           `Remove class ${k + 1}`,
           change(() => classes.splice(k, 1), 0),
         ),
       ),
-      kind.parts.map(partRow),
+      objectClass.parts.map(partRow),
     );
   }
 
   async function submit() {
-    const change = {
-      classes: edits(classes),
-      revision: dataset.classes_revision,
-      drop_labels: dropLabels.checked,
-    };
+    const change = { classes: edits(classes), revision: dataset.classes_revision };
+    const unnamed = classes.findIndex((each) => !each.name.trim() && edits([each]).length);
+    if (unnamed >= 0) throw new Error(`Give class ${unnamed + 1} a name, or remove it.`);
+    await saver.flush();
+    const put = (drop_labels) => api.put(`${copy.address}/classes`, { ...change, drop_labels });
     try {
-      return await api.put(path`v1/datasets/${dataset.name}/classes`, change);
+      // Consent holds for one warning, so first see whether the warning is still that one.
+      await put(false).catch((error) =>
+        asked?.box.checked && asked.warning === error.message ? put(true) : Promise.reject(error),
+      );
     } catch (error) {
-      if (error.code === "stale_revision")
-        throw new Error(
-          "The classes were changed elsewhere. Reload the page, and edit them again.",
-        );
+      if (error.code === "stale_revision") throw new Error(STALE);
       if (error.code !== "conflict") throw error;
-      fill(consent, h("label.row", dropLabels, "Delete those labels for good"));
-      throw new Error(error.message.split(" To rename,")[0]);
+      asked = { warning: error.message, box: h("input", { type: "checkbox" }) };
+      const losesClass = dataset.classes.some(
+        ({ name }) => !classes.some(({ was }) => was === name),
+      );
+      fill(
+        question,
+        notice("bad", error.message, losesClass && ` ${AFTERMATH}`),
+        h("label.row", asked.box, "Delete those labels for good"),
+      ).scrollIntoView({ block: "center" });
+      return STAY_OPEN;
     }
+    // Before the dialog closes, so that the next click has the new classes.
+    await copy.readClasses().catch(() => {});
+    return true;
   }
 
   draw();
   const add = button("Add a class", () => draw(classes.push(newClass()) - 1), { icon: "plus" });
-  return ask("Classes and parts", [h("p.muted", INTRODUCTION), list, h(".row", add), consent], {
-    action: "Save",
-    submit,
-  });
+  const content = [h("p.muted", INTRODUCTION), list, h(".row", add), question];
+  const holdsWork = () => JSON.stringify(edits(classes)) !== original;
+  if (!(await ask("Classes and parts", content, { action: "Save", submit, holdsWork })))
+    await copy.readClasses().catch(() => {});
 }
 
 function edits(classes) {
   // A name that is left as it was keeps any spaces that an import gave it.
   const tidy = (item) => (item.name === item.was ? item.name : item.name.trim());
   return classes
-    .map((kind) => ({ ...kind, parts: kind.parts.filter(tidy) }))
-    .filter((kind) => tidy(kind) || kind.was !== null || kind.parts.length)
-    .map((kind) => ({
-      name: tidy(kind),
-      parts: kind.parts.map(tidy),
-      renamed_from: kind.was,
+    .map((objectClass) => ({ ...objectClass, parts: objectClass.parts.filter(tidy) }))
+    .filter(
+      (objectClass) => tidy(objectClass) || objectClass.was !== null || objectClass.parts.length,
+    )
+    .map((objectClass) => ({
+      name: tidy(objectClass),
+      parts: objectClass.parts.map(tidy),
+      renamed_from: objectClass.was,
       renamed_parts: Object.fromEntries(
-        kind.parts.filter((part) => part.was !== null).map((part) => [part.was, tidy(part)]),
+        objectClass.parts.filter((part) => part.was !== null).map((part) => [part.was, tidy(part)]),
       ),
     }));
 }

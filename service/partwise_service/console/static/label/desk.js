@@ -8,25 +8,47 @@ import { errorState } from "../ui/parts.js";
 import { Stage } from "../ui/stage.js";
 import { Assistant } from "./assistant.js";
 import { gesture, labelMarks } from "./canvas.js";
+import { DatasetCopy } from "./copy.js";
 import { Editor } from "./editor.js";
 import { PhotoList } from "./list.js";
 import { Saver } from "./saver.js";
 
 const SHARPEST_SIDE = 8192;
 const REST_MS = 200;
+const GLANCE_MS = 400; // what has been in view for less can't have been looked at
 
 export class Desk {
   #changed = false; // since the assistant was last told
+  #glance = { offer: null, over: false };
 
-  /** `draw.editor` and `draw.status` redraw what surrounds the stage. */
-  constructor(dataset, signal, draw) {
-    Object.assign(this, { dataset, signal, draw, problem: h(".cover-all") });
+  /**
+   * `draw.editor` and `draw.status` redraw what surrounds the stage, and `draw.afresh` builds the
+   * page again. `onListed` is told when more photos have been read.
+   */
+  constructor(dataset, signal, draw, onListed) {
+    Object.assign(this, { name: dataset.name, signal, draw, problem: h(".cover-all") });
     this.stage = new Stage("The photo. Press ? for the keyboard shortcuts.", signal);
-    this.assistant = new Assistant(dataset.name, signal, () => this.#onAssist());
-    this.list = new PhotoList(dataset.name, this.assistant, (photo) => this.open(photo));
-    this.saver = new Saver(dataset.name, {
-      onChange: this.#onSave,
-      onReplaced: (photo) => this.#onReplaced(photo),
+    this.copy = new DatasetCopy(dataset, signal, {
+      atRest: () => this.stage.atRest,
+      isUnsaved: (photo) => this.saver.has(photo),
+      onClasses: (renaming) => this.#onClasses(renaming),
+      onReplaced: (photo) => {
+        this.editor.forgetHistory(photo);
+        if (photo === this.editor.photo) this.editor.open(photo);
+        this.#redraw();
+      },
+      onListed: () => (this.editor.photo ? this.#redraw() : onListed()),
+    });
+    this.assistant = new Assistant(this.name, signal, () => this.#onAssist());
+    this.list = new PhotoList(this.name, this.copy.photos, this.assistant, (photo) =>
+      this.open(photo),
+    );
+    this.saver = new Saver(this.copy, {
+      onChange: this.#redraw,
+      onChoice: (photo, passedOver) => {
+        this.open(photo); // the user may have moved on before the question came
+        this.editor.restartHistory(photo, passedOver);
+      },
     });
     this.editor = new Editor(dataset.classes, {
       save: (photo, labels) => {
@@ -39,13 +61,33 @@ export class Desk {
           this.editor.placing !== null || this.editor.boxing,
         );
         this.stage.draw();
+        this.#timeGlance();
         draw.editor();
       }),
     });
     this.stage.marks = (toScreen) => labelMarks(this.editor, toScreen);
-    this.stage.press = (point, event) => gesture(this.editor, this.stage.scale, point, event);
+    this.stage.press = (...press) =>
+      this.editor.proposed && this.isUnseen ? {} : gesture(this.editor, this.stage.scale, ...press);
     this.stage.onZoom = () => this.#sharpen();
     this.stage.node.append(this.problem);
+    // Coming back from another tab, where the photo or the classes may have been changed.
+    const refresh = () => this.editor.photo && this.copy.refresh(this.editor.photo);
+    addEventListener("focus", refresh, { signal });
+  }
+
+  /**
+   * Whether a proposal or a review has only just come into view. A key or click that comes now
+   * was meant for what was there before, so it must not vouch for them.
+   */
+  get isUnseen() {
+    const offer = this.#offer;
+    return Boolean(offer) && !(offer === this.#glance.offer && this.#glance.over);
+  }
+
+  /** What moving on with `next` would vouch for. */
+  get #offer() {
+    const { photo, proposed } = this.editor;
+    return proposed ?? (photo && this.assistant.doubt(photo) && photo);
   }
 
   async open(photo) {
@@ -53,6 +95,7 @@ export class Desk {
     this.#teach();
     this.#putInAddress(photo);
     fill(this.problem);
+    this.#glance = { offer: null, over: false };
     this.stage.show(null);
     this.stage.fit();
     this.list.show(photo);
@@ -61,14 +104,15 @@ export class Desk {
     this.draw.status();
     this.#propose();
     try {
-      const image = await photoImage(this.dataset.name, photo);
+      const image = await photoImage(this.name, photo);
       if (photo !== this.editor.photo) return;
       this.stage.show(photo, image);
+      this.#timeGlance();
       // The rest sets the browser and the service to work, which would hold the photo up.
       await painted();
       if (photo !== this.editor.photo || this.signal.aborted) return;
       this.#fetchAhead();
-      await this.saver.refresh(photo).catch(() => {}); // if this misses a change, saving meets it
+      this.copy.refresh(photo);
     } catch (error) {
       if (photo === this.editor.photo)
         fill(
@@ -83,13 +127,16 @@ export class Desk {
     if (photo) this.open(photo);
   };
 
+  /** Stores the proposal in view, and stays on its photo. */
+  accept = () => this.isUnseen || this.editor.accept();
+
   /** Accepts what is in view, and moves on. */
-  next = async () => {
+  next = () => {
     const { editor, assistant, list } = this;
-    if (!this.stage.size) return;
+    if (!this.stage.size || this.isUnseen) return this.#redraw();
     editor.accept();
-    if (assistant.doubt(editor.photo) && this.saver.status === "saved")
-      await assistant.confirm(editor.photo);
+    if (assistant.doubt(editor.photo) && !this.saver.has(editor.photo))
+      assistant.confirm(editor.photo);
     const { next } = list;
     if (next) return this.open(next);
     this.#teach();
@@ -99,6 +146,16 @@ export class Desk {
         : "Every photo is labelled. Train a model next.",
     );
   };
+
+  async deletePhoto(photo) {
+    const neighbour = this.list.neighbour(1) ?? this.list.neighbour(-1);
+    await this.copy.delete(photo);
+    this.saver.forget(photo);
+    this.#changed = true;
+    const next = neighbour ?? this.copy.photos[0];
+    if (next) this.open(next);
+    else this.draw.afresh();
+  }
 
   /** On leaving a photo, and not with each click: half a label would teach the wrong thing. */
   async #teach() {
@@ -113,14 +170,17 @@ export class Desk {
     const before = location.hash;
     await sleep(REST_MS);
     if (photo === this.editor.photo && location.hash === before && !this.signal.aborted)
-      history.replaceState(null, "", links.label(this.dataset.name, photo.id));
+      history.replaceState(null, "", links.label(this.name, photo.id));
   }
 
   async #propose() {
     const { editor } = this;
     const { photo } = editor;
     const proposal = editor.isUntouched && (await this.assistant.proposal(photo));
-    if (proposal && editor.photo === photo && editor.isUntouched) editor.propose(proposal);
+    if (!proposal) return;
+    await this.stage.atRest; // or the press would end on the proposal, and accept it
+    if (!this.copy.isCurrent(proposal)) return this.copy.refresh(photo);
+    if (editor.photo === photo && editor.isUntouched) editor.propose(proposal);
   }
 
   #pointOutDoubt() {
@@ -133,7 +193,7 @@ export class Desk {
 
   #fetchAhead() {
     for (const photo of this.list.ahead) {
-      photoImage(this.dataset.name, photo);
+      photoImage(this.name, photo);
       if (photo.labels === null) this.assistant.proposal(photo);
     }
   }
@@ -143,26 +203,39 @@ export class Desk {
     const { photo } = this.editor;
     const side = Math.max(photo.width, photo.height);
     if (side <= VIEW_SIDE || side * this.stage.scale * devicePixelRatio < 1.2 * VIEW_SIDE) return;
-    const image = await photoImage(this.dataset.name, photo, SHARPEST_SIDE);
+    const image = await photoImage(this.name, photo, SHARPEST_SIDE);
     if (photo === this.editor.photo && !image.isConnected) this.stage.show(photo, image);
   }
 
-  #onSave = coalesced(() => {
+  async #timeGlance() {
+    const offer = this.stage.size && this.#offer;
+    if (!offer || offer === this.#glance.offer) return;
+    const glance = (this.#glance = { offer, over: false });
+    await sleep(GLANCE_MS);
+    glance.over = true;
+    if (glance === this.#glance) this.draw.status();
+  }
+
+  #redraw = coalesced(() => {
+    this.#timeGlance();
     this.list.draw();
     this.draw.status();
   });
 
-  #onReplaced(photo) {
-    // The classes were changed elsewhere.
-    if (photo.labels?.some((label) => !this.editor.knows(label))) return this.draw.afresh();
-    this.editor.forgetHistory(photo);
-    if (photo === this.editor.photo) this.editor.open(photo);
-    this.list.draw();
+  #onClasses(renaming) {
+    const { classes } = this.copy.dataset;
+    this.saver.follow(renaming);
+    if (this.signal.aborted) return;
+    // With no classes, the page has other panels.
+    if (!classes.length || !this.editor.classes.length || !this.editor.photo)
+      return this.draw.afresh();
+    this.editor.follow(classes, renaming);
+    this.assistant.restart();
+    this.#redraw();
   }
 
   #onAssist() {
-    this.list.draw();
-    this.draw.status();
+    this.#redraw();
     if (!this.editor.photo) return;
     this.#propose();
     if (this.stage.size) this.#fetchAhead();

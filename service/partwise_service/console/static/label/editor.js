@@ -24,7 +24,7 @@ export class Editor {
   #before = null;
 
   constructor(classes, { save, onChange }) {
-    Object.assign(this, { classes, save, onChange, newKind: classes[0] });
+    Object.assign(this, { classes, save, onChange, newClass: classes[0] });
   }
 
   get label() {
@@ -32,8 +32,8 @@ export class Editor {
   }
 
   /** The class of the selected object, or else of the next new one. */
-  get kind() {
-    return this.label ? this.kindOf(this.label) : this.newKind;
+  get objectClass() {
+    return this.label ? this.classOf(this.label) : this.newClass;
   }
 
   /** The name of the part that the next click places, or else of the selected one. */
@@ -52,13 +52,8 @@ export class Editor {
     return this.labels === null && !this.history.undo.length && !this.history.redo.length;
   }
 
-  kindOf(label) {
-    return this.classes.find((kind) => kind.name === label.class);
-  }
-
-  knows(label) {
-    const kind = this.kindOf(label);
-    return Boolean(kind) && label.parts.every((part) => kind.parts.includes(part.name));
+  classOf(label) {
+    return this.classes.find((each) => each.name === label.class);
   }
 
   placed(name = this.part) {
@@ -67,10 +62,11 @@ export class Editor {
 
   open(photo) {
     this.photo = photo;
-    this.#restore({
-      labels: photo.labels?.map((label) => loosened(label, photo)) ?? null,
-      proposed: null,
-    });
+    // Steps that changed no label must not keep proposals away for good.
+    const { undo, redo } = this.history;
+    if (!photo.labels && ![...undo, ...redo].some((state) => state.labels))
+      this.forgetHistory(photo);
+    this.#restore(stateOf(photo.labels, photo));
   }
 
   /** Call when somebody else has changed a photo, or undo would silently overwrite their work. */
@@ -78,10 +74,25 @@ export class Editor {
     this.#histories.delete(photo.id);
   }
 
+  /** Makes `labels` the one step that undo goes back to in a photo. */
+  restartHistory(photo, labels) {
+    this.#histories.set(photo.id, { undo: [stateOf(labels, photo)], redo: [] });
+  }
+
+  /** Takes up new classes. What is in view, and what undo holds, gets the new names. */
+  follow(classes, renaming) {
+    const follow = (state) => followed(state, renaming);
+    for (const history of this.#histories.values())
+      Object.assign(history, { undo: history.undo.map(follow), redo: history.redo.map(follow) });
+    const state = follow(this.#state());
+    this.classes = classes;
+    this.newClass = renaming.objectClass(this.newClass?.name) ?? classes[0];
+    this.#restore(state);
+  }
+
   propose({ labels, confidences }) {
     const loose = labels.map((label) => loosened(label, this.photo, PROPOSED_BOX_TOLERANCE));
-    if (labels.length && labels.every((label) => this.knows(label)))
-      this.#restore({ labels: loose, proposed: confidences });
+    if (labels.length) this.#restore({ labels: loose, proposed: confidences });
   }
 
   accept() {
@@ -103,18 +114,13 @@ export class Editor {
     this.#set({ part: name, placing: this.placed(name) ? null : name, boxing: false });
   }
 
-  startObject(kind = this.newKind) {
-    this.#set({
-      newKind: kind,
-      selected: -1,
-      part: null,
-      placing: kind?.parts[0] ?? null,
-      boxing: kind?.parts.length === 0,
-    });
+  /** Starts an object by hand. That sets a proposal aside, or its first click would store both. */
+  startObject(objectClass = this.newClass) {
+    this.#step({ ...startOf(objectClass), ...(this.proposed && { labels: null, proposed: null }) });
   }
 
   toggleBoxing() {
-    this.#set({ boxing: !this.boxing });
+    this.#step({ boxing: !this.boxing });
   }
 
   place(point, hidden = false) {
@@ -127,7 +133,7 @@ export class Editor {
 
   /** Leaves the next part unlabelled. */
   skip() {
-    if (this.placing !== null) this.#set({ placing: this.#nextToPlace(this.placing) });
+    if (this.placing !== null) this.#step({ placing: this.#nextToPlace(this.placing) });
   }
 
   toggleHidden(name = this.part) {
@@ -195,27 +201,28 @@ export class Editor {
 
   #travel(from, to) {
     if (!from.length) return;
-    to.push(this.#state());
-    const state = from.pop();
-    this.save(this.photo, state.proposed ? null : state.labels);
+    const [now, state] = [this.#state(), from.pop()];
+    const stored = ({ labels, proposed }) => (proposed ? null : labels);
+    to.push(now);
+    if (stored(state) !== stored(now)) this.save(this.photo, stored(state));
     this.#restore(state);
   }
 
   #state() {
-    const { labels, proposed, selected, part, placing, boxing } = this;
-    return { labels, proposed, cursor: { selected, part, placing, boxing } };
+    const { labels, proposed, newClass, selected, part, placing, boxing } = this;
+    return { labels, proposed, cursor: { newClass, selected, part, placing, boxing } };
   }
 
   #restore({ labels, proposed, cursor }) {
     Object.assign(this, { labels, proposed });
     this.#before = null;
     if (cursor) this.#set(cursor);
-    else if (labels === null) this.startObject();
+    else if (labels === null) this.#set(startOf(this.newClass));
     else this.select(labels.length ? 0 : -1);
   }
 
   #nextToPlace(after) {
-    const { parts } = this.kind;
+    const { parts } = this.objectClass;
     return parts.slice(parts.indexOf(after) + 1).find((name) => !this.placed(name)) ?? null;
   }
 
@@ -227,7 +234,7 @@ export class Editor {
   #preview(change) {
     this.#before ??= this.#state();
     if (!this.label) {
-      this.labels = [...(this.labels ?? []), { class: this.newKind.name, box: null, parts: [] }];
+      this.labels = [...(this.labels ?? []), { class: this.newClass.name, box: null, parts: [] }];
       this.selected = this.labels.length - 1;
     }
     this.#set({
@@ -236,17 +243,45 @@ export class Editor {
   }
 
   #commit(labels) {
+    this.#step({ labels, proposed: null });
+    this.save(this.photo, labels);
+  }
+
+  /** A change that undo takes back. One that saves nothing is a step too, as the user sees it. */
+  #step(fields) {
     this.history.undo.push(this.#before ?? this.#state());
     this.history.redo.length = 0;
     this.#before = null;
-    this.save(this.photo, labels);
-    this.#set({ labels, proposed: null });
+    this.#set(fields);
   }
 
   #set(fields) {
     Object.assign(this, fields);
     this.onChange();
   }
+}
+
+function stateOf(labels, photo) {
+  return { labels: labels?.map((label) => loosened(label, photo)) ?? null, proposed: null };
+}
+
+/** The cursor while a new object waits for its first click. */
+function startOf(newClass) {
+  const [placing, boxing] = [newClass?.parts[0] ?? null, newClass?.parts.length === 0];
+  return { newClass, selected: -1, part: null, placing, boxing };
+}
+
+/** A state under new names. It loses its cursor if that points at something that was removed. */
+function followed({ labels, proposed, cursor }, renaming) {
+  const kept = renaming.labels(labels);
+  const confidences = kept && proposed?.filter((_, index) => renaming.label(labels[index]));
+  const state = { labels: kept, proposed: confidences ?? null };
+  const newClass = renaming.objectClass(cursor?.newClass?.name);
+  // With no object begun, the first part to click may be another now.
+  if (!newClass || !kept || kept.length !== labels.length) return state;
+  const className = labels[cursor.selected]?.class ?? cursor.newClass.name;
+  const [part, placing] = [cursor.part, cursor.placing].map((n) => renaming.part(className, n));
+  return { ...state, cursor: { ...cursor, newClass, part, placing } };
 }
 
 function withPart(name, fields) {

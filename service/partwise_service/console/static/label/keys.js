@@ -8,8 +8,9 @@ const PAN_PX = 60;
 
 const HELP = [
   ["Enter", "Accept, and go to the photo that most needs you"],
+  ["A", "Accept the proposal, and stay to add what it missed"],
   ["← →", "Previous and next photo in the list"],
-  ["N, 1–9", "Add an object, or one of that class"],
+  ["N, 1–9", "Add an object, or one of that class, in place of any proposal"],
   ["S", "Skip the next part"],
   ["H", "Mark the selected part hidden or visible"],
   ["B", "Draw the box"],
@@ -45,13 +46,13 @@ export function listenForKeys(desk, signal) {
       const command = !typing && !pressing && desk.editor.photo && commandFor(event, desk);
       if (!command) return;
       event.preventDefault();
-      command();
+      desk.stage.atRest.then(command); // a key often comes before the last click is over
     },
     { signal },
   );
 }
 
-function commandFor(event, { editor, stage, next, step }) {
+function commandFor(event, { editor, stage, accept, next, step }) {
   const [key, arrow] = [event.key.toLowerCase(), ARROWS[event.key]];
   const control = (event.ctrlKey || event.metaKey) && !event.altKey; // with Alt, it is AltGr
   if (arrow && !control && !event.shiftKey)
@@ -69,7 +70,7 @@ function commandFor(event, { editor, stage, next, step }) {
 
   const zoom = (factor) => () => stage.zoom(factor, editor.placed());
   const stepPart = (by) => () => {
-    const parts = editor.label ? editor.kind.parts : [];
+    const parts = editor.label ? editor.objectClass.parts : [];
     const from = parts.indexOf(editor.currentPart);
     if (parts.length)
       editor.choosePart(parts.at(from < 0 ? Math.min(by, 0) : (from + by) % parts.length));
@@ -79,14 +80,15 @@ function commandFor(event, { editor, stage, next, step }) {
     escape: () => editor.select(editor.selected),
     delete: () => editor.remove(),
     backspace: () => editor.remove(),
+    a: accept,
     n: () => editor.startObject(),
     s: () => editor.skip(),
     h: () => editor.toggleHidden(),
-    b: () => editor.kind && editor.toggleBoxing(),
+    b: () => editor.objectClass && editor.toggleBoxing(),
     e: () => editor.reset([]),
     x: () => editor.labels && editor.reset(null),
     o: () => editor.labels?.length && editor.select((editor.selected + 1) % editor.labels.length),
-    p: () => editor.place(stage.middle),
+    p: !event.repeat && (() => editor.place(stage.middle)),
     "[": stepPart(-1),
     "]": stepPart(1),
     "+": zoom(1.5),

@@ -15,14 +15,13 @@ const NOTHING = {
 };
 
 export class PhotoList {
-  photos = [];
   shown = [];
   filter = "all";
   current = null;
   #rows = new Map();
 
-  constructor(dataset, assistant, open) {
-    Object.assign(this, { dataset, assistant, open, filters: h("div"), inner: h(".rows") });
+  constructor(dataset, photos, assistant, open) {
+    Object.assign(this, { dataset, photos, assistant, open, filters: h("div"), inner: h(".rows") });
     this.scroller = h(".scroller", { onscroll: () => this.#drawRows(), tabindex: -1 }, this.inner);
     new ResizeObserver(() => this.#drawRows()).observe(this.scroller);
   }

@@ -1,13 +1,14 @@
 // The labelling page: photos on the left, the stage in the middle, the guide on the right.
 
-import { addPhotos } from "../home/transfers.js";
-import { api, pages, path } from "../lib/api.js";
-import { fill, h, update } from "../lib/dom.js";
+import { api, path } from "../lib/api.js";
+import { fill, h, painted, update } from "../lib/dom.js";
 import { acceptDrops, pickFiles } from "../lib/files.js";
 import { links } from "../lib/links.js";
+import { REPEATS, ignoreDoubleClicks } from "../ui/clicks.js";
 import { confirmDeletion } from "../ui/dialogs.js";
 import { icon } from "../ui/icons.js";
 import { button, emptyState, iconButton, linkButton, menu } from "../ui/parts.js";
+import { addPhotos } from "./adding.js";
 import { editClasses } from "./classes.js";
 import { Desk } from "./desk.js";
 import { listenForKeys, showKeys } from "./keys.js";
@@ -17,13 +18,12 @@ const SAVING = {
   saved: ["check", "Saved"],
   saving: [null, "Saving…"],
   failing: ["alert", "Not saved. Trying again…"],
+  refused: ["alert", "Not saved"],
 };
 
 export async function labelPage({ name, number, reload }, signal) {
-  const photoPages = pages(path`v1/datasets/${name}/photos`);
-  const [dataset, first, queue] = await Promise.all([
+  const [dataset, queue] = await Promise.all([
     api.get(path`v1/datasets/${name}`),
-    photoPages.next(),
     api.get(path`v1/datasets/${name}/assist/queue?limit=1`),
   ]);
   const slots = {
@@ -34,40 +34,43 @@ export async function labelPage({ name, number, reload }, signal) {
     objects: h(".objects"),
     assistant: h(".assistant"),
   };
-  const desk = new Desk(dataset, signal, {
-    editor: drawEditor,
-    status: drawStatus,
-    afresh: reload,
+  let drawn = {};
+  const afresh = () => signal.aborted || reload();
+  const wantedId = number ?? queue.items[0]?.id;
+  const wanted = () => copy.photos.find((photo) => photo.id === wantedId);
+  const listed = Promise.withResolvers();
+  const draw = { editor: drawEditor, status: drawStatus, afresh };
+  const desk = new Desk(dataset, signal, draw, () => {
+    if (wantedId === undefined || wanted()) listed.resolve();
   });
-  const { editor, list, stage, saver, assistant } = desk;
+  const { copy, editor, list, stage, saver, assistant } = desk;
+  // The rest of a long list comes while the user works.
+  await Promise.race([listed.promise, copy.readPhotos()]);
 
-  // These change what the page was built from, so it is built again.
-  const afresh =
-    (action) =>
-    async (...given) => {
-      await saver.settled;
-      if ((await action(...given)) !== undefined) reload();
-    };
-  const add = afresh((files) => addPhotos(name, files).then(() => true));
-  const changeClasses = afresh(() => editClasses(dataset));
-  const removePhoto = afresh(() =>
-    confirmDeletion(
-      "Delete this photo?",
-      `${editor.photo.name} and its labels go for good.`,
-      async () => {
-        await api.delete(path`v1/datasets/${name}/photos/${editor.photo.id}`);
-        history.replaceState(
-          null,
-          "",
-          links.label(name, (list.neighbour(1) ?? list.neighbour(-1))?.id),
-        );
-        return true;
-      },
-    ),
-  );
+  // Each of these opens its dialog at once, about what is in view, even while saving has to wait.
+  async function add(files) {
+    if (!(await addPhotos(name, files))) return;
+    if (!editor.photo) return afresh();
+    stage.surface.focus();
+    await copy.readPhotos();
+    if (editor.objectClass) assistant.update();
+  }
+
+  async function changeClasses() {
+    await editClasses(copy, saver);
+    stage.surface.focus();
+  }
+
+  async function removePhoto() {
+    const { photo } = editor;
+    const text = `${photo.name} and its labels go for good.`;
+    await confirmDeletion("Delete this photo?", text, () => desk.deletePhoto(photo));
+    stage.surface.focus();
+  }
+
   const addButton = (look) => button("Add photos", () => pickFiles(add), { icon: "upload", look });
 
-  if (!first.value.length) {
+  if (!copy.photos.length) {
     const text =
       "Drop photos or a folder here. About 20 that differ in angle, light and background make a good start.";
     return acceptDrops(
@@ -77,7 +80,7 @@ export async function labelPage({ name, number, reload }, signal) {
   }
 
   const more = menu("More actions", [
-    ["Clear this photo's labels", () => editor.reset(null)],
+    ["Clear this photo's labels", () => stage.size && editor.reset(null)],
     ["Delete this photo", removePhoto],
   ]);
 
@@ -86,8 +89,8 @@ export async function labelPage({ name, number, reload }, signal) {
     const empty = editor.labels?.length === 0;
     update(
       slots.tools,
-      iconButton("left", "Previous photo", () => desk.step(-1)),
-      iconButton("right", "Next in the list", () => desk.step(1)),
+      iconButton("left", "Previous photo", () => desk.step(-1), REPEATS),
+      iconButton("right", "Next in the list", () => desk.step(1), REPEATS),
       h("h1.clip", editor.photo.name),
       slots.saving,
       h(".grow"),
@@ -95,28 +98,41 @@ export async function labelPage({ name, number, reload }, signal) {
         look: "quiet",
         icon: "box",
         "aria-pressed": editor.boxing,
-        disabled: !editor.kind,
+        disabled: !editor.objectClass,
         title: "Draw the box (B)",
       }),
-      button("Empty", () => editor.reset(empty ? null : []), {
+      button("Empty", () => stage.size && editor.reset(empty ? null : []), {
         look: "quiet",
         icon: "empty",
         "aria-pressed": empty,
         title: "The photo shows no object (E)",
       }),
-      iconButton("undo", "Undo", () => editor.undo(), { disabled: !undo.length }),
-      iconButton("redo", "Redo", () => editor.redo(), { disabled: !redo.length }),
+      iconButton("undo", "Undo", () => editor.undo(), { ...REPEATS, disabled: !undo.length }),
+      iconButton("redo", "Redo", () => editor.redo(), { ...REPEATS, disabled: !redo.length }),
       iconButton("keyboard", "Keyboard shortcuts", showKeys),
       more,
     );
     drawSaving();
-    if (!editor.kind) return;
+    if (!editor.objectClass) return;
     update(slots.guide, guide(desk));
+    // Buttons that look the same may stand for other classes now, so none of them is kept.
+    if (drawn.classes !== editor.classes) fill(slots.objects);
     update(slots.objects, objects(editor));
     const [photo, part] = [examplePhoto(editor, list.photos), editor.currentPart];
-    const shown = JSON.stringify([photo?.id, photo?.revision, editor.kind.name, part]);
-    if (slots.example.dataset.shown === shown) return;
-    fill(slots.example, photo && example(editor, name, photo)).dataset.shown = shown;
+    const subject = [copy.dataset.classes_revision, editor.objectClass.name, part];
+    const now = {
+      classes: editor.classes,
+      example: JSON.stringify([photo?.id, photo?.revision, ...subject]),
+      row: JSON.stringify([editor.photo.id, editor.selected, ...subject]),
+    };
+    if (now.example !== drawn.example) fill(slots.example, photo && example(editor, name, photo));
+    if (now.example !== drawn.example || now.row !== drawn.row) showCurrentRow();
+    drawn = now;
+  }
+
+  /** After the frame: scrolling lays the page out, which would hold up a new photo. */
+  async function showCurrentRow() {
+    await painted();
     slots.objects.querySelector("[aria-current=true]")?.scrollIntoView({ block: "nearest" });
   }
 
@@ -131,7 +147,7 @@ export async function labelPage({ name, number, reload }, signal) {
 
   function drawStatus() {
     drawSaving();
-    if (!editor.kind) return;
+    if (!editor.objectClass) return;
     update(slots.assistant, assistantStatus(assistant));
     if (editor.photo) update(slots.guide, guide(desk));
   }
@@ -144,7 +160,7 @@ export async function labelPage({ name, number, reload }, signal) {
   );
   const page = h(
     ".workspace.labelling",
-    { onclick: backToStage, onchange: () => stage.surface.focus() },
+    { onchange: () => stage.surface.focus() },
     h(
       "aside.side",
       { "aria-label": "Photos" },
@@ -156,7 +172,7 @@ export async function labelPage({ name, number, reload }, signal) {
     h(
       "aside.side",
       { "aria-label": "Labels" },
-      editor.kind
+      editor.objectClass
         ? [
             h(".pad", slots.guide),
             h(
@@ -177,18 +193,14 @@ export async function labelPage({ name, number, reload }, signal) {
   stage.surface.autofocus = true;
   listenForKeys(desk, signal);
 
-  list.photos.push(...first.value);
-  const wantedId = number ?? queue.items[0]?.id;
-  const wanted = () => list.photos.find((photo) => photo.id === wantedId);
-  let unread = wantedId !== undefined;
-  while (unread && !wanted()) unread = await readMore();
   // Once the page is in place, so that the list knows its height.
-  requestAnimationFrame(async () => {
-    desk.open(wanted() ?? list.photos[0]);
-    if (editor.kind) assistant.update();
-    while (!signal.aborted && (await readMore())) list.draw();
+  requestAnimationFrame(() => {
+    desk.open(wanted() ?? copy.photos[0]);
+    if (editor.objectClass) assistant.update();
   });
-  return acceptDrops(page, add);
+  // Before the clicks that are ignored stop, since those move the focus too.
+  page.addEventListener("click", backToStage, { capture: true });
+  return acceptDrops(ignoreDoubleClicks(page), add);
 
   /** After a click on a control, Enter must mean "next photo" again. */
   function backToStage({ detail: clicks, target }) {
@@ -198,11 +210,5 @@ export async function labelPage({ name, number, reload }, signal) {
       !target.closest("button")?.popoverTargetElement
     )
       stage.surface.focus();
-  }
-
-  async function readMore() {
-    const { value, done } = await photoPages.next();
-    list.photos.push(...(value ?? []));
-    return !done;
   }
 }

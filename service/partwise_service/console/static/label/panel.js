@@ -2,6 +2,8 @@
 
 import { h } from "../lib/dom.js";
 import { classColour, count, partColour, percent } from "../lib/format.js";
+import { forPeople } from "../lib/messages.js";
+import { REPEATS } from "../ui/clicks.js";
 import { excerpt } from "../ui/excerpt.js";
 import { icon } from "../ui/icons.js";
 import { badge, button, iconButton, progressBar, swatch } from "../ui/parts.js";
@@ -9,38 +11,43 @@ import { badge, button, iconButton, progressBar, swatch } from "../ui/parts.js";
 const MOST_CLASS_BUTTONS = 4;
 
 /** Says what the next step is, and offers it. */
-export function guide({ editor, assistant, next }) {
-  const { kind, labels, placing } = editor;
+export function guide({ editor, assistant, isUnseen, accept, next }) {
+  const { objectClass, labels, placing } = editor;
   const doubt = assistant.doubt(editor.photo);
   const step = (tone, title, text, ...actions) =>
     h(".guide", { class: tone }, h("h2", title), h("p", text), h(".row.wrap", actions));
   const onward = (text) =>
-    button(text, next, { look: "primary", shortcut: "↵", "data-key": "next" });
+    button(text, next, { look: "primary", shortcut: "↵", "data-key": "next", disabled: isUnseen });
 
   if (editor.boxing)
     return step(
       "accent",
-      ["Drag a box around the ", h("em", kind.name)],
+      ["Drag a box around the ", h("em", objectClass.name)],
       "From one corner to the opposite one.",
     );
   if (placing !== null) {
     const title = [
       "Click ",
-      swatch(partColour(kind.parts.indexOf(placing)), kind.parts.indexOf(placing) + 1),
+      swatch(
+        partColour(objectClass.parts.indexOf(placing)),
+        objectClass.parts.indexOf(placing) + 1,
+      ),
       h("em", placing),
     ];
-    const skip = button("Skip this part", () => editor.skip(), { shortcut: "S" });
+    const skip = button("Skip this part", () => editor.skip(), { shortcut: "S", ...REPEATS });
     return step("accent", title, "Covered? Shift-click where it must be.", skip);
   }
   if (editor.proposed) {
     const discard = button("Discard", () => editor.reset(null), { shortcut: "X" });
+    const stay = button("Accept and add more", accept, { shortcut: "A", disabled: isUnseen });
     const text = "It trains nothing until you accept it. A correction accepts it too.";
     return step(
       "model",
-      ["Proposal", badge("Model-labelled", "model")],
+      ["Proposal", !isUnseen && badge("Model-labelled", "model")],
       text,
       onward("Accept"),
       discard,
+      stay,
     );
   }
   if (doubt) return step("warn", "Worth a second look", doubt.detail, onward("These are right"));
@@ -74,7 +81,9 @@ export function examplePhoto(editor, photos) {
 function exampleLabel(editor, photo) {
   const name = editor.currentPart;
   const has = (label) => name === null || label.parts.some((part) => part.name === name);
-  return photo.labels?.find((label) => label.class === editor.kind.name && label.box && has(label));
+  return photo.labels?.find(
+    (label) => label.class === editor.objectClass.name && label.box && has(label),
+  );
 }
 
 export function example(editor, dataset, photo) {
@@ -83,23 +92,27 @@ export function example(editor, dataset, photo) {
   return h(
     "figure",
     picture,
-    h("figcaption.small.muted.clip", `Example: “${name ?? editor.kind.name}” in ${photo.name}`),
+    h(
+      "figcaption.small.muted.clip",
+      `Example: “${name ?? editor.objectClass.name}” in ${photo.name}`,
+    ),
   );
 }
 
 export function objects(editor) {
   const starting = !editor.label && (editor.placing !== null || editor.boxing);
-  const item = (kind, open, title, ...actions) =>
+  const item = (objectClass, open, title, ...actions) =>
     h(
       ".object",
       { class: open && "open" },
-      h(".row", swatch(classColour(editor.classes.indexOf(kind))), title, actions),
+      h(".row", swatch(classColour(editor.classes.indexOf(objectClass))), title, actions),
       open && partRows(editor),
     );
   const existing = (label, index) => {
-    const kind = editor.kindOf(label);
+    const objectClass = editor.classOf(label);
     const tally =
-      kind.parts.length > 0 && h("span.muted", `${label.parts.length}/${kind.parts.length}`);
+      objectClass.parts.length > 0 &&
+      h("span.muted", `${label.parts.length}/${objectClass.parts.length}`);
     const title = h(
       "button.plain.grow",
       { type: "button", "data-key": `object ${index}`, onclick: () => editor.select(index) },
@@ -107,7 +120,7 @@ export function objects(editor) {
       tally,
     );
     return item(
-      kind,
+      objectClass,
       index === editor.selected,
       title,
       iconButton("trash", `Remove ${label.class} ${index + 1}`, () => editor.removeObject(index)),
@@ -117,9 +130,9 @@ export function objects(editor) {
     editor.labels?.map(existing),
     starting &&
       item(
-        editor.kind,
+        editor.objectClass,
         true,
-        h(".plain.grow", h("span.clip.strong", editor.kind.name), h("span.muted", "new")),
+        h(".plain.grow", h("span.clip.strong", editor.objectClass.name), h("span.muted", "new")),
       ),
     h(".row.wrap", adders(editor)),
   ];
@@ -127,16 +140,16 @@ export function objects(editor) {
 
 function adders(editor) {
   const { classes } = editor;
-  const add = (kind, index) =>
-    button(kind.name, () => editor.startObject(kind), {
+  const add = (objectClass, index) =>
+    button(objectClass.name, () => editor.startObject(objectClass), {
       icon: "plus",
       shortcut: `${index + 1}`,
-      "aria-label": `Add ${kind.name}`,
+      "aria-label": `Add ${objectClass.name}`,
     });
   if (classes.length <= MOST_CLASS_BUTTONS) return classes.map(add);
   return chooser(
     "Add an object…",
-    classes.map((kind) => kind.name),
+    classes.map((each) => each.name),
     (index) => editor.startObject(classes[index]),
   );
 }
@@ -144,7 +157,8 @@ function adders(editor) {
 function partRows(editor) {
   const row = (name, index) => {
     const part = editor.placed(name);
-    const waiting = editor.placing !== null && index > editor.kind.parts.indexOf(editor.placing);
+    const waiting =
+      editor.placing !== null && index > editor.objectClass.parts.indexOf(editor.placing);
     const state =
       name === editor.placing ? "next" : part ? part.visibility : waiting ? "" : "skipped";
     const current = name === editor.currentPart;
@@ -162,11 +176,11 @@ function partRows(editor) {
       state === "visible" ? icon("check") : h("span.small.muted", state),
     );
   };
-  return [editor.kind.parts.map(row), editor.placed() && partActions(editor)];
+  return [editor.objectClass.parts.map(row), editor.placed() && partActions(editor)];
 }
 
 function partActions(editor) {
-  const others = editor.kind.parts.filter((name) => name !== editor.part);
+  const others = editor.objectClass.parts.filter((name) => name !== editor.part);
   const hidden = editor.placed().visibility === "hidden";
   return h(
     ".row.wrap.part-actions",
@@ -206,7 +220,7 @@ export function assistantStatus(assistant) {
       assistant.obstacle.message,
       assistant.obstacle.code !== "too_few_examples" && retry,
     );
-  if (job?.status === "failed") return line(job.error, retry);
+  if (job?.status === "failed") return line(forPeople(job.error), retry);
   if (assistant.isWorking) {
     const doing =
       job.stage === "ranking"

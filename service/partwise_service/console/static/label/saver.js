@@ -1,30 +1,62 @@
 // Saves every change at once, in order, and never over somebody else's.
 
-import { api, path } from "../lib/api.js";
-import { h, sleep } from "../lib/dom.js";
-import { ask, toast } from "../ui/dialogs.js";
+import { api } from "../lib/api.js";
+import { sleep } from "../lib/dom.js";
+import { toast } from "../ui/dialogs.js";
+import { sameLabels } from "./labels.js";
+import { askToRetry, askWhichToKeep } from "./refusals.js";
 
 const RETRY_MS = 2000;
+const POLL_MS = 50;
 
 export class Saver {
-  /** "saved", "saving" or "failing". */
+  /** "saved", "saving", "failing" (it tries again) or "refused" (the user is being asked). */
   status = "saved";
-  #unsaved = new Map(); // photo: the labels that it should have
+  /**
+   * Photo: `{ labels, ours }`. Beside the labels to save, `ours` lists what the service may hold
+   * with nobody else's doing: the labels that we started from, and those sent with no reply.
+   */
+  #unsaved = new Map();
 
-  /** `onReplaced(photo)` is told when a photo's labels give way to the stored ones. */
-  constructor(dataset, { onChange, onReplaced }) {
-    Object.assign(this, { dataset, onChange, onReplaced });
+  /** `onChoice(photo, passedOver)` is told when the user has picked one of two sets of labels. */
+  constructor(copy, { onChange, onChoice }) {
+    Object.assign(this, { copy, onChange, onChoice });
   }
 
   save(photo, labels) {
-    this.#unsaved.set(photo, (photo.labels = labels));
+    if (labels === photo.labels) return;
+    const ours = this.#unsaved.get(photo)?.ours ?? [photo.labels];
+    this.#unsaved.set(photo, { labels: (photo.labels = labels), ours });
     if (this.status === "saved") this.settled = this.#drain();
   }
 
-  /** Takes up what somebody else has saved, unless there are changes of our own. */
-  async refresh(photo) {
-    const stored = await api.get(this.#address(photo));
-    if (stored.revision > photo.revision && !this.#unsaved.has(photo)) this.#replace(photo, stored);
+  has(photo) {
+    return this.#unsaved.has(photo);
+  }
+
+  /** Call when a photo is deleted. */
+  forget(photo) {
+    this.#unsaved.delete(photo);
+  }
+
+  /** Resolves once everything is saved. Rejects, rather than wait, if saving fails. */
+  async flush() {
+    while (this.status === "saving") await sleep(POLL_MS);
+    if (this.status !== "saved")
+      throw new Error("Your last labels are not saved yet. Try again once they are.");
+  }
+
+  /** Carries the unsaved labels over an edit of the classes. */
+  follow(renaming) {
+    for (const [photo, { labels, ours }] of this.#unsaved) {
+      if (labels?.some((label) => renaming.removesFrom(label)))
+        toast(
+          `A class or part was removed elsewhere, so ${photo.name} is saved without it.`,
+          "bad",
+        );
+      const follow = (each) => renaming.labels(each);
+      this.#unsaved.set(photo, { labels: follow(labels), ours: ours.map(follow) });
+    }
   }
 
   async #drain() {
@@ -32,9 +64,9 @@ export class Saver {
     addEventListener("beforeunload", warn);
     this.#show("saving");
     while (this.#unsaved.size) {
-      const [[photo, labels]] = this.#unsaved;
+      const [photo] = this.#unsaved.keys();
       try {
-        await this.#send(photo, labels).catch((error) => this.#settle(photo, error));
+        await this.#send(photo).catch((refusal) => this.#settle(photo, refusal));
       } catch {
         this.#show("failing");
         await sleep(RETRY_MS);
@@ -44,55 +76,52 @@ export class Saver {
     this.#show("saved");
   }
 
-  async #send(photo, labels) {
-    const saved = await api.put(`${this.#address(photo)}/labels`, {
-      labels,
+  async #send(photo) {
+    const change = this.#unsaved.get(photo);
+    if (change.ours.at(-1) !== change.labels) change.ours.push(change.labels);
+    const saved = await api.put(`${this.copy.addressOf(photo)}/labels`, {
+      labels: change.labels,
       revision: photo.revision,
+      classes_revision: this.copy.dataset.classes_revision,
     });
     photo.revision = saved.revision;
     saved.warnings.forEach((warning) => toast(warning));
-    if (this.#unsaved.get(photo) !== labels) return;
+    const later = this.#unsaved.get(photo);
+    if (later !== change) return void later?.ours.splice(0, later.ours.length - 1);
     this.#unsaved.delete(photo);
     photo.labels = saved.labels;
   }
 
-  /** Lets the user decide about a refusal. Throws if trying again later is the answer. */
+  /** Works out what a refusal means, and asks the user if need be. Throws to try again later. */
   async #settle(photo, refusal) {
     if (refusal.isPassing) throw refusal;
-    if (refusal.code !== "stale_revision") {
-      const choices = { action: "Try again", cancel: "Give up the change" };
-      if (await ask(`${photo.name} was not saved`, h("p", refusal.message), choices)) return;
-    }
-    const stored = await api
-      .get(this.#address(photo))
+    const stored = await this.copy
+      .read(photo)
       .catch((error) => (error.isPassing ? Promise.reject(error) : null));
-    if (stored && refusal.code === "stale_revision" && (await this.#keepsOwn(photo))) {
+    if (!this.has(photo)) return;
+    const { labels, ours } = this.#unsaved.get(photo);
+    const isStale = stored && refusal.code === "stale_revision";
+    // Our own save, whose reply was lost, or only new names: nobody's work is at stake.
+    if (isStale && [labels, ...ours].some((own) => sameLabels(own, stored.labels, photo)))
+      return void (photo.revision = stored.revision);
+
+    this.#show("refused");
+    const keepOwn = await (isStale
+      ? askWhichToKeep(this.copy.dataset, photo, labels, stored.labels)
+      : askToRetry(photo, refusal));
+    this.#show("saving");
+    if (stored && !this.copy.isCurrent(stored)) return; // the question was about other classes
+    if (!keepOwn) {
+      this.#unsaved.delete(photo);
+      this.onChoice(Object.assign(photo, stored ?? { labels: ours[0] }), labels);
+    } else if (isStale) {
       photo.revision = stored.revision;
-      return;
+      this.onChoice(photo, stored.labels);
     }
-    this.#unsaved.delete(photo);
-    this.#replace(photo, stored ?? { labels: null });
-  }
-
-  #keepsOwn(photo) {
-    const text = `The labels of ${photo.name} were changed in another tab, or by somebody else, since you opened it. Your change is not saved.`;
-    return ask("Changed elsewhere", h("p", text), {
-      action: "Overwrite with mine",
-      look: "danger",
-      cancel: "Load theirs",
-    });
-  }
-
-  #replace(photo, stored) {
-    this.onReplaced(Object.assign(photo, stored));
   }
 
   #show(status) {
     this.status = status;
     this.onChange();
-  }
-
-  #address(photo) {
-    return path`v1/datasets/${this.dataset}/photos/${photo.id}`;
   }
 }

@@ -1,9 +1,11 @@
 // A double click counts as one.
 
+/** The attributes of a button that takes quick clicks of its own, as Undo does. */
+export const REPEATS = { "data-repeats": true };
+
 /**
  * Keeps the later clicks of a double click from the buttons in `element`: the first click may have
- * put another button, or another photo, under the pointer. A button with `data-repeats` still
- * takes quick clicks of its own.
+ * put another button, or another photo, under the pointer.
  */
 export function ignoreDoubleClicks(element) {
   let lastKey;

@@ -4,6 +4,9 @@ import { fill, h } from "../lib/dom.js";
 import { ignoreDoubleClicks } from "./clicks.js";
 import { button, notice } from "./parts.js";
 
+/** What a dialog's `submit` returns when it has put a further question into the dialog. */
+export const STAY_OPEN = Symbol("stay open");
+
 /**
  * Opens a form in a dialog. Resolves to what `submit` returns, or to undefined if it is cancelled.
  * If `submit` throws, the dialog shows why and stays open. Escape cancels, except while `submit`
@@ -24,7 +27,8 @@ export function ask(
     fill(problem);
     busy(true);
     try {
-      end(await submit());
+      const value = await submit();
+      if (value !== STAY_OPEN) end(value);
     } catch (error) {
       fill(problem, notice("bad", error.message));
     }
@@ -55,12 +59,16 @@ export function choose(title, content, choices) {
 /** Shows a modal dialog until `end(value)`, or until Escape while `isHeld()` is false. */
 function open(title, body, isHeld) {
   const { promise: answer, resolve } = Promise.withResolvers();
-  const oncancel = (event) => isHeld() && event.preventDefault();
-  // Browsers close a dialog at the second Escape, whatever its page says.
+  const closed = new AbortController();
+  // The key and not the `cancel` event, which a page may refuse only once in a row.
+  const onkeydown = (event) => event.key === "Escape" && isHeld() && event.preventDefault();
+  addEventListener("keydown", onkeydown, { signal: closed.signal });
+  // A phone's "back" closes it with no key.
   const onclose = () => dialog.isConnected && (isHeld() ? dialog.showModal() : end());
-  const dialog = ignoreDoubleClicks(h("dialog", { "aria-label": title, oncancel, onclose }, body));
+  const dialog = ignoreDoubleClicks(h("dialog", { "aria-label": title, onclose }, body));
 
   function end(value) {
+    closed.abort();
     dialog.close();
     dialog.remove();
     resolve(value);

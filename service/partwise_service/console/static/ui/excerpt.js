@@ -32,7 +32,7 @@ export function excerpt(dataset, photo, labels, classes, ringed) {
   });
 
   const marks = labels.map((label) => {
-    const index = classes.findIndex((kind) => kind.name === label.class);
+    const index = classes.findIndex((each) => each.name === label.class);
     const colour = (part) => partColour(classes[index]?.parts.indexOf(part.name) ?? -1);
     return [
       boxMark(screenBox(label.box, toScreen), classColour(index), "faint"),

@@ -1,21 +1,30 @@
 // A photo that zooms and pans, under an SVG of marks that keep their size on screen.
 
 import { fill, h, s } from "../lib/dom.js";
+import { REPEATS } from "./clicks.js";
 import { placeNames } from "./marks.js";
 import { iconButton } from "./parts.js";
 
 const MARGIN_PX = 20;
-const CLICK_PX = 4; // a press that moves less is a click
+// A quick click often slips. So a drag must go far or, as a fine correction does, take its time.
+const [DRAG_PX, SLOW_DRAG_PX, SLOW_DRAG_MS] = [10, 4, 350];
 const MOST_SCALE = 40;
 
 export class Stage {
   /** Returns the marks, given `toScreen`. */
   marks = () => [];
-  /** Given a press, returns `{ drag, drop, click }`. With no `drag`, dragging pans. */
+  /**
+   * Given a press's point, its event and the milliseconds since the last click, returns
+   * `{ drag, drop, click }`. With no `drag`, dragging pans.
+   */
   press = () => ({});
   onZoom = () => {};
   scale = 1;
   size = null;
+  /** Resolves once no press is under way. */
+  atRest = Promise.resolve();
+  #clickedAt = -Infinity;
+  #pressing = null;
   #x = 0;
   #y = 0;
   #fitted = true;
@@ -37,14 +46,17 @@ export class Stage {
     this.surface.addEventListener("wheel", (event) => this.#wheel(event), { passive: false });
     const zoomer = h(
       ".zoomer",
-      iconButton("minus", "Zoom out", () => this.zoom(1 / 1.5)),
+      iconButton("minus", "Zoom out", () => this.zoom(1 / 1.5), REPEATS),
       iconButton("fit", "Fit the photo", () => this.fit()),
-      iconButton("plus", "Zoom in", () => this.zoom(1.5)),
+      iconButton("plus", "Zoom in", () => this.zoom(1.5), REPEATS),
     );
     this.node = h(".stage", this.surface, zoomer);
     const resizes = new ResizeObserver(() => (this.#fitted ? this.fit() : this.draw()));
     resizes.observe(this.surface);
-    signal.addEventListener("abort", () => resizes.disconnect());
+    signal.addEventListener("abort", () => {
+      resizes.disconnect();
+      this.#pressing?.abort();
+    });
   }
 
   /** Shows elements that each span a photo of this `size`, or nothing if it is null. */
@@ -125,30 +137,36 @@ export class Stage {
 
   #press(down) {
     if (!this.size || down.button > 1 || !down.isPrimary) return;
-    const gesture = down.button === 1 || down.altKey ? {} : this.press(this.#at(down), down);
-    const [done, size] = [new AbortController(), this.size];
-    let last = null;
+    const pans = down.button === 1 || down.altKey;
+    const gesture = pans ? {} : this.press(this.#at(down), down, down.timeStamp - this.#clickedAt);
+    const [done, size] = [(this.#pressing = new AbortController()), this.size];
+    this.atRest = new Promise((resolve) => done.signal.addEventListener("abort", resolve));
+    let last = null; // the latest event of a drag
     const listen = (type, handle) =>
       this.surface.addEventListener(
         type,
         (event) => event.isPrimary && this.size === size && handle(event),
         done,
       );
-
-    this.surface.setPointerCapture(down.pointerId);
-    this.surface.addEventListener("lostpointercapture", () => done.abort(), done);
-    listen("pointermove", (event) => {
-      if (
-        !last &&
-        Math.hypot(event.clientX - down.clientX, event.clientY - down.clientY) < CLICK_PX
-      )
-        return;
+    const move = (event) => {
+      const moved = Math.hypot(event.clientX - down.clientX, event.clientY - down.clientY);
+      const slow = gesture.drag && event.timeStamp - down.timeStamp >= SLOW_DRAG_MS;
+      if (!last && moved < (slow ? SLOW_DRAG_PX : DRAG_PX)) return;
       last ??= down;
       if (gesture.drag) gesture.drag(this.#at(event));
       else this.pan(event.clientX - last.clientX, event.clientY - last.clientY);
       last = event;
+    };
+
+    this.surface.setPointerCapture(down.pointerId);
+    this.surface.addEventListener("lostpointercapture", () => done.abort(), done);
+    listen("pointermove", move);
+    listen("pointerup", (up) => {
+      move(up);
+      if (last) return gesture.drop?.();
+      this.#clickedAt = up.timeStamp;
+      gesture.click?.();
     });
-    listen("pointerup", () => (last ? gesture.drop?.() : gesture.click?.()));
     listen("pointercancel", () => last && gesture.drop?.());
   }
 }

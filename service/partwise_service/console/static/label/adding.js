@@ -1,0 +1,76 @@
+// Adds photos to a dataset, and says what became of each.
+
+import { api, form, path } from "../lib/api.js";
+import { fill, h } from "../lib/dom.js";
+import { isPhoto } from "../lib/files.js";
+import { count } from "../lib/format.js";
+import { ask, tell, toast } from "../ui/dialogs.js";
+import { progressBar } from "../ui/parts.js";
+
+const MOST_SHOWN = 5; // a longer list starts folded
+
+/** Uploads in order, under a dialog that can stop it. Resolves to the number of photos added. */
+export async function addPhotos(dataset, files) {
+  const [photos, others] = [files.filter(isPhoto), files.filter((file) => !isPhoto(file))];
+  const [renamed, duplicates, refused] = [[], [], []];
+  const status = h(".stack");
+  let [sent, added, stopped, failure] = [0, 0, false, null];
+  ask("Adding photos", status, { cancel: "Stop", holdsWork: () => !stopped }).then(
+    () => (stopped = true),
+  );
+  for (const image of photos) {
+    if (stopped || failure) break;
+    fill(
+      status,
+      progressBar("Upload", sent / photos.length),
+      h("p.muted.clip", `${sent + 1} of ${photos.length}: ${image.name}`),
+    );
+    try {
+      const { name } = await api.post(path`v1/datasets/${dataset}/photos`, form({ image }));
+      added++;
+      if (name !== image.name) renamed.push(`${image.name} is now ${name}`);
+    } catch (error) {
+      if (error.code === "name_taken") duplicates.push(error.message);
+      // Only a fault of this one file leaves hope for the rest.
+      else if ([413, 422].includes(error.status)) refused.push(error.message);
+      else failure = error.message;
+    }
+    if (!failure) sent++;
+  }
+  stopped = true;
+  status.closest("dialog").close();
+
+  const notPhotos = others.map((file) => file.name);
+  const remarks = [
+    lines(`${count(renamed.length, "photo")} renamed, as the name was taken`, renamed),
+    lines(`${count(duplicates.length, "duplicate")} left out`, duplicates),
+    lines(`${count(refused.length, "photo")} refused`, refused),
+    lines(
+      `${count(others.length, "other file")} left out`,
+      notPhotos,
+      "To import labels, drop them with their photos on the first page.",
+    ),
+    lines(
+      `${count(photos.length - sent, "photo")} not sent`,
+      photos.slice(sent).map((file) => file.name),
+      `${failure ?? ""} Drop the same files again to add the rest.`,
+    ),
+  ].filter(Boolean);
+  const title = `Added ${count(added, "photo")}`;
+  if (remarks.length) await tell(title, remarks);
+  else toast(`${title}.`);
+  return added;
+}
+
+function lines(title, items, advice) {
+  if (!items.length) return null;
+  const list = h(
+    "ul.lines",
+    items.map((item) => h("li", item)),
+  );
+  return h(
+    ".outcome",
+    h("details", { open: items.length <= MOST_SHOWN }, h("summary.strong", title), list),
+    advice && h("p.small.muted", advice),
+  );
+}
