@@ -11,10 +11,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import partwise
+from partwise import limits
 from partwise import bundle
 from partwise.data.clutter import clutter_scene
 from partwise.data.dataset import Dataset, Label, ObjectClass, Photo
-from partwise.errors import BundleError, LimitError
+from partwise.errors import BundleError, LimitError, OptionError
 from partwise.geometry.boxes import overlap
 from partwise.recognisers.hough_forest import loops
 from partwise.recognisers.scanning.pyramid import tiles_for
@@ -137,12 +138,29 @@ def test_another_size_of_photo_is_read_both_ways(model):
     enlarged = [(name, 3 * x, 3 * y, 3 * scale) for name, x, y, scale in BOTH]
     assert_finds(model, *scene(101, enlarged, size=(480, 360)))
     assert_finds(model, *scene(101, BOTH, size=(480, 360)))
+    mixed = [*BOTH, ("truck", 300, 250, 3)]
+    assert_finds(model, *scene(101, mixed, size=(480, 360)))
 
 
 def test_object_size_settles_the_size(model):
     pixels, labels = scene(102, [("truck", 30, 40, 3)])
     assert_finds(model, pixels, labels, object_size=(70, 100))
-    assert not model.detect(pixels, object_size=(1e5, 1e6)).objects
+
+
+@pytest.mark.parametrize("size", [(1e5, 1e6), (2, 9)])
+def test_a_size_that_cant_be_searched_is_refused(model, size):
+    with pytest.raises(OptionError, match="object_size"):
+        model.detect(scene(102, [])[0], object_size=size)
+
+
+def test_a_crowd_is_counted_and_the_reply_says_when_it_is_cut(window, monkeypatch):
+    plants = [("die", x, y, 1) for x in range(5, 700, 30) for y in range(5, 700, 30)]
+    pixels, _ = scene(108, plants, (730, 730))
+    found = window.detect(pixels, object_size=(18, 26))
+    assert (len(found.objects), found.truncated) == (len(plants), False)
+    monkeypatch.setattr(limits, "MAX_OBJECTS_PER_PHOTO", 500)
+    found = window.detect(pixels, object_size=(18, 26))
+    assert (len(found.objects), found.truncated) == (500, True)
 
 
 def test_an_object_where_tiles_meet_is_found_once(model):

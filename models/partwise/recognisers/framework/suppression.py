@@ -4,6 +4,8 @@ import numpy as np
 
 from partwise.arrays import Floats, Ints
 
+_BLOCK_PAIRS = 500_000  # compared at a time, which bounds the working memory
+
 
 def intersecting_pairs(boxes_xywh: Floats) -> tuple[Ints, Ints, Floats]:
     """The pairs among (N, 4) boxes that intersect: the two rows, and the area that they share.
@@ -23,14 +25,19 @@ def intersecting_pairs(boxes_xywh: Floats) -> tuple[Ints, Ints, Floats]:
     rows, cells, keys = rows[order], cells[order], keys[order]
 
     starts, ends = np.searchsorted(keys, keys), np.searchsorted(keys, keys, "right")
-    entries, counts = _enumerate(ends - starts)
-    first, second = rows[entries], rows[starts[entries] + counts]
-    # A pair may meet in several cells. It counts in the first of them.
-    once = (np.maximum(first_cells[first], first_cells[second]) == cells[entries]).all(axis=1)
-    first, second = first[once], second[once]
-    sides = np.minimum(far[first], far[second]) - np.maximum(near[first], near[second])
-    meet = (sides > 0).all(axis=1)
-    return first[meet], second[meet], sides[meet].prod(axis=1)
+    found = []
+    for block in np.array_split(np.arange(len(keys)), (ends - starts).sum() // _BLOCK_PAIRS + 1):
+        places, counts = _enumerate((ends - starts)[block])
+        entries = block[places]
+        first, second = rows[entries], rows[starts[entries] + counts]
+        # A pair may meet in several cells. It counts in the first of them.
+        once = (np.maximum(first_cells[first], first_cells[second]) == cells[entries]).all(axis=1)
+        first, second = first[once], second[once]
+        sides = np.minimum(far[first], far[second]) - np.maximum(near[first], near[second])
+        meet = (sides > 0).all(axis=1)
+        found.append((first[meet], second[meet], sides[meet].prod(axis=1)))
+    first, second, areas = map(np.concatenate, zip(*found, strict=True))
+    return first, second, areas
 
 
 def suppress_pairs(first: Ints, second: Ints, scores: Floats) -> Ints:

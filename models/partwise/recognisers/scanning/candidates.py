@@ -7,12 +7,14 @@ import cv2
 import numpy as np
 
 from partwise.arrays import Floats, Ints, Rows
-from partwise.geometry.boxes import boxes_at, centres_of, overlap, suppress
+from partwise.geometry.boxes import boxes_at, centres_of
+from partwise.limits import MAX_OBJECTS_PER_PHOTO
+from partwise.recognisers.framework.suppression import intersecting_pairs, suppress_pairs
 from partwise.recognisers.scanning.pyramid import Tile
 from partwise.recognisers.scanning.window import Window
 
 PATCHES = 8  # given as the evidence of one object
-_MOST_CANDIDATES = 2000
+MAX_CANDIDATES = 15 * MAX_OBJECTS_PER_PHOTO  # an object is seen at several scales
 # Two boxes are one object if their intersection is this share of their union, or of the smaller.
 _SAME_CLASS_OVERLAP, _SAME_CLASS_INSIDE, _ANY_CLASS_OVERLAP = 0.35, 0.7, 0.6
 _AGREEING_OVERLAP = 0.5
@@ -54,26 +56,26 @@ def strongest_patches(places_xy: Floats, weights: Floats) -> tuple[Floats, Float
     return np.take_along_axis(places_xy, best[..., None], axis=1), support
 
 
-def best_of(every: Candidates, agreement: float, sure_score: float, most_unsure: int) -> Candidates:
-    """The best candidate of each object, best first: all that are sure, and some more.
+def best_of(every: Candidates, agreement: float) -> Candidates:
+    """The best candidate of each object, best first.
 
     An object is seen at neighbouring scales too. Its box is the mean of those candidates' boxes,
     with weights that fall from 1 at its own score to 0 at `agreement` below it.
     """
-    every = every[np.argsort(-every.scores, kind="stable")[:_MOST_CANDIDATES]]
-    boxes, alike = every.boxes_xywh.astype(np.float32), every.classes[:, None] == every.classes
-    shared, inside = (
-        overlap(boxes, boxes),
-        overlap(boxes, boxes, of_first=True) > _SAME_CLASS_INSIDE,
-    )
-    clashes = alike & ((shared > _SAME_CLASS_OVERLAP) | inside | inside.T)
-    sure = every.scores >= sure_score
-    order = suppress(
-        clashes | (shared > _ANY_CLASS_OVERLAP), every.scores, most_unsure + int(sure.sum())
-    )
-    kept = np.array(order[: most_unsure + sure[order].sum()], np.intp)
-    behind = (every.scores[kept, None] - every.scores) / agreement
-    weights = (alike[kept] & (shared[kept] > _AGREEING_OVERLAP)) * (1 - behind).clip(0, 1)
-    weights /= weights.sum(axis=1, keepdims=True)
-    sizes = np.exp(weights @ np.log(every.boxes_xywh[:, 2:]))
-    return replace(every[kept], boxes_xywh=boxes_at(weights @ centres_of(every.boxes_xywh), sizes))
+    every = every[np.argsort(-every.scores, kind="stable")[:MAX_CANDIDATES]]
+    boxes, scores, areas = every.boxes_xywh, every.scores, every.boxes_xywh[:, 2:].prod(axis=1)
+    first, second, shared = intersecting_pairs(boxes)
+    ious = shared / (areas[first] + areas[second] - shared)
+    inside = shared > _SAME_CLASS_INSIDE * np.minimum(areas[first], areas[second])
+    alike = every.classes[first] == every.classes[second]
+    clash = (alike & ((ious > _SAME_CLASS_OVERLAP) | inside)) | (ious > _ANY_CLASS_OVERLAP)
+    kept = suppress_pairs(first[clash], second[clash], scores)
+
+    voting = alike & (ious > _AGREEING_OVERLAP)
+    first, second = first[voting], second[voting]
+    weights = (1 - (scores[first] - scores[second]) / agreement).clip(0, 1)
+    votes = np.column_stack([np.ones(len(boxes)), centres_of(boxes), np.log(boxes[:, 2:])])
+    sums = np.zeros_like(votes)
+    np.add.at(sums, first, weights[:, None] * votes[second])
+    means = sums[kept, 1:] / sums[kept, :1]
+    return replace(every[kept], boxes_xywh=boxes_at(means[:, :2], np.exp(means[:, 2:])))

@@ -84,13 +84,11 @@ class Lesson:
         for check in self.checks:
             scanner, photo = without_fold[check.fold], check.photo
             found, most = scanner.scan(self._views(check)), MOST_UNSURE + len(photo.labels)
-            held_out.append(
-                (photo, scanner.report(found, photo.width, photo.height, most_unsure=most))
-            )
+            held_out.append((photo, scanner.report(found, photo.width, photo.height, most=most)))
         for page in self.blanks:
             scanner = without_fold[page.fold]
             alarms = scanner.report(
-                scanner.scan([View(_WHOLE_SHEET, page.cells)]), SHEET_PX, SHEET_PX
+                scanner.scan([View(_WHOLE_SHEET, page.cells)]), SHEET_PX, SHEET_PX, most=MOST_UNSURE
             )
             clutter.append(alarms.objects.scores.tolist())
         return Trained(final, held_out, clutter, self.details | details)
@@ -98,7 +96,7 @@ class Lesson:
     def _views(self, check: Check) -> Iterable[View]:
         if check.views is not None:
             return check.views
-        tiles = self.search.first_tiles(check.photo.width, check.photo.height)
+        tiles = self.search.tiles(check.photo.width, check.photo.height)
         return views_of(open_photo(check.photo), tiles, self.search.features)
 
 
@@ -190,7 +188,7 @@ def _photos_to_check(
     np.maximum.at(shown, objects.photos, objects.classes)
     strata = (shown - IGNORED) * FOLDS + folds
     pool = balanced_sample(strata, _CHECKED_PHOTOS, rng)
-    tiles = {index: search.first_tiles(photos[index].width, photos[index].height) for index in pool}
+    tiles = {index: search.tiles(photos[index].width, photos[index].height) for index in pool}
     pixels = {index: sum(math.prod(tile.size) for tile in own) for index, own in tiles.items()}
     # However large the photos are, each fold gets one with objects and one without.
     count = max(int(_CHECKED_PIXELS / (np.mean(list(pixels.values())) + 1)), 2 * FOLDS)

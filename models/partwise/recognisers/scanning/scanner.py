@@ -14,9 +14,9 @@ from partwise.data.dataset import ObjectClass
 from partwise.data.images import Picture
 from partwise.geometry.boxes import centres_of
 from partwise.recognisers.base import Checkpoint, Query, Recogniser
-from partwise.recognisers.framework.sizes import Sizes, steps
+from partwise.recognisers.framework.sizes import Range, Sizes, merge_ranges, search_ranges, steps
 from partwise.recognisers.raw import PATCH, RawDetections, RawHypotheses, RawObjects
-from partwise.recognisers.scanning.candidates import Candidates, best_of
+from partwise.recognisers.scanning.candidates import MAX_CANDIDATES, Candidates, best_of
 from partwise.recognisers.scanning.features import CellFeatures
 from partwise.recognisers.scanning.pyramid import Tile, View, tiles_for, views_of
 from partwise.recognisers.scanning.window import CELL_PX, Window
@@ -43,23 +43,12 @@ class Search:
         if not (self.class_lengths.min() > 0 and 1.05 <= self.step <= 2):
             raise ValueError("Search has a length or a step that is out of range")
 
-    def passes(
-        self, width: int, height: int, object_size: tuple[float, float] | None = None
-    ) -> list[list[float]]:
-        """The zooms to search first, then any to search if that finds nothing."""
-        readings = [sizes.readings(width, height, object_size) for sizes in self.sizes]
-        passes: list[list[float]] = []
-        for turn in range(max(map(len, readings))):
-            ranges = _merge([each[turn] for each in readings if turn < len(each)])
-            lengths = np.concatenate([steps(*each, self.step) for each in ranges])
-            zooms = np.unique(np.minimum(self.window.length / lengths, _MOST_ZOOM))
-            earlier = np.array([zoom for each in passes for zoom in each])
-            seen = (np.abs(np.log(zooms[:, None] / earlier)) < math.log(self.step) / 2).any(axis=1)
-            passes.append(zooms[~seen].tolist())
-        return passes or [[]]
-
-    def first_tiles(self, width: int, height: int) -> list[Tile]:
-        return tiles_for(width, height, self.passes(width, height)[0], self.window)
+    def tiles(self, width: int, height: int, asked: Range | None = None) -> list[Tile]:
+        by_class = search_ranges(self.sizes, width, height, asked)
+        ranges = merge_ranges(each for own in by_class for each in own)
+        lengths = np.array([length for each in ranges for length in steps(*each, self.step)])
+        zooms = np.unique(np.minimum(self.window.length / lengths, _MOST_ZOOM)).tolist()
+        return tiles_for(width, height, zooms, self.window)
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,18 +71,10 @@ class Scanner(Recogniser):
 
     def detect(self, picture: Picture, query: Query) -> RawDetections:
         search, width, height = self.search, picture.width, picture.height
-        found: list[Candidates] = []
-        for zooms in search.passes(width, height, query.object_size):
-            views = views_of(
-                picture,
-                tiles_for(width, height, zooms, search.window),
-                search.features,
-                query.checkpoint,
-            )
-            found += self.scan(views, min(query.min_score, query.sure_score) - self.agreement)
-            if any((each.scores >= query.sure_score).any() for each in found):
-                break
-        return self.report(found, width, height, sure_score=query.sure_score)
+        tiles = search.tiles(width, height, query.object_size)
+        views = views_of(picture, tiles, search.features, query.checkpoint)
+        found = self.scan(views, query.min_score - self.agreement)
+        return self.report(found, width, height, min_score=query.min_score)
 
     def scan(self, views: Iterable[View], min_score: float = -math.inf) -> list[Candidates]:
         """Each view's candidates, in the photo's pixels."""
@@ -105,8 +86,8 @@ class Scanner(Recogniser):
         width: int,
         height: int,
         *,
-        sure_score: float = math.inf,
-        most_unsure: int = MOST_UNSURE,
+        min_score: float = -math.inf,
+        most: int | None = None,
     ) -> RawDetections:
         """The objects that a photo's candidates amount to, with their patches as evidence."""
         classes = tuple(map(ObjectClass, self.search.class_names))
@@ -115,7 +96,9 @@ class Scanner(Recogniser):
         every, size = Candidates.join(found), np.array([width, height])
         centres = centres_of(every.boxes_xywh)
         every = every[np.minimum(centres, size - centres).min(axis=1) > 0]
-        best = best_of(every, self.agreement, sure_score, most_unsure)
+        truncated = bool(np.count_nonzero(every.scores >= min_score) > MAX_CANDIDATES)
+        best = best_of(every, self.agreement)[:most]
+        best = best[best.scores >= min_score]
 
         boxes = best.boxes_xywh
         scales = boxes[:, 2:].max(axis=1) / self.search.class_lengths[best.classes]
@@ -134,17 +117,17 @@ class Scanner(Recogniser):
             owners,
         )
         objects = RawObjects.of_boxes(best.classes, best.scores, boxes, poses)
-        return RawDetections(classes, width, height, objects, patches)
+        return RawDetections(classes, width, height, objects, patches, truncated=truncated)
 
     def heat_maps(
         self, picture: Picture, checkpoint: Checkpoint | None = None
     ) -> dict[tuple[str, str], Floats]:
-        """The strongest evidence at any of the sizes that are searched first."""
+        """The strongest evidence at any of the sizes that are searched."""
         search, zoom = self.search, min(_HEAT_MAP_PX / max(picture.width, picture.height), 1)
         width, height = max(round(picture.width * zoom), 1), max(round(picture.height * zoom), 1)
         heat = np.zeros((len(search.class_names), height, width), np.float32)
         for view in views_of(
-            picture, search.first_tiles(picture.width, picture.height), search.features, checkpoint
+            picture, search.tiles(picture.width, picture.height), search.features, checkpoint
         ):
             maps = self.dense_evidence(view.cells)
             pitch = CELL_PX * len(view.cells) / maps.shape[1] / view.tile.zoom
@@ -156,14 +139,3 @@ class Scanner(Recogniser):
         return {
             (name, self.map_name): each for name, each in zip(search.class_names, heat, strict=True)
         }
-
-
-def _merge(ranges: list[tuple[float, float]]) -> list[tuple[float, float]]:
-    """The union of ranges: classes of like sizes share their views."""
-    merged: list[tuple[float, float]] = []
-    for low, high in sorted(ranges):
-        if merged and low <= merged[-1][1]:
-            merged[-1] = merged[-1][0], max(merged[-1][1], high)
-        else:
-            merged.append((low, high))
-    return merged
