@@ -11,15 +11,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import partwise
-from partwise import limits
-from partwise import bundle
+from partwise import bundle, limits
 from partwise.data.clutter import clutter_scene
 from partwise.data.dataset import Dataset, Label, ObjectClass, Photo
+from partwise.data.images import open_picture
 from partwise.errors import BundleError, LimitError, OptionError
 from partwise.geometry.boxes import overlap
+from partwise.recognisers.base import Query
 from partwise.recognisers.hough_forest import loops
-from partwise.recognisers.scanning.pyramid import tiles_for
-from partwise.recognisers.scanning.window import Window, fit_window
+from partwise.recognisers.scanning.window import fit_window
 
 CLASSES = (ObjectClass("truck"), ObjectClass("die"))
 SHAPES = {"truck": np.array([1.0, 0.5]), "die": np.array([0.75, 0.75])}
@@ -165,7 +165,10 @@ def test_a_crowd_is_counted_and_the_reply_says_when_it_is_cut(window, monkeypatc
 
 def test_an_object_where_tiles_meet_is_found_once(model):
     pixels, labels = scene(103, [("truck", x, 15, 1) for x in range(300, 460, 32)], (800, 50))
-    assert len(tiles_for(800, 50, [model.recogniser.search.window.length / 28], Window(6, 6))) > 1
+    assert (
+        len(list(model.recogniser.search.tiles(open_picture(pixels), Query(object_size=(28, 28)))))
+        > 1
+    )
     assert_finds(model, pixels, labels, object_size=(28, 28))
 
 
@@ -265,7 +268,7 @@ def test_a_damaged_bundle_is_refused(request, kind, name, change):
 def test_a_kernel_window_learns_from_crops(kernel):
     options = {"kind": "sliding_window", "basis": "haar", "window_kernel": kernel}
     model = partwise.load_model(partwise.train(crops_dataset(), **options).to_bytes())
-    assert model.recogniser.second_opinion is not None
+    assert model.recogniser.kernel_scorer is not None
     assert_finds(model, *scene(107, [("truck", 10, 20, 1), ("truck", 70, 60, 2)]))
 
 
@@ -301,18 +304,6 @@ def test_a_tree_splits_by_class_and_by_offset():
     assert np.average([labels[leaf].var() for leaf in leaves], weights=np.diff(ranges)[:, 0]) < 0.02
     voting = [leaf for leaf in leaves if labels[leaf].mean() > 0.5]
     assert np.mean([offsets[leaf].var(axis=0).sum() for leaf in voting]) < 5  # 50 at the root
-
-
-@given(st.integers(1, 5000), st.integers(1, 5000), st.floats(0.05, 2), st.integers(3, 24))
-def test_tiles_hold_every_object_whole(width, height, zoom, cells):
-    window = Window(cells, 3)
-    tiles = tiles_for(width, height, [zoom], window)
-    assert all(side % 16 == 0 and side <= 1040 for tile in tiles for side in tile.size)
-    size = np.minimum(window.length / zoom, [width, height])
-    corners = np.random.default_rng(0).random((30, 2)) * ([width, height] - size)
-    things = np.hstack([corners, np.tile(size, (30, 1))])
-    spans = [tile.boxes_to_photo(np.array([0, 0, *tile.size])) for tile in tiles]
-    assert (overlap(things, np.array(spans), of_first=True).max(axis=1) > 0.999).all()
 
 
 @given(st.floats(1, 1e4), st.floats(1, 1e4))

@@ -1,13 +1,12 @@
 """Which object sizes to search a photo for, given the sizes in the training photos."""
 
-import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from partwise.data.dataset import Label, Photo
-from partwise.errors import LimitError, OptionError, PhotoOptionError
+from partwise.errors import OptionError, PhotoOptionError
 
 Range = tuple[float, float]  # the least and the greatest length of an object, in pixels
 
@@ -95,20 +94,6 @@ def learn_sizes(examples: Sequence[tuple[Photo, Label]], sizes_px: Sequence[floa
     return Sizes(
         _range(pixels), _range(shares), bool(np.median(filled) > 0.6 and not follows_photo)
     )
-
-
-def too_small(size_px: float, width: int, height: int) -> LimitError:
-    """The refusal of a search that would cover too many pixels."""
-    return LimitError(
-        f"Objects of {size_px:.0f} pixels are too small to search for in a photo of "
-        f"{width}×{height}. Give a larger object_size, or a piece of the photo."
-    )
-
-
-def steps(low: float, high: float, ratio: float) -> list[float]:
-    """The middles of the fewest equal steps from `low` to `high`, each about `ratio` at most."""
-    count = max(1, math.ceil(math.log(high / low, ratio) - 0.1))
-    return [low * (high / low) ** ((index + 0.5) / count) for index in range(count)]
 
 
 def _range(values: np.ndarray) -> tuple[float, float]:

@@ -12,10 +12,10 @@ from partwise.arrays import Floats, Ints
 MAX_DEPTH = 18
 _MIN_LEAF = 10
 _TESTS = 48  # tried at a node
-_JUDGES = 192  # the patches that a node's tests are tried on
+_NODE_SAMPLE = 192  # the patches that a node's tests are tried on
 _WALKERS = 128
 _PURE = 0.95  # from this share of object patches, a node only sorts their offsets
-_X_LOG_X = np.arange(_JUDGES + 1) * np.log(np.maximum(np.arange(_JUDGES + 1), 1))
+_X_LOG_X = np.arange(_NODE_SAMPLE + 1) * np.log(np.maximum(np.arange(_NODE_SAMPLE + 1), 1))
 
 
 @njit(cache=True, nogil=True)
@@ -75,7 +75,7 @@ def _best_test(
     rng: np.random.Generator,
 ) -> tuple[int, float]:
     """The random test that leaves the least uncertainty, or feature −1 if none splits the node."""
-    count = min(len(members), _JUDGES)
+    count = min(len(members), _NODE_SAMPLE)
     if count < len(members):
         members = members[(rng.random(count) * len(members)).astype(np.int64)]
     features = (rng.random(_TESTS) * patches.shape[1]).astype(np.uint32)
@@ -140,9 +140,9 @@ def find_leaves(
 
 @njit(cache=True, nogil=True)
 def cast_votes(
-    leaves: Ints, weights: Floats, classes: Ints, votes: Floats, fineness: int, maps: Floats
+    leaves: Ints, weights: Floats, classes: Ints, votes: Floats, bins: int, maps: Floats
 ) -> None:
-    """Add the votes of (h, w, T) leaves to (K, h × fineness, w × fineness) maps.
+    """Add the votes of (h, w, T) leaves to (K, h × bins, w × bins) maps.
 
     A leaf has one weight and V votes: a class each, and an offset in cells to the object's centre.
     """
@@ -152,8 +152,8 @@ def cast_votes(
         if weights[leaf] == 0:
             continue
         for vote in range(votes.shape[1]):
-            x = (column + votes[leaf, vote, 0]) * fineness + 0.5
-            y = (row + votes[leaf, vote, 1]) * fineness + 0.5
+            x = (column + votes[leaf, vote, 0]) * bins + 0.5
+            y = (row + votes[leaf, vote, 1]) * bins + 0.5
             if 0 <= x < width and 0 <= y < height:
                 maps[classes[leaf, vote], int(y), int(x)] += weights[leaf]
 

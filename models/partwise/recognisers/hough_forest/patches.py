@@ -18,9 +18,9 @@ from partwise.evaluation.folds import FOLDS
 from partwise.filters.fisher import Moments, fisher_projection
 from partwise.geometry.boxes import centres_of
 from partwise.recognisers.hough_forest.recogniser import PATCH_CELLS
-from partwise.recognisers.scanning.collage import IGNORED
-from partwise.recognisers.scanning.examples import FITTING
-from partwise.recognisers.scanning.lesson import Lesson, Page
+from partwise.recognisers.scanning.examples import MAX_SIZE_ERROR
+from partwise.recognisers.scanning.mosaics import IGNORED
+from partwise.recognisers.scanning.training_data import LabelledCells, TrainingData
 from partwise.recognisers.scanning.window import CELL_PX, Window
 
 CLUTTER, _UNUSED = 0, -1  # as labels
@@ -28,7 +28,7 @@ _FOR_TREES = 80_000, 240_000  # patches of objects, and of clutter
 _FOR_FILTERS = 15_000, 35_000
 _REGULARISATION = 0.05
 _ZONE_CELLS = 2
-_CLUTTER_MISFIT = 1.3  # an object that is this much too large or small counts as clutter
+_CLUTTER_SIZE_ERROR = 1.3  # an object that is this much too large or small counts as clutter
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,41 +39,41 @@ class Patches(Rows):
     votes: Floats  # (N, 4) as in `HoughForest`; 0 outside any example
 
 
-def filtered_patches(lesson: Lesson, rng: Generator) -> tuple[Floats, Patches]:
+def filtered_patches(data: TrainingData, rng: Generator) -> tuple[Floats, Patches]:
     """The filters, and a sample of patches. There is a run of filters for each fold, in order,
     which was fitted without that fold."""
-    window, pages = lesson.search.window, lesson.pages
-    surveys = [_survey(page, window) for page in pages]
-    count = min(20 + 4 * len(lesson.search.class_names), 48)
+    window, images = data.search.window, data.images
+    targets = [_targets(image, window) for image in images]
+    count = min(20 + 4 * len(data.search.class_names), 48)
     filters = _fit_filters(
-        Patches.join(list(_sample(pages, surveys, _FOR_FILTERS, rng))), window, count
+        Patches.join(list(_sample(images, targets, _FOR_FILTERS, rng))), window, count
     )
-    sample = _sample(pages, surveys, _FOR_TREES, rng)
+    sample = _sample(images, targets, _FOR_TREES, rng)
     return filters, Patches.join([replace(each, values=each.values @ filters) for each in sample])
 
 
-def typical_counts(lesson: Lesson) -> Floats:
+def typical_counts(data: TrainingData) -> Floats:
     """How many patches lie in a typical object of each class."""
-    examples = (page.examples(lesson.search.window, FITTING) for page in lesson.pages)
+    examples = (image.examples(data.search.window, MAX_SIZE_ERROR) for image in data.images)
     boxes, classes = map(np.concatenate, zip(*examples, strict=True))
     areas = np.bincount(classes, boxes[:, 2:].prod(axis=1) / CELL_PX**2) / np.bincount(classes)
     return np.maximum(areas, 1)
 
 
-def _survey(page: Page, window: Window) -> tuple[Ints, Floats]:
+def _targets(image: LabelledCells, window: Window) -> tuple[Ints, Floats]:
     """The (h, w) label and the (h, w, 4) vote of each cell."""
-    labels = np.full(page.cells.shape[:2], CLUTTER, np.int32)
+    labels = np.full(image.cells.shape[:2], CLUTTER, np.int32)
     votes = np.zeros((*labels.shape, 4), np.float32)
-    misfits, boxes = page.misfits(window), page.boxes_xywh / CELL_PX
-    for box in boxes[(misfits < _CLUTTER_MISFIT) | (page.classes == IGNORED)]:
+    size_errors, boxes = image.size_errors(window), image.boxes_xywh / CELL_PX
+    for box in boxes[(size_errors < _CLUTTER_SIZE_ERROR) | (image.classes == IGNORED)]:
         labels[_inside(box)] = _UNUSED
     places = np.indices(labels.shape)[::-1].transpose(1, 2, 0)
-    for index in np.flatnonzero(page.classes >= 0):
+    for index in np.flatnonzero(image.classes >= 0):
         inside = _inside(boxes[index])
         votes[inside][..., :2] = centres_of(boxes)[index] - places[inside]
         votes[inside][..., 2:] = np.log(boxes[index, 2:])
-        if misfits[index] < FITTING:
-            labels[inside] = page.classes[index] + 1
+        if size_errors[index] < MAX_SIZE_ERROR:
+            labels[inside] = image.classes[index] + 1
     return labels, votes
 
 
@@ -85,33 +85,33 @@ def _inside(box_xywh: Floats) -> tuple[slice, slice]:
 
 
 def _sample(
-    pages: Sequence[Page],
-    surveys: Sequence[tuple[Ints, Floats]],
+    images: Sequence[LabelledCells],
+    targets: Sequence[tuple[Ints, Floats]],
     wanted: tuple[int, int],
     rng: Generator,
 ) -> Iterator[Patches]:
-    """Random patches, page by page: in all, up to about `wanted` of objects and of clutter."""
-    objects = sum(np.count_nonzero(labels > CLUTTER) for labels, _ in surveys)
-    clutter = sum(np.count_nonzero(labels == CLUTTER) for labels, _ in surveys)
-    for page, (labels, votes) in zip(pages, surveys, strict=True):
+    """Random patches, image by image: in all, up to about `wanted` of objects and of clutter."""
+    objects = sum(np.count_nonzero(labels > CLUTTER) for labels, _ in targets)
+    clutter = sum(np.count_nonzero(labels == CLUTTER) for labels, _ in targets)
+    for image, (labels, votes) in zip(images, targets, strict=True):
         chances = np.where(labels > CLUTTER, wanted[0] / objects, wanted[1] / clutter)
         taken = (labels != _UNUSED) & (rng.random(labels.shape) < chances)
-        padded = np.pad(page.cells, [(PATCH_CELLS // 2,), (PATCH_CELLS // 2,), (0,)])
+        padded = np.pad(image.cells, [(PATCH_CELLS // 2,), (PATCH_CELLS // 2,), (0,)])
         every = sliding_window_view(padded, (PATCH_CELLS, PATCH_CELLS, padded.shape[2]))
         values = every[taken].reshape(-1, every[0, 0].size)
-        yield Patches(values, labels[taken], np.full(len(values), page.fold), votes[taken])
+        yield Patches(values, labels[taken], np.full(len(values), image.fold), votes[taken])
 
 
 def _fit_filters(patches: Patches, window: Window, count: int) -> Floats:
     # The zones of objects that are too small or too large are classes of their own.
     lengths = CELL_PX * np.exp(patches.votes[:, 2:].max(axis=1)) * patches.votes.any(axis=1)
     sizes = np.digitize(
-        lengths, [1, window.length / _CLUTTER_MISFIT, window.length * _CLUTTER_MISFIT]
+        lengths, [1, window.length / _CLUTTER_SIZE_ERROR, window.length * _CLUTTER_SIZE_ERROR]
     )
     places = np.rint(patches.votes[:, :2] / _ZONE_CELLS).astype(int)
-    kinds, zones = np.unique(np.c_[patches.labels, places, sizes], axis=0, return_inverse=True)
+    distinct, zones = np.unique(np.c_[patches.labels, places, sizes], axis=0, return_inverse=True)
     inside = (patches.folds == fold for fold in range(FOLDS))
-    moments = [Moments.of(patches.values[own], zones[own], len(kinds)) for own in inside]
+    moments = [Moments.of(patches.values[own], zones[own], len(distinct)) for own in inside]
     filters = np.zeros((patches.values.shape[1], FOLDS, count), np.float32)
     for fold in range(FOLDS):
         others = reduce(operator.add, moments[:fold] + moments[fold + 1 :])

@@ -26,8 +26,9 @@ from partwise.recognisers.hough_forest.patches import (
     typical_counts,
 )
 from partwise.recognisers.hough_forest.recogniser import HoughForest
-from partwise.recognisers.scanning.lesson import SHARE_OF_WORK, prepare
-from partwise.recognisers.scanning.scanner import Search
+from partwise.recognisers.scanning.candidates import BoxDecoder
+from partwise.recognisers.scanning.scanner import WindowSearch
+from partwise.recognisers.scanning.training_data import SHARE_OF_WORK, prepare
 from partwise.threads import core_count
 
 _ROUNDS = 4
@@ -35,6 +36,7 @@ _TREES = {"fast": 2, "accurate": 4}  # a round and a fold
 _DRAWN = 25_000  # patches of objects for one tree, and as many of clutter
 _EASY_CHANCE = 0.03  # of clutter that no tree mistakes, where that which all do has 1
 _VOTES = 8  # kept in a leaf
+_DECODER = BoxDecoder(min_peak_score=0.1, voting_margin=0.07)
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,9 +55,9 @@ def train(
     progress: Progress,
 ) -> Trained:
     rng = np.random.default_rng(options.seed)
-    lesson = prepare(photos, classes, options, progress, rng)
-    filters, patches = filtered_patches(lesson, rng)
-    voters, a_round = typical_counts(lesson), _TREES[options.preset]
+    data = prepare(photos, classes, options, progress, rng)
+    filters, patches = filtered_patches(data, rng)
+    voters, a_round = typical_counts(data), _TREES[options.preset]
     grown: list[list[_Tree]] = [[] for _ in range(FOLDS)]
     mistaken = np.zeros((FOLDS, len(patches.labels)))  # as objects, summed over the rounds
     with ThreadPoolExecutor(core_count()) as pool:
@@ -69,9 +71,9 @@ def train(
             grown[fold] += pool.map(partial(_grow, patches, chances, fold), rng.spawn(a_round))
     every = [tree for trees in grown for tree in trees]
     final, *without = (
-        _forest(lesson.search, filters, trees, patches, voters) for trees in [every, *grown]
+        _forest(data.search, filters, trees, patches, voters) for trees in [every, *grown]
     )
-    return lesson.conclude(final, without, trees=len(every), leaves=len(final.votes))
+    return data.validate(final, without, trees=len(every), leaves=len(final.votes))
 
 
 def _grow(patches: Patches, chances: Floats, fold: int, rng: Generator) -> _Tree:
@@ -122,11 +124,11 @@ def _scorer(trees: Sequence[_Tree], width: int) -> ForestScorer:
 
 
 def _forest(
-    search: Search, filters: Floats, trees: Sequence[_Tree], patches: Patches, voters: Floats
+    search: WindowSearch, filters: Floats, trees: Sequence[_Tree], patches: Patches, voters: Floats
 ) -> HoughForest:
     kept = np.concatenate([tree.voters for tree in trees])
     votes = patches.votes[kept].astype(np.float16)
     classes = (patches.labels[kept] - 1).astype(np.uint8)
     return HoughForest(
-        search, filters, _scorer(trees, patches.values.shape[1]), votes, classes, voters
+        search, _DECODER, filters, _scorer(trees, patches.values.shape[1]), votes, classes, voters
     )

@@ -1,5 +1,5 @@
 """What the sliding window and the Hough forest share. Both learn from boxes alone.
 
-A photo is scaled so that objects of one size fill a fixed window, once for each size that is
-searched. Every such view becomes a grid of cells, which is all that either kind looks at.
+Each level of a pyramid scales the photo so that objects of one size fill a fixed window. Its tiles
+become grids of feature cells, which is all that either kind looks at.
 """

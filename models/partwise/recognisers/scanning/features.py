@@ -18,7 +18,10 @@ COARSEST_STRIDE = 16
 
 @dataclass(frozen=True, eq=False)
 class CellFeatures:
-    """A cell takes the finer maps' values inside it and the coarser ones' between their cells."""
+    """Projects a basis's maps onto the principal components of cells of 8 × 8 pixels.
+
+    A cell stacks the values of finer maps that lie in it, and interpolates coarser maps.
+    """
 
     basis: Basis
     grey: bool  # learned from grey photos, so colour would only be unfamiliar
@@ -34,6 +37,15 @@ class CellFeatures:
     def channels(self) -> int:
         return len(self.bias)
 
+    @property
+    def taps(self) -> tuple[Tap, ...]:
+        """The maps of the basis that are used."""
+        return tuple(_taps(self.basis))
+
+    def maps(self, images: Pixels) -> list[Floats]:
+        """The cells of a batch of one image, as a tile holds them."""
+        return [self(images[0])]
+
     def __call__(self, image: Pixels) -> Floats:
         """(H, W, 3), with sides that 16 divides, to (H / 8, W / 8, channels)."""
         if self.grey:
@@ -43,7 +55,7 @@ class CellFeatures:
 
     @cached_property
     def _session(self) -> Session:
-        graph, taps = Graph(), _taps(self.basis)
+        graph, taps = Graph(), self.taps
         blocks = np.split(self.projection, np.cumsum(_numbers(taps))[:-1], axis=1)
         terms = []
         for tap, block in zip(taps, blocks, strict=True):

@@ -1,12 +1,11 @@
-"""The search over a photo's views, and the objects that come of it."""
+"""Scans a photo's pyramid with a window, and turns the candidates into objects."""
 
 import math
 from abc import abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import ClassVar
 
-import cv2
 import numpy as np
 
 from partwise.arrays import Floats, check_shapes
@@ -14,90 +13,102 @@ from partwise.data.dataset import ObjectClass
 from partwise.data.images import Picture
 from partwise.geometry.boxes import centres_of
 from partwise.recognisers.base import Checkpoint, Query, Recogniser
-from partwise.recognisers.framework.sizes import Range, Sizes, merge_ranges, search_ranges, steps
+from partwise.recognisers.framework.canvas import Canvas
+from partwise.recognisers.framework.pyramid import Plan, Pyramid
+from partwise.recognisers.framework.sizes import Range, Sizes, merge_ranges, search_ranges
+from partwise.recognisers.framework.tiles import HeatMaps, Tile, Tiling, stitch
 from partwise.recognisers.raw import PATCH, RawDetections, RawHypotheses, RawObjects
-from partwise.recognisers.scanning.candidates import MAX_CANDIDATES, Candidates, best_of
+from partwise.recognisers.scanning.candidates import MAX_CANDIDATES, BoxDecoder, Candidates
 from partwise.recognisers.scanning.features import CellFeatures
-from partwise.recognisers.scanning.pyramid import Tile, View, tiles_for, views_of
-from partwise.recognisers.scanning.window import CELL_PX, Window
-
-MOST_UNSURE = 50  # objects under the threshold, which only precision-recall curves need
-_MOST_ZOOM = 4.0
-_HEAT_MAP_PX = 320
+from partwise.recognisers.scanning.window import Window
 
 
 @dataclass(frozen=True, eq=False)
-class Search:
+class WindowSearch:
     """What is searched for, at which sizes, and in which features."""
 
     class_names: tuple[str, ...]
-    class_lengths: Floats  # (K,) the median longer side of each class's labels
+    class_lengths: Floats  # (K,) the median longer side of each class's labels, in pixels
     sizes: tuple[Sizes, ...]  # of each class
-    step: float  # the ratio of neighbouring scales
     window: Window
     features: CellFeatures
+    pyramid: Pyramid
+    tiling: Tiling
 
     def __post_init__(self) -> None:
         count = len(self.class_names)
         check_shapes(self, class_lengths=str(count), sizes=str(count))
-        if not (self.class_lengths.min() > 0 and 1.05 <= self.step <= 2):
-            raise ValueError("Search has a length or a step that is out of range")
+        if not self.class_lengths.min() > 0:
+            raise ValueError("a class's length is not positive")
 
-    def tiles(self, width: int, height: int, asked: Range | None = None) -> list[Tile]:
+    def ranges(self, width: int, height: int, asked: Range | None = None) -> list[Range]:
+        """The sizes to search a photo for. Every class is searched for at all of them."""
         by_class = search_ranges(self.sizes, width, height, asked)
-        ranges = merge_ranges(each for own in by_class for each in own)
-        lengths = np.array([length for each in ranges for length in steps(*each, self.step)])
-        zooms = np.unique(np.minimum(self.window.length / lengths, _MOST_ZOOM)).tolist()
-        return tiles_for(width, height, zooms, self.window)
+        return merge_ranges(each for own in by_class for each in own)
+
+    def tiles(self, picture: Picture, query: Query) -> Iterator[Tile]:
+        """The tiles of all levels of a photo, each with its (h, w, channels) cells as its map."""
+        size = picture.width, picture.height
+        ranges = self.ranges(*size, query.object_size)
+        plan = self.pyramid.plan_within_limit([ranges], [self.window.length], *size)
+        return self.planned_tiles(picture, plan, checkpoint=query.checkpoint)
+
+    def planned_tiles(
+        self,
+        picture: Picture,
+        plan: Plan,
+        region: tuple[float, ...] | None = None,
+        checkpoint: Checkpoint | None = None,
+    ) -> Iterator[Tile]:
+        """As `tiles`, for given levels and, if given, a region's x, y, width and height."""
+        if plan:
+            canvas = Canvas(picture, max(plan), region, checkpoint)
+            for zoom in plan:
+                yield from canvas.tiles(self.features, zoom, self.tiling)
 
 
 @dataclass(frozen=True, eq=False)
 class Scanner(Recogniser):
     """A recogniser that finds objects of the window's size in a grid of cells."""
 
-    search: Search
+    search: WindowSearch
+    decoder: BoxDecoder
 
     map_name: ClassVar[str]
-    # A candidate has a say in an object's box if its score is within this of the best one's.
-    agreement: ClassVar[float]
 
     @abstractmethod
     def candidates(self, cells: Floats, min_score: float) -> Candidates:
-        """The possible objects in one view, in its pixels."""
+        """The possible objects in a tile's (h, w, channels) cells, in the tile's pixels."""
 
     @abstractmethod
     def dense_evidence(self, cells: Floats) -> Floats:
-        """(K, h, w) in 0..1, spanning the cells."""
+        """(h', w', K) maps in 0..1 that span the cells."""
 
     def detect(self, picture: Picture, query: Query) -> RawDetections:
-        search, width, height = self.search, picture.width, picture.height
-        tiles = search.tiles(width, height, query.object_size)
-        views = views_of(picture, tiles, search.features, query.checkpoint)
-        found = self.scan(views, query.min_score - self.agreement)
-        return self.report(found, width, height, min_score=query.min_score)
+        tiles = self.search.tiles(picture, query)
+        return self.scan(tiles, picture.width, picture.height, query.min_score)
 
-    def scan(self, views: Iterable[View], min_score: float = -math.inf) -> list[Candidates]:
-        """Each view's candidates, in the photo's pixels."""
-        return [self.candidates(view.cells, min_score).to_photo(view.tile) for view in views]
-
-    def report(
+    def scan(
         self,
-        found: Sequence[Candidates],
+        tiles: Iterable[Tile],
         width: int,
         height: int,
-        *,
         min_score: float = -math.inf,
-        most: int | None = None,
+        max_objects: int | None = None,
     ) -> RawDetections:
-        """The objects that a photo's candidates amount to, with their patches as evidence."""
-        classes = tuple(map(ObjectClass, self.search.class_names))
+        """The best objects in the tiles of one photo, with their patches as evidence."""
+        classes, size = tuple(map(ObjectClass, self.search.class_names)), np.array([width, height])
+        least = min_score - self.decoder.voting_margin
+        found = [self.candidates(tile.maps[0], least).to_photo(tile) for tile in tiles]
         if not found:
             return RawDetections(classes, width, height)
-        every, size = Candidates.join(found), np.array([width, height])
+        every = Candidates.join(found)
         centres = centres_of(every.boxes_xywh)
-        every = every[np.minimum(centres, size - centres).min(axis=1) > 0]
+        every = every[
+            (np.minimum(centres, size - centres).min(axis=1) > 0) & (every.scores > least)
+        ]
         truncated = bool(np.count_nonzero(every.scores >= min_score) > MAX_CANDIDATES)
-        best = best_of(every, self.agreement)[:most]
+        best = self.decoder.merge(every)[:max_objects]
         best = best[best.scores >= min_score]
 
         boxes = best.boxes_xywh
@@ -107,35 +118,20 @@ class Scanner(Recogniser):
         near, far = boxes.reshape(-1, 2, 2).cumsum(axis=1).clip(0, size).swapaxes(0, 1)
         cropped = np.array([each.cropped for each in self.search.sizes])[best.classes]
         boxes = np.where(cropped[:, None], boxes, np.hstack([near, far - near]))
+        objects = RawObjects.of_boxes(best.classes, best.scores, boxes, poses)
+
         inside = ((best.patches_xy >= 0) & (best.patches_xy <= size)).all(axis=2)
         owners, _ = listed = np.nonzero(inside & (best.support > 0))
-        patches = RawHypotheses(
-            best.classes[owners],
-            np.full(len(owners), PATCH),
-            best.patches_xy[listed],
-            best.support[listed],
-            owners,
-        )
-        objects = RawObjects.of_boxes(best.classes, best.scores, boxes, poses)
+        names = best.classes[owners], np.full(len(owners), PATCH)
+        patches = RawHypotheses(*names, best.patches_xy[listed], best.support[listed], owners)
         return RawDetections(classes, width, height, objects, patches, truncated=truncated)
 
-    def heat_maps(
-        self, picture: Picture, checkpoint: Checkpoint | None = None
-    ) -> dict[tuple[str, str], Floats]:
-        """The strongest evidence at any of the sizes that are searched."""
-        search, zoom = self.search, min(_HEAT_MAP_PX / max(picture.width, picture.height), 1)
-        width, height = max(round(picture.width * zoom), 1), max(round(picture.height * zoom), 1)
-        heat = np.zeros((len(search.class_names), height, width), np.float32)
-        for view in views_of(
-            picture, search.tiles(picture.width, picture.height), search.features, checkpoint
-        ):
-            maps = self.dense_evidence(view.cells)
-            pitch = CELL_PX * len(view.cells) / maps.shape[1] / view.tile.zoom
-            to_heat = zoom * np.column_stack([pitch * np.eye(2), view.tile.origin_xy])
-            for strongest, values in zip(heat, maps, strict=True):
-                np.maximum(
-                    strongest, cv2.warpAffine(values, to_heat, (width, height)), out=strongest
-                )
-        return {
-            (name, self.map_name): each for name, each in zip(search.class_names, heat, strict=True)
-        }
+    def heat_maps(self, picture: Picture, checkpoint: Checkpoint | None = None) -> HeatMaps:
+        """Each class's strongest evidence at any of the sizes that are searched."""
+        names = [(name, self.map_name) for name in self.search.class_names]
+        pieces = (
+            (tile, tile.height / len(maps), names, maps)
+            for tile in self.search.tiles(picture, Query(checkpoint=checkpoint))
+            for maps in [self.dense_evidence(tile.maps[0])]
+        )
+        return stitch(pieces, picture.width, picture.height)

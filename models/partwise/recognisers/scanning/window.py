@@ -37,7 +37,12 @@ class Window:
 
     @property
     def length(self) -> int:
+        """The longer side in pixels."""
         return CELL_PX * max(self.columns, self.rows)
+
+    def count_in(self, cells: Floats) -> float:
+        """The area of (h, w, ...) cells, in windows."""
+        return cells.shape[0] * cells.shape[1] / self.cells
 
     def around(self, boxes_xywh: Floats) -> Floats:
         """(N, 4) boxes of the window's shape, each with a given box's centre and longer side."""
@@ -45,12 +50,14 @@ class Window:
         return boxes_at(centres_of(boxes_xywh), sizes)
 
 
-def fit_window(box_sizes: Sequence[Floats], turning: Sequence[bool], area_px: float) -> Window:
+def fit_window(
+    box_sizes: Sequence[Floats], quarter_turns: Sequence[bool], area_px: float
+) -> Window:
     """A window of about `area_px` that holds most of each class's (N, 2) widths and heights."""
     shapes = [
         np.quantile(each / each.max(axis=1, keepdims=True), 0.8, axis=0) for each in box_sizes
     ]
-    shape = np.ones(2) if any(turning) else np.max(shapes, axis=0) / np.max(shapes)
+    shape = np.ones(2) if any(quarter_turns) else np.max(shapes, axis=0) / np.max(shapes)
     usual = np.median(np.concatenate(box_sizes).max(axis=1))
     length = min(np.sqrt(area_px / shape.prod()), _MOST_ENLARGEMENT * usual)
     cells = shape * np.clip(length, _SHORTEST_PX, LONGEST_PX) / CELL_PX

@@ -11,15 +11,10 @@ from partwise.geometry.boxes import boxes_at, centres_of
 from partwise.recognisers.scanning.candidates import (
     PATCHES,
     Candidates,
-    peaks,
-    room_for,
     strongest_patches,
 )
 from partwise.recognisers.scanning.scanner import Scanner
 from partwise.recognisers.scanning.window import CELL_PX, Window
-
-_FLOOR = -1.1  # a window that scores less is beyond the margin, on the side of clutter
-_MOST_SHIFT, _THINNEST = 0.25, 0.02  # of a box, in window lengths
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,22 +24,24 @@ class SlidingWindow(Scanner):
     templates: Floats  # (K, D)
     biases: Floats  # (K,)
     # A kernel SVM costs too much for every window. Its first column is clutter.
-    second_opinion: Scorer | None
+    kernel_scorer: Scorer | None
     # From a description to the object's box: see `encode_boxes`.
     box_weights: Floats  # (K, D, 4)
     box_biases: Floats  # (K, 4)
+    # Bounds on that box, in window lengths.
+    max_box_shift: float = 0.25
+    min_box_side: float = 0.02
 
     map_name = "windows"
-    agreement = 0.6
 
     def __post_init__(self) -> None:
         sizes = check_shapes(
             self, templates="K D", biases="K", box_weights="K D 4", box_biases="K 4"
         )
-        search, second = self.search, self.second_opinion
+        search, kernel = self.search, self.kernel_scorer
         wanted = len(search.class_names), search.window.cells * search.features.channels
         if (sizes["K"], sizes["D"]) != wanted or (
-            second and (second.n_classes - 1, second.n_features) != wanted
+            kernel and (kernel.n_classes - 1, kernel.n_features) != wanted
         ):
             raise ValueError("SlidingWindow's classifiers don't fit its classes and window")
 
@@ -52,15 +49,15 @@ class SlidingWindow(Scanner):
         window = self.search.window
         maps = score_windows(cells, window, self.templates, self.biases)
         maps += _rise_between_cells(maps)
-        floor = _FLOOR if self.second_opinion else max(_FLOOR, min_score)
-        classes, rows, columns = peaks(maps, floor, room_for(cells, window))
+        least = -np.inf if self.kernel_scorer else min_score  # the kernel may raise any score
+        peaks = self.decoder.peaks(maps.transpose(1, 2, 0), window.count_in(cells), least)
+        classes, rows, columns = peaks.channels, peaks.rows, peaks.columns
         described = describe_windows(cells, window, rows, columns)
-        scores, count = maps[classes, rows, columns], len(classes)
-        if self.second_opinion and count:
-            opinions = self.second_opinion(described.astype(np.float64))
-            scores = opinions[np.arange(count), classes + 1]
+        scores, count = peaks.scores, len(classes)
+        if self.kernel_scorer and count:
+            scores = self.kernel_scorer(described.astype(np.float64))[np.arange(count), classes + 1]
         codes = (described[:, None] @ self.box_weights[classes])[:, 0] + self.box_biases[classes]
-        boxes = decode_boxes(codes, window_centres(window, rows, columns), window)
+        boxes = self._decode_boxes(codes, window_centres(window, rows, columns))
         # The evidence is the cells that add most to the linear score.
         terms = (described * self.templates[classes]).reshape(count, window.cells, cells.shape[2])
         places = CELL_PX * np.stack(_window_cells(window, rows, columns)[::-1], axis=-1)
@@ -69,7 +66,14 @@ class SlidingWindow(Scanner):
 
     def dense_evidence(self, cells: Floats) -> Floats:
         maps = score_windows(cells, self.search.window, self.templates, self.biases)
-        return (0.5 + 0.5 * maps).clip(0, 1)
+        return (0.5 + 0.5 * maps).clip(0, 1).transpose(1, 2, 0)
+
+    def _decode_boxes(self, codes: Floats, centres_xy: Floats) -> Floats:
+        """Only the position and the shape are read: the best scale tells the size more exactly."""
+        length = self.search.window.length
+        offsets = length * codes[:, :2].clip(-self.max_box_shift, self.max_box_shift)
+        shapes = np.exp(codes[:, 2:] - codes[:, 2:].max(axis=1, keepdims=True))
+        return boxes_at(centres_xy + offsets, length * shapes.clip(self.min_box_side))
 
 
 def score_windows(cells: Floats, window: Window, templates: Floats, biases: Floats) -> Floats:
@@ -78,7 +82,7 @@ def score_windows(cells: Floats, window: Window, templates: Floats, biases: Floa
     height, width, channels = padded.shape
     maps = np.empty((len(templates), *cells.shape[:2]), np.float32)
     for template, scores in zip(templates, maps, strict=True):
-        # Each of the template's cells against each of the view's; then sum along the diagonals.
+        # Each of the template's cells against each of the tile's; then sum along the diagonals.
         terms = template.reshape(-1, channels) @ padded.reshape(-1, channels).T
         terms = terms.reshape(window.rows, window.columns, height, width)
         row, column, down, across = terms.strides
@@ -107,13 +111,6 @@ def encode_boxes(boxes_xywh: Floats, centres_xy: Floats, window: Window) -> Floa
     """(N, 4): each box's offset from its window's centre and the logs of its sides, in lengths."""
     offsets = centres_of(boxes_xywh) - centres_xy
     return np.hstack([offsets / window.length, np.log(boxes_xywh[:, 2:] / window.length)])
-
-
-def decode_boxes(codes: Floats, centres_xy: Floats, window: Window) -> Floats:
-    """Only the place and the shape are read: the best scale tells the size more exactly."""
-    offsets = window.length * codes[:, :2].clip(-_MOST_SHIFT, _MOST_SHIFT)
-    shapes = np.exp(codes[:, 2:] - codes[:, 2:].max(axis=1, keepdims=True)).clip(_THINNEST)
-    return boxes_at(centres_xy + offsets, window.length * shapes)
 
 
 def _rise_between_cells(maps: Floats) -> Floats:
