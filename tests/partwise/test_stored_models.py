@@ -15,6 +15,13 @@ from partwise.errors import BackboneError
 
 STORED = Path(__file__).with_name("stored")
 PIXELS, CONFIDENCE = 0.25, 0.01  # what another processor's rounding may change
+# In a photo of another size than its training photos, format 1's release searched one range of
+# sizes, and a second only if it found nothing. Both are searched now, so ask for where it stopped.
+SEARCHED = {
+    "format-1/hough_forest": {"wide.jpg": (158.8349, 262.3195), "close.jpg": (63.534, 104.9278)},
+    "format-1/sliding_window": {"wide.jpg": (158.8349, 262.3195)},
+    "format-1/sliding_window_turns": {"close.jpg": (151.5152, 185.7258)},
+}
 
 
 def with_transformer(content):
@@ -63,8 +70,9 @@ def test_a_stored_model_gives_its_stored_answers(answers):
     )
     stored = json.loads(answers.read_text())
     assert any(stored.values())
+    sizes = SEARCHED.get(f"{answers.parent.name}/{answers.stem}", {})
     for photo, objects in stored.items():
-        found = model.detect(STORED / photo).objects
+        found = model.detect(STORED / photo, object_size=sizes.get(photo)).objects
         assert len(found) == len(objects), photo
         for each, stored_object in zip(found, objects, strict=True):
             assert_same_object(asdict(each), stored_object)

@@ -19,7 +19,7 @@ def to_coco(
     ids, entries = category_ids(classes), []
     left_out = {cls.name: cls.left_out for cls in classes}
     for found in detections.objects:
-        entry = {
+        entry: dict[str, Any] = {
             "image_id": image_id,
             "category_id": ids[found.class_name],
             "bbox": [pixel(side) for side in found.box.xywh],

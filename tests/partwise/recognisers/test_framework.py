@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from partwise.errors import OptionError
+from partwise.errors import ImageError, OptionError
 from partwise.geometry.boxes import overlap, suppress
 from partwise.recognisers.framework.peaks import local_maxima
 from partwise.recognisers.framework.pyramid import Pyramid
@@ -38,6 +38,14 @@ def test_both_readings_of_a_photos_size_have_a_level(side):
 def test_a_size_that_cant_be_searched_is_refused(asked, cause):
     with pytest.raises(OptionError, match=f"object_size .*{cause}"):
         search_ranges([SIZES], 640, 480, asked)
+
+
+def test_a_size_fails_a_whole_run_only_if_no_photo_could_fit_it():
+    with pytest.raises(ImageError):
+        search_ranges([SIZES], 30, 30, (100, 200))
+    with pytest.raises(OptionError) as raised:
+        search_ranges([SIZES], 30, 30, (2, 3))
+    assert not isinstance(raised.value, ImageError)
 
 
 @pytest.mark.parametrize("channels", [1, 3])

@@ -33,10 +33,10 @@ class Sizes:
     def readings(
         self, width: int, height: int, asked: tuple[float, float] | None = None
     ) -> list[tuple[float, float]]:
-        """Ranges of pixels to search, likeliest first. Go on only while nothing is found.
+        """The one or two ranges of lengths that the class's objects may have in a photo.
 
         A photo of another size may be the same scene at another resolution, or more or less of
-        the scene. A wrong guess costs time, but never an object.
+        the scene. So the training sizes are taken both as shares of the photo and as pixels.
         """
         side = max(width, height)
         scaled = self.shares[0] * side, self.shares[1] * side
