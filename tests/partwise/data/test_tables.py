@@ -50,6 +50,13 @@ def test_a_table_gives_way_to_the_labels_that_it_was_made_from_or_predicts():
     assert objects(alone) == [BOLT] and warned(alone, "predictions")
 
 
+def test_typed_classes_are_one_however_they_are_spelled():
+    rows = "".join(f"\np.jpg,200,100,{name},1,1,9,9" for name in ("Bolt.", "ｂｏｌｔ", ""))
+    dataset = loaded({"a.csv": BOX_TABLES["Roboflow's"] + rows}, "p.jpg")
+    assert [name for name, *_ in objects(dataset)] == ["bolt"] * 3 + ["object"]
+    assert warned(dataset, "Two spellings") and warned(dataset, "no class")
+
+
 POINTS = "tip,55,25,p.jpg,200,100\nbase,80,40,p.jpg,200,100"
 PARTS = {"tip": (55, 25), "base": (80, 40)}
 
@@ -154,8 +161,13 @@ def test_stereomorph():
     [
         ("a.csv", BOX_TABLES["Roboflow's"] + ",5\np.jpg,200,100,x,a,1,2,3", "line 2.*line 3: 'a'"),
         ("a.csv", BOX_TABLES["Roboflow's"].replace("90", '"1,005"'), "thousands"),
+        ("a.csv", "p.jpg,50,20,40,30,bolt", "no box's corners"),
+        ("a.csv", "image,nose_x,nose_y,tail_x,tail_y,sex\np.jpg,5,5,9,9,f", "no labelled photos"),
         ("a.csv", "edge,150,20,190,90,p.jpg,200,100", "a line of MakeSense's"),
         ("a.json", dict.fromkeys(["project", "file", "metadata", "view"], ""), "VIA 3"),
+        ("a.csv", POINTS.replace("55", "n/a"), "line 1: 'n/a'"),
+        ("a.csv", POINTS + "\nTotal,135,65,,400,200", "line 3: it names no photo"),
+        ("p.txt", "n/a\t9\n" + XY, "line 1: 'n/a'"),
         ("p.txt", XY + "12\tfar\n", "line 3"),
         ("p.txt", "5.5\t2.5\n8.0\t4.1\n", "millimetres"),
         ("p.txt", SHAPES[:200], "cut off"),

@@ -8,6 +8,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 
+from partwise.data.files import suffix_of
+from partwise.data.images import IMAGE_SUFFIXES
 from partwise.errors import LabelError
 
 Row = tuple[int, list[str]]  # a line number and the cells
@@ -15,6 +17,7 @@ Columns = dict[str, int]  # the index of each column that a reader uses, by its 
 
 _SEPARATORS = ",;\t|"
 _HEAD_CHARACTERS, _HEAD_ROWS = 50_000, 20  # where a table must have begun
+_MIN_HEADINGS = 5  # a row with fewer cells may be a title
 _THOUSANDS = re.compile(r"[1-9][.,]\d{3}")
 _PANDAS_FILLER = re.compile(r"Unnamed: \d+(_level_\d+)?")
 _BLANKS = ("", "nan", "na", "n/a", "#n/a", "null", "none")
@@ -46,14 +49,21 @@ def find_table(
         with suppress(LabelError):  # some other kind of text
             head += islice(read_rows(text[:_HEAD_CHARACTERS], separator), _HEAD_ROWS)
         for start, first in head:
+            if not has_header and _looks_like_header(first):
+                break  # its headings are unknown, so the columns' order says nothing
             if columns := columns_of(first):
                 rows = [
                     (line, cells)
                     for line, cells in read_rows(text, separator)
-                    if line >= start and not (has_header and cells == first)
+                    if (line >= start and not (has_header and cells == first))
+                    or (not has_header and any(map(is_photo_name, cells)))  # broken, but no title
                 ]
                 return Table(columns, rows, separator, len(first))
     return None
+
+
+def _looks_like_header(cells: list[str]) -> bool:
+    return sum(map(bool, cells)) >= _MIN_HEADINGS and not any(map(is_photo_name, cells))
 
 
 def headings(cells: list[str]) -> Columns:
@@ -74,6 +84,10 @@ def read_rows(text: str, separator: str) -> Iterator[Row]:
                 yield reader.line_num, cells
     except csv.Error as error:
         raise LabelError(f"line {reader.line_num} is not CSV ({error}). Save it again.") from error
+
+
+def is_photo_name(cell: str) -> bool:
+    return suffix_of(cell) in IMAGE_SUFFIXES
 
 
 def is_blank(*cells: str) -> bool:

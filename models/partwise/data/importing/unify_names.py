@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from partwise.data.dataset import ObjectClass
 from partwise.data.importing.records import LabelFile, RawLabel
 from partwise.data.importing.validate_labels import check_classes
+from partwise.data.importing.values import keyword_of
 from partwise.data.warning_log import WarningLog
 from partwise.errors import LabelError
 
@@ -49,6 +50,8 @@ def unify_names(label_files: Sequence[LabelFile], log: WarningLog) -> ClassIndex
     spelling = _spellings(class_lists, "class", log)
     check_classes([ObjectClass(name) for name in dict.fromkeys(spelling.values())])
     owners = dict(_owners(forms, spelling))
+    if (None, ()) in forms and len(set(owners.values())) > 1:
+        log.add(f"Outlines with no class became the class '{DEFAULT_CLASS}'", forms[None, ()])
     # The first declared order holds; with none, that of the object with the most parts.
     ordered = [
         *list(forms)[:n_declared],
@@ -125,7 +128,7 @@ def _spellings(lists: list[tuple[Names, str]], what: str, log: WarningLog) -> di
     first_by_key: dict[str, str] = {}
     first_by_typo: dict[str, str] = {}
     for name in files:
-        key = re.sub(r"(?<=\w)[\s_-]+(?=[^\W\d])|(?<=[^\W\d])[\s_-]+(?=\w)", "", name.casefold())
+        key = re.sub(r"(?<=\w)[\s_-]+(?=[^\W\d])|(?<=[^\W\d])[\s_-]+(?=\w)", "", keyword_of(name))
         first = first_by_key.setdefault(key, name)
         spelling[name] = name
         if first != name and lists_with[name].isdisjoint(lists_with[first]):

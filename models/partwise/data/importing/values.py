@@ -156,6 +156,11 @@ def name_of(value: Any) -> str:
     return unicodedata.normalize("NFC", " ".join(path_of(value).split()))
 
 
+def keyword_of(value: Any) -> str:
+    """A word as it is compared: in lower case and plain letters, with no closing full stop."""
+    return unicodedata.normalize("NFKC", name_of(value)).casefold().rstrip(".")
+
+
 def record_of(path: Any, width: Any = None, height: Any = None) -> ImageRecord:
     """A photo's record, with its declared size. Tools that don't know that write 0 or nothing."""
     w, h = (round(number(str(side or "").strip() or 0)) for side in (width, height))

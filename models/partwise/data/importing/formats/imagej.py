@@ -11,17 +11,23 @@ from contextlib import suppress
 import numpy as np
 
 from partwise.data.dataset import Visibility
-from partwise.data.files import suffix_of
-from partwise.data.images import IMAGE_SUFFIXES
 from partwise.data.importing.records import UNNAMED, ImageRecord, LabelFile, RawLabel
 from partwise.data.importing.resolve_paths import PathResolver
-from partwise.data.importing.tables import Columns, Table, find_table, headings, is_blank
+from partwise.data.importing.tables import (
+    Columns,
+    Table,
+    find_table,
+    headings,
+    is_blank,
+    is_photo_name,
+)
 from partwise.data.importing.values import Faults, number, path_of, point_in
 from partwise.data.warning_log import WarningLog
 from partwise.errors import LabelError
 
 _USUAL_WORD = r"(?:landmarks?|lms?|points?|pts|xy|coords?|coordinates|results?|roi)"
 _ANY_WORD = r"[^\W\d_]+"
+_NUMBER_CELL = re.compile(r"(?:^|[\t,;])[-+]?\d[\d.]*(?:[\t,;]|$)|\d\.\d+\s*$")
 _HEAD_LINES = 20  # where the points must have begun
 
 Points = list[tuple[float, float] | None]  # None for one that is not labelled
@@ -37,7 +43,9 @@ def read(text: str, file: str, resolver: PathResolver, log: WarningLog) -> Label
         return None
     points = []
     with Faults() as faults:
-        for line_number, line in lines[starts[0] :]:
+        # A line above the first point is a title, unless a cell of it is a number.
+        broken = [(n, line) for n, line in lines[: starts[0]] if _NUMBER_CELL.search(line)]
+        for line_number, line in broken + lines[starts[0] :]:
             with faults.at(f"line {line_number}"):
                 points.append(point_in(line))
     return LabelFile(file, [_record(path, points)], named_after_photo=True, may_be_calibrated=True)
@@ -86,7 +94,7 @@ def _photo_in(cells: list[str], table: Table) -> str:
     """A row's "Label" is the photo's name, to which ImageJ may add a stack's or an ROI's."""
     column = table.columns.get("label", len(cells))
     pieces = "".join(cells[column : column + 1]).split(":")
-    return next((p for p in pieces[::-1] if suffix_of(p) in IMAGE_SUFFIXES), pieces[0])
+    return next((p for p in pieces[::-1] if is_photo_name(p)), pieces[0])
 
 
 def _is_point(line: str) -> bool:

@@ -4,12 +4,10 @@ import posixpath
 import re
 from dataclasses import dataclass, field
 
-from partwise.data.files import suffix_of
-from partwise.data.images import IMAGE_SUFFIXES
 from partwise.data.importing.group_shapes import ImageShapes, Instance, Keypoint, box_outline
 from partwise.data.importing.records import UNNAMED, ImageRecord, LabelFile
 from partwise.data.importing.splits import declared_split
-from partwise.data.importing.tables import Columns, find_table, headings, is_blank
+from partwise.data.importing.tables import Columns, find_table, headings, is_blank, is_photo_name
 from partwise.data.importing.values import Faults, name_of, number, record_of
 from partwise.data.warning_log import WarningLog
 from partwise.errors import LabelError
@@ -48,7 +46,7 @@ _HEADERLESS = {
     ".nnnnpnn": "name left top box_width box_height photo width height",  # MakeSense's boxes
     ".nnpnn": "name x y photo width height",  # MakeSense's points
     "pnn.nnnn": "photo width height name left top right bottom",  # TensorFlow's
-    "pnnnn[nt]": "photo left top right bottom name",  # RetinaNet's
+    "pnnnn.": "photo left top right bottom name",  # RetinaNet's
 }
 _NUMBER = re.compile(r"[-+]?\d[\d.,]*(e[-+]?\d+)?", re.IGNORECASE)
 
@@ -71,17 +69,17 @@ def read(text: str, file: str, log: WarningLog) -> ShapeTable | None:
     geometry = next(roles for roles in _GEOMETRIES if table.columns.keys() >= set(roles))
     table.check_numbers([*geometry, "width", "height"])
     found = ShapeTable(file, len(geometry) == 4, "score" in table.columns)
-    may_be_lines = not headed and "box_width" in geometry
     reach = 0.0
     with Faults() as faults:
         for line, cells in table.rows:
             with faults.at(f"line {line}"):
-                values = _read_row(table.fields(cells), geometry, found, may_be_lines, log)
+                values = _read_row(table.fields(cells), geometry, found, bool(headed), log)
                 reach = max([reach, *values])
     for record, _ in found.photos.values():
         record.units = "fractions" if 0 < reach <= 1 else "pixels"
-    if may_be_lines:
-        log.add("MakeSense's rows were read as boxes; with no header, its lines look alike", file)
+    if found.has_boxes and not headed:
+        roles = ", ".join(table.columns).replace("_", " ")
+        log.add(f"With no header, the columns were read as {roles}", file)
     elif found.has_boxes and "x" in geometry:
         log.add("The columns x and y were read as a box's top left corner, not its centre", file)
     return found
@@ -134,14 +132,11 @@ def _columns_by_content(cells: list[str]) -> Columns | None:
     for pattern, roles in _HEADERLESS.items():
         if found := re.fullmatch(f" *({pattern})[t ]*", types):
             return {role: index for index, role in enumerate(roles.split(), found.start(1))}
-    if found := re.fullmatch(" *(p) {5,}", types):  # RetinaNet's photo with no object
-        roles = _HEADERLESS["pnnnn[nt]"]
-        return {role: index for index, role in enumerate(roles.split(), found.start(1))}
     return None
 
 
 def _cell_type(cell: str) -> str:
-    if suffix_of(cell) in IMAGE_SUFFIXES:
+    if is_photo_name(cell):
         return "p"
     return "n" if _NUMBER.fullmatch(cell) else "t" if cell else " "
 
@@ -150,10 +145,12 @@ def _read_row(
     fields: dict[str, str],
     geometry: tuple[str, ...],
     table: ShapeTable,
-    may_be_lines: bool,
+    has_header: bool,
     log: WarningLog,
 ) -> list[float]:
     """Add the row's shape to its photo, and return its numbers."""
+    if not fields["photo"]:
+        raise LabelError("it names no photo. Fill that in, or remove the row.")
     record = record_of(fields["photo"], fields.get("width"), fields.get("height"))
     path = record.names[0]
     if path not in table.photos:
@@ -172,7 +169,15 @@ def _read_row(
     if "centre_x" in geometry:
         x, y = x - rest[0] / 2, y - rest[1] / 2
     right, bottom = rest if "right" in geometry else (x + rest[0], y + rest[1])
-    if may_be_lines and record.size and max(right - record.size[0], bottom - record.size[1]) > 2:
+    # Without a header, only the numbers can show that the columns mean something else.
+    if not has_header and "right" in geometry and (right < x or bottom < y):
+        raise LabelError("these are no box's corners. Add a header that names the columns.")
+    if (
+        not has_header
+        and "box_width" in geometry
+        and record.size
+        and max(right - record.size[0], bottom - record.size[1]) > 2
+    ):
         raise LabelError("this is a line of MakeSense's, not a box. Export its boxes or points.")
     shapes.outlines.append(Instance(name, box_outline(x, y, right, bottom), is_box=True))
     return values

@@ -12,7 +12,7 @@ from partwise.data.dataset import Visibility
 from partwise.data.files import File, stem_of
 from partwise.data.importing.group_shapes import ImageShapes, Instance, Keypoint, box_outline
 from partwise.data.importing.records import LabelFile, names_of_own_photo
-from partwise.data.importing.values import flag, name_of, numbers, reading, record_of
+from partwise.data.importing.values import flag, keyword_of, name_of, numbers, reading, record_of
 from partwise.data.warning_log import WarningLog
 
 _BOXES = ("rectangle", "rotation", "oriented_rectangle")
@@ -39,7 +39,7 @@ def read(document: dict[str, Any], file: File, log: WarningLog) -> LabelFile:
 def _read_shape(
     shape: dict[str, Any], shapes: ImageShapes, pieces: dict[tuple[str, str], Instance]
 ) -> None:
-    shape_type = name_of(shape.get("shape_type") or "polygon").lower()
+    shape_type = keyword_of(shape.get("shape_type") or "polygon")
     if shape_type != "point" and shape_type not in _OUTLINES:
         shapes.skip(shape_type)
         return

@@ -21,7 +21,7 @@ from partwise.data.importing.group_shapes import (
 from partwise.data.importing.records import UNNAMED, LabelFile
 from partwise.data.importing.splits import declared_split
 from partwise.data.importing.tables import Columns, find_table, headings
-from partwise.data.importing.values import Faults, name_of, number, path_of, record_of
+from partwise.data.importing.values import Faults, keyword_of, name_of, number, path_of, record_of
 from partwise.data.warning_log import WarningLog
 from partwise.errors import LabelError
 
@@ -93,7 +93,7 @@ def read(
                 record.split = declared_split(entry.get("file_attributes") or {})
                 listed = entry["regions"]  # by number in version 1
                 regions = [
-                    ({**region["shape_attributes"]}, _attributes(region, options))
+                    (_shape(region["shape_attributes"]), _attributes(region, options))
                     for region in (listed.values() if isinstance(listed, dict) else listed)
                     if region
                 ]
@@ -114,6 +114,10 @@ def _csv_columns(cells: list[str]) -> Columns | None:
     found = headings(cells)
     wanted = {name: found[name] for name in (*_CSV_COLUMNS, "fileattributes") if name in found}
     return wanted if wanted.keys() >= set(_CSV_COLUMNS) else None
+
+
+def _shape(written: Json) -> Json:
+    return written | {"name": keyword_of(written["name"])}
 
 
 def _attributes(region: Json, options: dict[tuple[str, str], str]) -> dict[str, str]:
@@ -140,7 +144,7 @@ def _attribute_roles(
         seen = set()
         for shape, attributes in regions:
             for key, value in attributes.items():
-                values["part" if shape.get("name") == "point" else "class"][key].add(value)
+                values["part" if shape["name"] == "point" else "class"][key].add(value)
                 if (key, value) in seen:
                     shared.add(key)
                 seen.add((key, value))
@@ -172,7 +176,7 @@ def _read_region(
         is_box = shape["name"] == "rect"
         shapes.outlines.append(Instance(class_name, _outline(shape), group=group, is_box=is_box))
     else:
-        shapes.skip(str(shape["name"]))
+        shapes.skip(shape["name"])
 
 
 def _outline(shape: Json) -> Floats:
