@@ -102,9 +102,8 @@ def _leave_out_points(
 
 def _clear_placeholders(raw: RawLabel) -> bool:
     """Unlabel the parts at positions that tools write for "not placed yet"."""
-    filled_in = [
-        index for index, (x, y, flag) in enumerate(raw.parts.tolist()) if flag and x == y in (0, -1)
-    ]
+    rows = raw.parts.tolist()
+    filled_in = [i for i, (x, y, flag) in enumerate(rows) if x == y and flag and x in (0, -1)]
     if len(filled_in) == 1 and raw.box_xyxy and max(raw.box_xyxy[:2]) <= 1e-6:
         return False  # a part in the corner, of an object that reaches there
     if filled_in:

@@ -167,7 +167,7 @@ class _FileReader:
             rest = _array_items(text)
             items = chain([first := next(rest)], rest)
             if via.is_photo_entry(first):
-                return self._keep(via.read(items, file.name, self.log, {}))
+                return self._keep(via.read_json(list(items), file.name, self.log))
             return label_studio.recognises(first) and self._read_tasks(items, file.name)
         except json.JSONDecodeError as error:
             raise LabelError(f"it is cut off or is not JSON ({error}). Export it again.") from None

@@ -1,7 +1,6 @@
 """CSV as tools and spreadsheets save it: any separator, a title above, empty rows."""
 
 import csv
-import io
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
@@ -18,6 +17,7 @@ Columns = dict[str, int]  # the index of each column that a reader uses, by its 
 _SEPARATORS = ",;\t|"
 _HEAD_CHARACTERS, _HEAD_ROWS = 50_000, 20  # where a table must have begun
 _MIN_HEADINGS = 5  # a row with fewer cells may be a title
+_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n|\Z)")
 _THOUSANDS = re.compile(r"[1-9][.,]\d{3}")
 _PANDAS_FILLER = re.compile(r"Unnamed: \d+(_level_\d+)?")
 _BLANKS = ("", "nan", "na", "n/a", "#n/a", "null", "none")
@@ -25,19 +25,30 @@ _BLANKS = ("", "nan", "na", "n/a", "#n/a", "null", "none")
 
 @dataclass
 class Table:
-    columns: Columns
-    rows: list[Row]
+    text: str
     separator: str
-    width: int
+    columns: Columns
+    first: Row  # the header, or else the first row in which the columns were found
+    has_header: bool
+
+    def rows(self) -> Iterator[Row]:
+        start, first = self.first
+        for line, cells in read_rows(self.text, self.separator):
+            if self.has_header:
+                is_data = line > start and cells != first
+            else:  # above the first row that made sense, one with a photo is broken, not a title
+                is_data = line >= start or any(map(is_photo_name, cells))
+            if is_data:
+                yield line, cells
 
     def fields(self, cells: list[str]) -> dict[str, str]:
         """A row's cells by their columns' roles."""
-        check_width(cells, self.width)
+        check_width(cells, len(self.first[1]))
         return {role: "".join(cells[i : i + 1]) for role, i in self.columns.items()}
 
     def check_numbers(self, roles: Collection[str]) -> None:
         numeric = {index for role, index in self.columns.items() if role in roles}
-        check_decimal_marks(self.rows, numeric, self.separator)
+        check_decimal_marks(self.rows(), numeric, self.separator)
 
 
 def find_table(
@@ -52,13 +63,7 @@ def find_table(
             if not has_header and _looks_like_header(first):
                 break  # its headings are unknown, so the columns' order says nothing
             if columns := columns_of(first):
-                rows = [
-                    (line, cells)
-                    for line, cells in read_rows(text, separator)
-                    if (line >= start and not (has_header and cells == first))
-                    or (not has_header and any(map(is_photo_name, cells)))  # broken, but no title
-                ]
-                return Table(columns, rows, separator, len(first))
+                return Table(text, separator, columns, (start, first), has_header)
     return None
 
 
@@ -74,7 +79,8 @@ def headings(cells: list[str]) -> Columns:
 
 def read_rows(text: str, separator: str) -> Iterator[Row]:
     """The rows that aren't empty."""
-    reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
+    lines = (line[0] for line in _LINE.finditer(text))  # with no copy of the whole
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     try:
         for row in reader:
             cells = [cell.strip() for cell in row]

@@ -91,8 +91,11 @@ class Faults:
 
 def decode_text(data: bytes) -> str:
     """The text of a label file, whichever encoding it was saved in."""
+    # Nearly all are ASCII, where chardet would add a third to an import's time and its memory.
+    if data.isascii() and b"\0" not in data:
+        return data.decode()
     encodings = None if data.startswith(b"<?xml") else _ENCODINGS  # XML may declare any
-    found = chardet.detect(data, max_bytes=len(data) or 1, include_encodings=encodings)
+    found = chardet.detect(data, max_bytes=len(data), include_encodings=encodings)
     return data.decode(found["encoding"] or "utf-8", errors="replace")
 
 

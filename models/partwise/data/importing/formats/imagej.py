@@ -60,14 +60,14 @@ def read_results(text: str, file: str, resolver: PathResolver, log: WarningLog) 
     table = find_table(text, _result_columns)
     if not table or not _holds_points(table):
         return None
-    labels = [_photo_in(cells, table) for _, cells in table.rows]
+    labels = [_photo_in(cells, table) for _, cells in table.rows()]
     has_labels = any(resolver.find([label], file, None) for label in set(labels) if label)
     if not has_labels and not (own := _own_photo(file, resolver, log)):
         return None
     table.check_numbers(("x", "y"))
     by_photo: dict[str, Points] = defaultdict(list)
     with Faults() as faults:
-        for (line, cells), label in zip(table.rows, labels, strict=True):
+        for (line, cells), label in zip(table.rows(), labels, strict=True):
             with faults.at(f"line {line}"):
                 fields = table.fields(cells)
                 x, y = fields["x"], fields["y"]
@@ -86,7 +86,7 @@ def _result_columns(cells: list[str]) -> Columns | None:
 def _holds_points(table: Table) -> bool:
     """Measured regions have an X and a Y too, and an area."""
     column = table.columns.get("area")
-    areas = () if column is None else ("".join(c[column : column + 1]) for _, c in table.rows)
+    areas = () if column is None else ("".join(c[column : column + 1]) for _, c in table.rows())
     return not any(area.strip("0.,") for area in areas)
 
 

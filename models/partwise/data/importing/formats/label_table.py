@@ -71,7 +71,7 @@ def read(text: str, file: str, log: WarningLog) -> ShapeTable | None:
     found = ShapeTable(file, len(geometry) == 4, "score" in table.columns)
     reach = 0.0
     with Faults() as faults:
-        for line, cells in table.rows:
+        for line, cells in table.rows():
             with faults.at(f"line {line}"):
                 values = _read_row(table.fields(cells), geometry, found, bool(headed), log)
                 reach = max([reach, *values])

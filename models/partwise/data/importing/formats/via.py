@@ -3,9 +3,9 @@
 import json
 import math
 import re
+import sys
 from collections import defaultdict
-from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,10 +18,10 @@ from partwise.data.importing.group_shapes import (
     box_outline,
     turned_outline,
 )
-from partwise.data.importing.records import UNNAMED, LabelFile
+from partwise.data.importing.records import UNNAMED, ImageRecord, LabelFile
 from partwise.data.importing.splits import declared_split
 from partwise.data.importing.tables import Columns, find_table, headings
-from partwise.data.importing.values import Faults, keyword_of, name_of, number, path_of, record_of
+from partwise.data.importing.values import Faults, keyword_of, name_of, number, record_of
 from partwise.data.warning_log import WarningLog
 from partwise.errors import LabelError
 
@@ -31,9 +31,24 @@ Json = dict[str, Any]
 _CLASS_KEYS = ("class", "label", "category", "type", "name", "object")
 _PART_KEYS = ("part", "keypoint", "landmark", "point", "name", *_CLASS_KEYS)
 _GROUP_KEY = re.compile(r"(group|instance|object|animal|track)?[ _]?id|group|instance|individual")
-_HIDING = {"occluded": "1 true yes", "hidden": "1 true yes", "visible": "0 false no"}
-_HIDING["visibility"] = "hidden occluded"
+# The attributes, and their values, that say that a point is hidden.
+_HIDING = {
+    "occluded": ("1", "true", "yes"),
+    "hidden": ("1", "true", "yes"),
+    "visible": ("0", "false", "no"),
+    "visibility": ("hidden", "occluded"),
+}
 _CSV_COLUMNS = ("filename", "regionshapeattributes", "regionattributes")
+
+
+class _Region(NamedTuple):
+    shape_type: str
+    attributes: dict[str, str]
+    outline_xy: Floats | None = None
+    point_xy: tuple[float, float] | None = None
+
+
+_Photo = tuple[ImageRecord, list[_Region]]
 
 
 def recognises(document: Any) -> bool:
@@ -48,66 +63,51 @@ def is_photo_entry(entry: Any) -> bool:
     return isinstance(entry, dict) and "filename" in entry and "regions" in entry
 
 
-def read_json(document: Json, file: str, log: WarningLog) -> LabelFile:
-    attributes = document.get("_via_attributes", {}).get("region", {})
+def read_json(document: Json | list[Json], file: str, log: WarningLog) -> LabelFile:
+    """A project, or its photos by id or as a list."""
+    project = (
+        document if isinstance(document, dict) else {"_via_img_metadata": dict(enumerate(document))}
+    )
     # A drop-down list stores its options' ids, and only the project says what a number stands for.
     options = {
         (key.strip().lower(), option): text
-        for key, attribute in attributes.items()
+        for key, attribute in project.get("_via_attributes", {}).get("region", {}).items()
         for option, text in attribute.get("options", {}).items()
         if option.isdecimal() and str(text).strip()
     }
-    return read(document.get("_via_img_metadata", document).values(), file, log, options)
+    entries = project.get("_via_img_metadata", project)
+    photos: dict[str, _Photo] = {}
+    with Faults() as faults:
+        for index, key in enumerate(list(entries), 1):
+            with faults.at(f"photo {index}"):
+                entry = entries.pop(key)  # its memory serves the regions to come
+                _, regions = photos[key] = _new_photo(
+                    entry["filename"], entry.get("file_attributes")
+                )
+                listed = entry["regions"]  # by number in version 1
+                for region in filter(None, listed.values() if isinstance(listed, dict) else listed):
+                    attributes = region.get("region_attributes")
+                    regions.append(_read_region(region["shape_attributes"], attributes, options))
+    return _group(list(photos.values()), file, log)
 
 
 def read_csv(text: str, file: str, log: WarningLog) -> LabelFile | None:
     """None if the text is not VIA's table."""
     if not (table := find_table(text, _csv_columns)):
         return None
-    entries: dict[str, Json] = {}
+    photos: dict[str, _Photo] = {}
     with Faults() as faults:
-        for line, cells in table.rows:
+        for line, cells in table.rows():
             with faults.at(f"line {line}"):
                 fields = table.fields(cells)
-                name = path_of(fields.pop("filename"))
-                values = {role: json.loads(cell or "{}") for role, cell in fields.items()}
-                entry = entries.setdefault(name, {"filename": name, "regions": []})
-                entry["file_attributes"] = values.get("fileattributes")
-                if shape := values["regionshapeattributes"]:
-                    attributes = values["regionattributes"]
-                    entry["regions"] += [
-                        {"shape_attributes": shape, "region_attributes": attributes}
-                    ]
-    return read(entries.values(), file, log, {})
-
-
-def read(
-    entries: Iterable[Json], file: str, log: WarningLog, options: dict[tuple[str, str], str]
-) -> LabelFile:
-    parsed = LabelFile(file)
-    photos = []
-    with Faults() as faults:
-        for index, entry in enumerate(entries, 1):
-            with faults.at(f"photo {index}"):
-                record = record_of(entry["filename"])
-                record.split = declared_split(entry.get("file_attributes") or {})
-                listed = entry["regions"]  # by number in version 1
-                regions = [
-                    (_shape(region["shape_attributes"]), _attributes(region, options))
-                    for region in (listed.values() if isinstance(listed, dict) else listed)
-                    if region
-                ]
-                # VIA lists every photo that was opened, and has no way to mark one as empty.
-                record.labelled = bool(regions)
-                photos.append((record, regions))
-        keys = _attribute_roles([regions for _, regions in photos], file, log)
-        for record, regions in photos:
-            with faults.at(f"the photo {record.names[0]}"):
-                shapes = ImageShapes(f"{file} ({record.names[0]})", log)
-                for shape, attributes in regions:
-                    _read_region(shape, attributes, keys, shapes)
-                parsed.records.append(shapes.fill(record))
-    return parsed
+                if (name := fields["filename"]) not in photos:
+                    photos[name] = _new_photo(
+                        name, json.loads(fields.get("fileattributes") or "{}")
+                    )
+                shape, attributes = (json.loads(fields[role] or "{}") for role in _CSV_COLUMNS[1:])
+                if shape:
+                    photos[name][1].append(_read_region(shape, attributes, {}))
+    return _group(list(photos.values()), file, log)
 
 
 def _csv_columns(cells: list[str]) -> Columns | None:
@@ -116,35 +116,50 @@ def _csv_columns(cells: list[str]) -> Columns | None:
     return wanted if wanted.keys() >= set(_CSV_COLUMNS) else None
 
 
-def _shape(written: Json) -> Json:
-    return written | {"name": keyword_of(written["name"])}
+def _new_photo(name: Any, attributes: Json | None) -> _Photo:
+    record = record_of(name)
+    record.split = declared_split(attributes or {})
+    return record, []
 
 
-def _attributes(region: Json, options: dict[tuple[str, str], str]) -> dict[str, str]:
-    """The attributes that are filled in, as text. A checkbox list gives its ticked options."""
-    found = {}
-    for written, value in (region.get("region_attributes") or {}).items():
-        key = written.strip().lower()
+def _read_region(shape: Json, written: Json | None, options: dict[tuple[str, str], str]) -> _Region:
+    """Only attributes that are filled in are kept. A checkbox list gives its ticked options."""
+    attributes = {}
+    for name, value in (written or {}).items():
+        key = sys.intern(name.strip().lower())
         chosen = (
             [k for k, ticked in value.items() if ticked] if isinstance(value, dict) else [value]
         )
         texts = [str(options.get((key, str(each)), each)) for each in chosen if each is not None]
         if text := " ".join(texts).strip():
-            found[key] = name_of(text)
-    return found
+            attributes[key] = sys.intern(name_of(text))
+    shape_type = sys.intern(keyword_of(shape["name"]))
+    if shape_type == "point":
+        return _Region(shape_type, attributes, point_xy=(number(shape["cx"]), number(shape["cy"])))
+    return _Region(shape_type, attributes, _outline(shape_type, shape))
 
 
-def _attribute_roles(
-    photos: list[list[tuple[Json, dict[str, str]]]], file: str, log: WarningLog
-) -> dict[str, str]:
+def _group(photos: list[_Photo], file: str, log: WarningLog) -> LabelFile:
+    roles = _attribute_roles([regions for _, regions in photos], file, log)
+    for record, regions in photos:
+        shapes = ImageShapes(f"{file} ({record.names[0]})", log)
+        for region in regions:
+            _add_region(region, roles, shapes)
+        # VIA lists every photo that was opened, and has no way to mark one as empty.
+        record.labelled = bool(regions)
+        shapes.fill(record)
+    return LabelFile(file, [record for record, _ in photos])
+
+
+def _attribute_roles(photos: list[list[_Region]], file: str, log: WarningLog) -> dict[str, str]:
     """Which attribute holds the "class" of an outline, the "part" of a point, and their "group"."""
     values: dict[str, dict[str, set[str]]] = {"class": defaultdict(set), "part": defaultdict(set)}
     shared = set()  # the attributes whose value two regions of some photo share
     for regions in photos:
         seen = set()
-        for shape, attributes in regions:
-            for key, value in attributes.items():
-                values["part" if shape["name"] == "point" else "class"][key].add(value)
+        for region in regions:
+            for key, value in region.attributes.items():
+                values["part" if region.point_xy else "class"][key].add(value)
                 if (key, value) in seen:
                     shared.add(key)
                 seen.add((key, value))
@@ -163,27 +178,27 @@ def _attribute_roles(
     return roles | ({"group": links[0]} if links else {})
 
 
-def _read_region(
-    shape: Json, attributes: dict[str, str], keys: dict[str, str], shapes: ImageShapes
-) -> None:
-    class_name, part, group = (attributes.get(keys.get(r, "")) for r in ("class", "part", "group"))
-    if shape["name"] == "point":
-        hidden = any(attributes.get(k, "").lower() in on.split() for k, on in _HIDING.items())
+def _add_region(region: _Region, roles: dict[str, str], shapes: ImageShapes) -> None:
+    attributes = region.attributes
+    class_name, part, group = (attributes.get(roles.get(r, "")) for r in ("class", "part", "group"))
+    if region.point_xy:
+        hidden = any(attributes.get(key, "").lower() in on for key, on in _HIDING.items())
         visibility = Visibility.HIDDEN if hidden else Visibility.VISIBLE
-        x, y = number(shape["cx"]), number(shape["cy"])
-        shapes.points.append(Keypoint(part or UNNAMED, x, y, visibility, group))
-    elif shape["name"] in ("rect", "polygon", "circle", "ellipse"):
-        is_box = shape["name"] == "rect"
-        shapes.outlines.append(Instance(class_name, _outline(shape), group=group, is_box=is_box))
+        shapes.points.append(Keypoint(part or UNNAMED, *region.point_xy, visibility, group))
+    elif region.outline_xy is not None:
+        is_box = region.shape_type == "rect"
+        shapes.outlines.append(Instance(class_name, region.outline_xy, group=group, is_box=is_box))
     else:
-        shapes.skip(shape["name"])
+        shapes.skip(region.shape_type)
 
 
-def _outline(shape: Json) -> Floats:
-    if shape["name"] == "polygon":
+def _outline(shape_type: str, shape: Json) -> Floats | None:
+    if shape_type not in ("polygon", "rect", "circle", "ellipse"):
+        return None
+    if shape_type == "polygon":
         xy = zip(shape["all_points_x"], shape["all_points_y"], strict=True)
         return np.array([(number(x), number(y)) for x, y in xy])
-    if shape["name"] == "rect":
+    if shape_type == "rect":
         x, y, width, height = (number(shape[key]) for key in ("x", "y", "width", "height"))
         return box_outline(x, y, x + width, y + height)
     x, y = number(shape["cx"]), number(shape["cy"])
