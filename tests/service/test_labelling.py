@@ -112,7 +112,7 @@ def test_photos_keep_their_order_and_get_distinct_names(mugs, refused):
 @pytest.mark.parametrize("split", ["train", "test"])
 def test_a_file_is_stored_once_whatever_its_name(mugs, refused, name, split):
     add(mugs, split=split)
-    refused(add(mugs, name=name), 409, "name_taken", f"'{name}'", "as 'a.jpg'")
+    refused(add(mugs, name=name), 409, "name_taken", f"'{name}'", "'a.jpg'")
     assert counts(mugs)[0] == 1
     mugs.post("/v1/datasets", data={"name": "cups"})
     assert mugs.post("/v1/datasets/cups/photos", files={"image": (name, picture())}).is_success

@@ -100,24 +100,14 @@ def _select_training(dataset_id: int) -> Select:
 
 
 def _learnable_classes(classes: Sequence[Stored], rows: Sequence[Row]) -> list[Stored]:
-    """The classes that have enough photos so far, each with the parts that are labelled so far."""
-    examples = [[label for label in row.labels if not label["ignored"]] for row in rows]
-    shown = Counter(name for labels in examples for name in {label["class"] for label in labels})
-    used = {
-        (label["class"], part["name"])
-        for labels in examples
-        for label in labels
-        for part in label["parts"]
-    }
+    """The classes that have enough photos so far. Proposals need no 3-D pose."""
+    shown = Counter(
+        name
+        for row in rows
+        for name in {each["class"] for each in row.labels if not each["ignored"]}
+    )
     learnable = [
-        cls
-        | {
-            "parts": [p for p in cls["parts"] if (cls["name"], p) in used],
-            "parts_xyz_mm": None,
-            "flip_idx": None,
-        }
-        for cls in classes
-        if shown[cls["name"]] >= MIN_PHOTOS
+        cls | {"parts_xyz_mm": None} for cls in classes if shown[cls["name"]] >= MIN_PHOTOS
     ]
     if not learnable:
         raise TooFewExamplesError(

@@ -107,7 +107,8 @@ def add_photo(
 ) -> SavedPhoto:
     if copy := connection.execute(_select_copies(dataset.id, blob.sha256)).first():
         where = " in the test split" if copy.split == "test" else ""
-        raise NameTakenError(f"The dataset already has '{photo.name}'{where}, as '{copy.name}'.")
+        alias = f", as '{copy.name}'" if copy.name != photo.name else ""
+        raise NameTakenError(f"The dataset already has '{photo.name}'{where}{alias}.")
     if dataset.images >= MAX_PHOTOS:
         raise LimitError(f"Dataset '{dataset.name}' is full: the limit is {MAX_PHOTOS:,} photos.")
     labels, warnings = check_labels(given, to_classes(dataset.classes), photo)

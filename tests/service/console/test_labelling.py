@@ -186,6 +186,13 @@ def test_a_double_click_presses_a_button_once_unless_it_is_made_for_repeating(ta
     assert len(tab.stored(blank)) == 3
 
 
+def test_a_double_click_that_closes_a_dialog_places_no_part_behind_it(tab, blank):
+    opened(tab, blank).press("?")
+    tab.button("Close").dblclick()
+    tab.click(*VALVE[0])
+    assert parts(tab.stored(blank)[0]) == {"inlet": (VALVE[0], "visible")}
+
+
 def test_each_photo_starts_with_its_first_part_in_view(tab, blank):
     put_classes(tab, blank, [{"name": "comb", "parts": [f"tooth {n}" for n in range(60)]}])
     first = opened(tab, blank).page.locator(".part-row").first

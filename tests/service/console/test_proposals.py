@@ -100,6 +100,18 @@ def test_a_late_proposal_stays_out_of_work_that_has_begun(tab, blank, propose, b
     assert names(tab.stored(blank)) == ["jaws" if chosen else "inlet"]
 
 
+def test_a_proposal_that_is_not_found_is_asked_for_once(tab, blank):
+    asked = []
+    tab.page.on("request", lambda request: asked.append(request.url.rpartition("/assist")[2]))
+    tab.page.route("**/assist", lambda route: route.fulfill(json={"model": MODEL, "job": None}))
+    with tab.page.expect_response(lambda reply: "/proposals/" in reply.url):
+        opened(tab, blank)
+    tab.page.wait_for_load_state("networkidle")
+    proposals = [each for each in asked if each.startswith("/proposals/")]
+    assert len(proposals) == len(set(proposals))
+    tab.sees("Proposing", ".assistant")
+
+
 def test_the_assistant_learns_a_name_that_changed_while_it_was_queued(tab, scenes, tmp_path):
     with launcher(tmp_path) as launch:
         tab.server = launch("serve", "--no-worker")

@@ -50,13 +50,17 @@ export class Assistant {
     if (!this.state.model || this.obstacle) return null;
     const id = `${this.state.model.sha256}/${photo.id}`;
     if (this.#proposals.size > KEPT_PROPOSALS) this.#proposals.clear();
+    const missing = (error) => {
+      // The model is gone, as after an edit of the classes, or the photo is: don't ask again.
+      if (error.status !== 404) throw error;
+      this.update();
+      return null;
+    };
     if (!this.#proposals.has(id))
-      this.#proposals.set(id, api.get(`${this.address}/proposals/${photo.id}`));
+      this.#proposals.set(id, api.get(`${this.address}/proposals/${photo.id}`).catch(missing));
     return this.#proposals.get(id).catch((error) => {
       this.#proposals.delete(id);
-      // With 404 the model is gone, as after an edit of the classes, or the photo is.
-      if (error.status === 404) this.update();
-      if (error.isPassing || error.status === 404) return null;
+      if (error.isPassing) return null;
       this.obstacle = error;
       this.onChange();
       return null;

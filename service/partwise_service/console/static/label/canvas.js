@@ -14,7 +14,7 @@ import {
 import { boxBetween, boxOf, clamp, corners } from "./boxes.js";
 
 const GRAB_PX = 11;
-const [DOUBLE_CLICK_MS, DOUBLE_CLICK_PX] = [500, 6];
+const DOUBLE_CLICK_PX = 6;
 const MOST_NAMED = 8; // with more parts, numbers stand in for the names
 
 export function labelMarks(editor, toScreen) {
@@ -60,7 +60,7 @@ export function labelMarks(editor, toScreen) {
 }
 
 /** What a press at `point` of the photo will do, as the stage's `press` returns it. */
-export function gesture(editor, scale, point, event, sinceClickMs) {
+export function gesture(editor, scale, point, event, isRepeat) {
   const { photo, labels } = editor;
   const distance = (other) => scale * Math.hypot(other.x - point.x, other.y - point.y);
   const drop = () => editor.drop();
@@ -84,7 +84,7 @@ export function gesture(editor, scale, point, event, sinceClickMs) {
   if (placing) {
     const inside = distance(clamp(point, photo)) <= GRAB_PX;
     const last = editor.placed();
-    const again = last && distance(last) <= DOUBLE_CLICK_PX && sinceClickMs < DOUBLE_CLICK_MS;
+    const again = isRepeat && last && distance(last) <= DOUBLE_CLICK_PX;
     return {
       drag: nearest && dragPart,
       drop,

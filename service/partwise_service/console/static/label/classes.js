@@ -10,7 +10,7 @@ const INTRODUCTION =
   "A class is a kind of thing. Its parts are points that you can click on every one, such as a tip or a corner. With no parts, you draw boxes.";
 const STALE = "The classes were changed elsewhere meanwhile. Cancel, and edit them again.";
 const AFTERMATH =
-  "A photo that loses all its objects becomes unlabelled. One that keeps others stays labelled.";
+  "A photo that loses all its objects becomes unlabelled. In one that keeps others, the removed ones count as background.";
 
 /** Resolves once the dialog is closed, and `copy` has the classes as they are then. */
 export async function editClasses(copy, saver) {

@@ -7,8 +7,9 @@ import { excerpt } from "../ui/excerpt.js";
 import { boxOf } from "./boxes.js";
 
 export function askWhichToKeep(dataset, photo, mine, theirs) {
+  const boxed = (labels) => (labels ?? []).map((each) => ({ ...each, box: boxOf(each, photo) }));
+  const both = [...boxed(mine), ...boxed(theirs)];
   function picture(whose, labels) {
-    const boxed = (labels ?? []).map((label) => ({ ...label, box: boxOf(label, photo) }));
     const what = !labels
       ? "not labelled"
       : labels.length
@@ -16,7 +17,7 @@ export function askWhichToKeep(dataset, photo, mine, theirs) {
         : "empty";
     return h(
       "figure",
-      excerpt(dataset.name, photo, boxed, dataset.classes),
+      excerpt(dataset.name, photo, boxed(labels), dataset.classes, null, both),
       h("figcaption.small.muted", `${whose}: ${what}`),
     );
   }

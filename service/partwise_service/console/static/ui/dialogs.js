@@ -19,7 +19,7 @@ export function ask(
 ) {
   const problem = h("div");
   const go = action && button(action, null, { type: "submit", look });
-  const back = cancel && button(cancel, () => end());
+  const back = cancel && button(cancel, () => end(), { autofocus: !action });
   const busy = (on) => [go, back].forEach((each) => each && (each.disabled = on));
 
   async function onsubmit(event) {

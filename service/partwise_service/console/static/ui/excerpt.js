@@ -7,9 +7,9 @@ import { boxMark, haloMark, partMark, screenBox } from "./marks.js";
 
 const [WIDTH, HEIGHT] = [280, 170];
 
-/** `ringed` names a part to point out. With no labels, the whole photo shows. */
-export function excerpt(dataset, photo, labels, classes, ringed) {
-  const boxes = labels.length ? labels.map((label) => label.box) : [{ ...photo, x: 0, y: 0 }];
+/** `ringed` names a part to point out. The picture spans the labels `framed`, or the whole photo. */
+export function excerpt(dataset, photo, labels, classes, ringed, framed = labels) {
+  const boxes = framed.length ? framed.map((label) => label.box) : [{ ...photo, x: 0, y: 0 }];
   const span = (start, length) => [
     Math.min(...boxes.map((b) => b[start])),
     Math.max(...boxes.map((b) => b[start] + b[length])),

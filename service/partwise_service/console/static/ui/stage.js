@@ -8,13 +8,14 @@ import { iconButton } from "./parts.js";
 const MARGIN_PX = 20;
 // A quick click often slips. So a drag must go far or, as a fine correction does, take its time.
 const [DRAG_PX, SLOW_DRAG_PX, SLOW_DRAG_MS] = [10, 4, 350];
+const DOUBLE_CLICK_MS = 500;
 const MOST_SCALE = 40;
 
 export class Stage {
   /** Returns the marks, given `toScreen`. */
   marks = () => [];
   /**
-   * Given a press's point, its event and the milliseconds since the last click, returns
+   * Given a press's point, its event and whether it comes right after a click, returns
    * `{ drag, drop, click }`. With no `drag`, dragging pans.
    */
   press = () => ({});
@@ -138,9 +139,11 @@ export class Stage {
   #press(down) {
     if (!this.size || down.button > 1 || !down.isPrimary) return;
     const pans = down.button === 1 || down.altKey;
-    const gesture = pans ? {} : this.press(this.#at(down), down, down.timeStamp - this.#clickedAt);
+    const isRepeat = down.timeStamp - this.#clickedAt < DOUBLE_CLICK_MS;
+    const gesture = pans ? {} : this.press(this.#at(down), down, isRepeat);
     const [done, size] = [(this.#pressing = new AbortController()), this.size];
     this.atRest = new Promise((resolve) => done.signal.addEventListener("abort", resolve));
+    let stray = false;
     let last = null; // the latest event of a drag
     const listen = (type, handle) =>
       this.surface.addEventListener(
@@ -160,12 +163,15 @@ export class Stage {
 
     this.surface.setPointerCapture(down.pointerId);
     this.surface.addEventListener("lostpointercapture", () => done.abort(), done);
+    // The end of a double click that began on a dialog or a menu, which has gone.
+    const onmousedown = ({ detail: clicks }) => (stray = clicks > 1 && !isRepeat);
+    this.surface.addEventListener("mousedown", onmousedown, done);
     listen("pointermove", move);
     listen("pointerup", (up) => {
       move(up);
       if (last) return gesture.drop?.();
       this.#clickedAt = up.timeStamp;
-      gesture.click?.();
+      if (!stray) gesture.click?.();
     });
     listen("pointercancel", () => last && gesture.drop?.());
   }
