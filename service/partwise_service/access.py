@@ -6,6 +6,7 @@ import ipaddress
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, Literal, TypeVar
 from urllib.parse import urlsplit
 
@@ -74,6 +75,7 @@ def header_key(authorization: str, *, basic: bool = False) -> str | None:
     return value.strip() if scheme.lower() == "bearer" else None
 
 
+@lru_cache(maxsize=16)  # on the path of every detection
 def require_local(host: str, origin: str | None) -> None:
     """Refuse what a web page could send: by its own name rebound to loopback, or across sites."""
     try:

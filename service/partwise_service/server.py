@@ -44,6 +44,7 @@ def serve(settings: Settings, host: str, port: int, *, worker: bool, demo: bool)
         log_config=None,
         access_log=False,
         server_header=False,
+        proxy_headers=False,  # nothing uses the client's address or the scheme
         http=watched_protocol(settings.stall_timeout_s),
         ws="none",
         timeout_keep_alive=75,  # longer than proxies commonly keep a connection

@@ -50,7 +50,7 @@ def detect_in_zip(
     form: Annotated[ZipUpload, Form(media_type="multipart/form-data")],
     version: VersionQuery = None,
     min_confidence: MinConfidenceQuery = None,
-    object_size: ObjectSizeQuery = None,
+    object_size: ObjectSizeQuery = "",
 ) -> Job:
     """Queue detection on the photos in a zip, which are kept only until the job ends."""
     sizes = parse_numbers("object_size", object_size)

@@ -18,7 +18,7 @@ MinConfidenceQuery = Annotated[
     Query(description="By default the model's own threshold. 0 gives every candidate."),
 ]
 ObjectSizeQuery = Annotated[
-    str | None,
+    str,
     Query(
         description="The least and the greatest length of an object in pixels, where they differ "
         "from the training photos'.",
@@ -28,7 +28,7 @@ ObjectSizeQuery = Annotated[
 
 
 class ModelQuery(BaseModel):
-    """One model for the whole query, which FastAPI parses faster than separate parameters."""
+    """A whole query. FastAPI inspects each field on every request, a union most slowly."""
 
     model_config = ConfigDict(extra="forbid")  # a misspelt threshold must not pass for none
 
@@ -37,9 +37,9 @@ class ModelQuery(BaseModel):
 
 class DetectQuery(ModelQuery):
     min_confidence: MinConfidenceQuery = None
-    object_size: ObjectSizeQuery = None
-    camera_matrix: str | None = Field(
-        None,
+    object_size: ObjectSizeQuery = ""
+    camera_matrix: str = Field(
+        "",
         description="This photo's camera, for `pose_3d`: 9 numbers by rows.",
         examples=["600,0,320,0,600,240,0,0,1"],
     )
@@ -54,9 +54,9 @@ class DetectQuery(ModelQuery):
         return int(self.image_id) if is_number else self.image_id
 
 
-def parse_numbers(name: str, text: str | None) -> list[float] | None:
+def parse_numbers(name: str, text: str) -> list[float] | None:
     """Parse a parameter that lists numbers: "80,200", "80-200" or "[80, 200]"."""
-    if text is None:
+    if not text:
         return None
     try:
         return [float(number) for number in re.split(r",|(?<=\d)-", text.strip("[]"))]
