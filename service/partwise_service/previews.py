@@ -10,7 +10,7 @@ from partwise.data.images import open_picture
 from partwise.limits import MAX_IMAGE_BYTES
 from partwise_service.access import Policy
 from partwise_service.context import ServiceDep
-from partwise_service.detection.image_body import IMAGE_BODY, received_image
+from partwise_service.detection.image_body import IMAGE_BODY, read_whole, received_image
 from partwise_service.problems import documented
 from partwise_service.schemas import file_reply
 
@@ -31,7 +31,7 @@ async def preview_photo(
 ) -> Response:
     """A posted photo as an upright JPEG, on which to draw a detection. Nothing is stored."""
     async with received_image(request) as image:
-        jpeg = service.decoders.submit(lambda: shrunk_jpeg(image.file.read(), max_side))
+        jpeg = service.decoders.submit(lambda: shrunk_jpeg(read_whole(image), max_side))
         return Response(await asyncio.wrap_future(jpeg), media_type="image/jpeg")
 
 

@@ -1,5 +1,6 @@
 import base64
 import csv
+import errno
 import io
 
 import numpy as np
@@ -8,6 +9,7 @@ from PIL import Image
 from pydantic import TypeAdapter
 
 from partwise import outputs
+from partwise.limits import MAX_IMAGE_BYTES
 from partwise_service.detection.schemas import CocoResult, DetectReply, RoboflowReply
 
 DETECT = "/v1/models/valves/detect"
@@ -28,12 +30,29 @@ def test_the_reply_is_the_librarys_and_finds_the_valve(live, detect, valve_model
     assert as_form.content == detect().content
 
 
-def test_a_photo_too_large_for_memory_gives_the_same_by_either_body(live, valve_photo):
+@pytest.mark.parametrize("backend", ["sqlite"], indirect=True)
+def test_a_photo_past_the_memory_budget_waits_on_disk(
+    client, valve_bundle, valve_photo, refused, monkeypatch
+):
+    def replies():
+        bodies = {"content": tiff.getvalue()}, {"files": {"image": tiff.getvalue()}}
+        return [client.post(DETECT, **body) for body in bodies]
+
+    def full_disk(**_):
+        raise OSError(errno.ENOSPC, "full")
+
+    client.post("/v1/models/valves/versions", files={"file": valve_bundle})
     Image.open(io.BytesIO(valve_photo.read())).convert("RGBA").save(tiff := io.BytesIO(), "TIFF")
     assert tiff.tell() > 2**20
-    raw = live.client.post(DETECT, content=tiff.getvalue()).json()
-    assert raw["objects"]
-    assert raw == live.client.post(DETECT, files={"image": tiff.getvalue()}).json()
+    service, (raw, form) = client.app.state.service, replies()
+    assert raw.json()["objects"] and raw.content == form.content
+    assert service.body_bytes == 0
+
+    service.body_bytes = MAX_IMAGE_BYTES  # as if other requests held it all
+    assert [reply.content for reply in replies()] == [raw.content] * 2
+    monkeypatch.setattr("tempfile.TemporaryFile", full_disk)
+    for reply in replies():
+        refused(reply, 503, "overloaded", "temporary folder")
 
 
 def test_options_reach_the_model_and_do_not_stick(detect, valve_model, valve_photo):

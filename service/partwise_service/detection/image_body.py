@@ -61,6 +61,7 @@ async def _receive(request: Request, field: str, spool_bytes: int, files: ExitSt
         image = UploadFile(cast(BinaryIO, file))
         async for piece in request.stream():
             await image.write(piece)
+        file.seek(0)
         return image
     parser = MultiPartParser(request.headers, request.stream(), max_files=4, max_fields=16)
     parser.spool_max_size = spool_bytes
