@@ -25,7 +25,9 @@ def open_database(settings: Settings) -> Database:
         if database.file is None:
             _check_privileges(database)
         migrate(database)
-        disk.allow_shrinking(database)
+        if database.file:
+            with _start_lock(database.file):
+                disk.allow_shrinking(database)
     except (sa.exc.DBAPIError, OSError) as error:
         cause = hide_secrets(str(getattr(error, "orig", error)).strip(), settings.secrets)
         raise DatabaseUnavailableError(
@@ -40,7 +42,7 @@ def migrate(database: Database) -> None:
         database.file.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
         disk.release_reserve(database)  # even a reader must create the log's index
         # Two processes that both switch to WAL would fail at once, not wait for each other.
-        with FileLock(f"{database.file}.lock"), database.engine.connect() as connection:
+        with _start_lock(database.file), database.engine.connect() as connection:
             connection.exec_driver_sql("PRAGMA journal_mode = WAL")
     known = known_revisions()
     with database.read() as connection:
@@ -64,6 +66,10 @@ def schema_revision(connection: sa.Connection) -> str | None:
     if not sa.inspect(connection).has_table("alembic_version"):
         return None
     return connection.scalar(sa.text("SELECT version_num FROM alembic_version"))
+
+
+def _start_lock(file: Path) -> FileLock:
+    return FileLock(f"{file}.lock")
 
 
 def _check_privileges(database: Database) -> None:

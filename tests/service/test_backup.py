@@ -105,7 +105,7 @@ def test_any_flipped_bit_or_missing_end_is_refused(client, database_url, quick_z
     assert client.get("/v1/datasets").json()["total"] == 2
 
 
-def test_damage_to_a_backup_with_no_checksum_is_refused(
+def test_a_backup_with_no_checksum_restores_unless_it_is_damaged(
     client, database_url, first_release, tmp_path
 ):
     settings, file, whole = Settings(database_url=database_url), tmp_path / "backup", first_release
@@ -122,6 +122,10 @@ def test_damage_to_a_backup_with_no_checksum_is_refused(
         with pytest.raises(SchemaError, match=reason):
             restore_backup(settings, file, replace=True)
     assert [each["name"] for each in client.get("/v1/datasets").json()["items"]] == ["kept"]
+
+    file.write_bytes(whole)
+    restore_backup(settings, file, replace=True)
+    assert client.get("/v1/datasets/things").json()["images"] == 8
 
 
 def test_a_damaged_photo_is_neither_served_nor_backed_up(client, database_url, tmp_path, refused):

@@ -21,9 +21,9 @@ class Detector(Scheduler):
     async def load(self, name: str, version: int | None) -> tuple[Model, Served]:
         """A version of a model. One that is loaded needs no database."""
         served = await self.resolve(name, version)
-        model = self._cache.get(served.sha256) or await asyncio.wrap_future(
-            self._loader.submit(self._cache.load, served.sha256)
-        )
+        if (model := self._cache.get(served.sha256)) is None:
+            loading = self._loader.submit(self._cache.load, served.sha256)
+            return await asyncio.wrap_future(loading), served
         return model, served
 
     async def resolve(self, name: str, version: int | None) -> Served:
