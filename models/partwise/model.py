@@ -28,7 +28,10 @@ Image = str | Path | bytes | Pixels | Picture  # a path, a file's bytes, or (H, 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
-    """Made by `partwise.train` or `partwise.load_model`. Frozen, and safe between threads."""
+    """A trained model, from `train` or `load_model`. It is frozen, and threads may share it.
+
+    Its methods take an `Image`: a path, a file's bytes, or an (H, W, 3) uint8 RGB array.
+    """
 
     classes: tuple[ObjectClass, ...]
     options: TrainOptions
@@ -56,7 +59,7 @@ class Model:
 
     @cached_property
     def nbytes(self) -> int:
-        """The size of the model's arrays."""
+        """The size of the model's arrays, in bytes."""
         return bundle.array_bytes(self)
 
     def detect(
@@ -74,6 +77,8 @@ class Model:
         length of an object in pixels, where they differ from the training photos'.
         `camera_matrix` (9 numbers, by rows) replaces the dataset's for `pose_3d`.
         `checkpoint` is called before each tile and crop: raise in it to stop, or block to pause.
+
+        Raises `ImageError`, `LimitError` or `OptionError`.
         """
         least = self.threshold if min_confidence is None else min_confidence
         if not 0 <= least <= 1:
@@ -96,7 +101,7 @@ class Model:
         )
 
     def classify(self, image: Image) -> Classification:
-        """Name a whole photo. The classes' confidences sum to 1."""
+        """Name a whole photo, with a categoriser. The classes' confidences sum to 1."""
         if not self.is_categoriser:
             raise OptionError(
                 "Only a model of kind 'categoriser' can classify; this one can detect."
@@ -136,7 +141,10 @@ class Model:
 
 
 def load_model(source: str | Path | bytes) -> Model:
-    """Open a bundle, by path or from its bytes. It need not be trusted."""
+    """Open a bundle of any format version, by path or from its bytes.
+
+    It need not be trusted: nothing in it is run, and all of it is checked. Raises `BundleError`.
+    """
     try:
         content = source if isinstance(source, bytes) else Path(source).read_bytes()
     except OSError as error:

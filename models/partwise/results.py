@@ -14,6 +14,7 @@ class Box:
 
     @property
     def xywh(self) -> tuple[float, float, float, float]:
+        """The four numbers in COCO's order."""
         return self.x, self.y, self.width, self.height
 
 
@@ -113,6 +114,8 @@ class Neighbour:
 
 @dataclass(frozen=True, slots=True)
 class ClassScore:
+    """The probability that a photo shows one class."""
+
     class_name: str
     confidence: float
 

@@ -95,7 +95,7 @@ class Photo:
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """Photos in their own order, which for video frames is the order in time."""
+    """Classes and labelled photos. Video frames are in their order in time."""
 
     classes: tuple[ObjectClass, ...]
     photos: tuple[Photo, ...]

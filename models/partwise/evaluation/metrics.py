@@ -23,7 +23,10 @@ _CONFUSION_PHOTOS = 4
 
 @dataclass(frozen=True)
 class PartScore:
-    """Errors are medians over matched objects; None where no object with the part was matched."""
+    """How often a part is labelled, and how far from its labels it is placed.
+
+    Errors are medians over matched objects; None where no object with the part was matched.
+    """
 
     name: str
     labelled: int
@@ -34,7 +37,7 @@ class PartScore:
 
 @dataclass(frozen=True)
 class ClassResult:
-    """Counts are at the threshold; AP and PCK are over all candidates."""
+    """One class's scores. Counts are at the threshold; AP and PCK are over all candidates."""
 
     name: str
     objects: int
@@ -49,6 +52,8 @@ class ClassResult:
 
 @dataclass(frozen=True)
 class PhotoResult:
+    """What went wrong in one photo, and which part was placed worst."""
+
     name: str
     missed: int
     false_alarms: int
@@ -58,6 +63,8 @@ class PhotoResult:
 
 @dataclass(frozen=True)
 class CurvePoint:
+    """Precision and recall of boxes, if the threshold were `confidence`."""
+
     confidence: float
     precision: float
     recall: float

@@ -11,7 +11,7 @@ from partwise.results import Detections
 def to_coco(
     detections: Detections, classes: Sequence[ObjectClass], image_id: int | str = 0
 ) -> list[dict[str, Any]]:
-    """One entry an object. `image_id` must be the ground truth's, and of the same type.
+    """Detections as COCO results. `image_id` must be the ground truth's, and of the same type.
 
     Scoring is by distance alone, so a part that is not seen is sent at its likeliest place. A part
     that training left out is sent as zeros, so that the others keep their positions in the list.

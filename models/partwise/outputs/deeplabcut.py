@@ -14,7 +14,7 @@ def to_deeplabcut(
     classes: Sequence[ObjectClass],
     individuals: int = 1,
 ) -> Iterator[str]:
-    """The header, then a row a result, with columns for the best `individuals` of each class.
+    """Yield DeepLabCut's CSV: a row a frame, and columns for the best `individuals` of each class.
 
     One individual of one class gives the single-animal layout; more give the multi-animal one, in
     which an object takes the columns of the one last seen nearest to it. A class with no parts

@@ -31,9 +31,10 @@ def default_target(region_type: RegionType, name: str) -> Target:
 def to_label_studio(
     result: Detections | Classification, find_target: FindTarget = default_target
 ) -> dict[str, Any]:
-    """`score` and `result`. Boxes are clipped to the image, and parts outside it are left out.
+    """A result as a Label Studio prediction, with its `score` and `result`.
 
-    The score is the weakest object's, so that sorting by it puts doubtful photos first.
+    Boxes are clipped to the image, and parts outside it are left out. The score is the weakest
+    object's, so that sorting by it puts doubtful photos first.
     """
     if isinstance(result, Classification):
         best = result.classes[0]

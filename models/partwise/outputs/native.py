@@ -16,7 +16,7 @@ def optional(value: float | None, digits: int) -> float | None:
 
 
 def to_json(detections: Detections) -> dict[str, Any]:
-    """`image`, `objects`, `truncated`, `groups` and `parts`, as the HTTP API gives them."""
+    """Detections as the HTTP API's JSON: `image`, `objects`, `truncated`, `groups` and `parts`."""
     return {
         "image": {"width": detections.width, "height": detections.height},
         "objects": [_object(found) for found in detections.objects],
@@ -48,7 +48,7 @@ def to_json(detections: Detections) -> dict[str, Any]:
 
 
 def classification_to_json(classification: Classification) -> dict[str, Any]:
-    """`image` and `classes`, and `neighbours` where the method names training photos."""
+    """A classification as the HTTP API's JSON: `image`, `classes` and any `neighbours`."""
     reply: dict[str, Any] = {
         "image": {"width": classification.width, "height": classification.height},
         "classes": [

@@ -12,7 +12,7 @@ from partwise.results import Classification, Detections, PlacedPart
 def to_roboflow(
     detections: Detections, classes: Sequence[ObjectClass], keypoint_confidence: float = 0.0
 ) -> dict[str, Any]:
-    """`image`, `truncated` and `predictions`, whose `x` and `y` are the centres of the boxes.
+    """Detections as Roboflow's reply, in which `x` and `y` are the centres of the boxes.
 
     Clients find a part by its slot, so one under `keypoint_confidence` is zeroed, never left out.
     """
@@ -44,7 +44,7 @@ def to_roboflow(
 def classification_to_roboflow(
     classification: Classification, classes: Sequence[ObjectClass]
 ) -> dict[str, Any]:
-    """`image`, every class as `predictions`, and the likeliest as `top` and `confidence`."""
+    """A classification as Roboflow's reply: all `predictions`, and the likeliest as `top`."""
     ids, best = {cls.name: index for index, cls in enumerate(classes)}, classification.classes[0]
     reply = classification_to_json(classification)
     return {

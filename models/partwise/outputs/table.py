@@ -26,7 +26,7 @@ def to_csv(
     *,
     errors: bool = False,
 ) -> Iterator[str]:
-    """The header, then each result's rows. An object with no parts has one row.
+    """Yield a CSV file with a row for each part of each object, or one if it has no parts.
 
     With `errors`, there is a last column `error`, and a result may be the reason that it failed.
     """
@@ -57,7 +57,7 @@ def to_csv(
 def classifications_to_csv(
     results: Iterable[tuple[Source, Classification]], source_column: str = "photo"
 ) -> Iterator[str]:
-    """The header, then each result's likeliest class."""
+    """Yield a CSV file with a row for each photo's likeliest class."""
     yield csv_text([(source_column, "class", "confidence")])
     for source, result in results:
         best = result.classes[0]

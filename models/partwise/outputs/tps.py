@@ -7,7 +7,7 @@ from partwise.results import Detections
 
 
 def to_tps(results: Iterable[tuple[str, Detections]]) -> Iterator[str]:
-    """A specimen for each object that has parts, from (photo name, detections) pairs."""
+    """Yield a TPS file from (photo name, detections) pairs: a specimen an object with parts."""
     ids = count()
     for name, detections in results:
         for found in detections.objects:
