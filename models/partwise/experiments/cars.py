@@ -43,7 +43,7 @@ _QUICK_SHARE = 20  # one photo in this many
 
 
 @dataclass(frozen=True, eq=False)
-class Scene:
+class CarPhoto:
     image: bytes
     cars_xywh: Floats  # (N, 4)
 
@@ -94,12 +94,12 @@ def run(figure: Figure, *, data: Path | None, seed: int, quick: bool) -> Table:
     )
 
 
-def read_scenes(labels: Path) -> list[Scene]:
+def read_scenes(labels: Path) -> list[CarPhoto]:
     """A test's photos. `load_dataset` would clip the windows that reach outside them."""
     try:
         coco = json.loads(labels.read_bytes())
         return [
-            Scene(
+            CarPhoto(
                 (labels.parent / "images" / image["file_name"]).read_bytes(),
                 np.reshape(
                     [a["bbox"] for a in coco["annotations"] if a["image_id"] == image["id"]],
@@ -113,7 +113,7 @@ def read_scenes(labels: Path) -> list[Scene]:
 
 
 def ranked_hits(
-    model: Model, scenes: Sequence[Scene], widths: tuple[int, int] | None, *, fixed_size: bool
+    model: Model, scenes: Sequence[CarPhoto], widths: tuple[int, int] | None, *, fixed_size: bool
 ) -> Bools:
     """Whether each of the model's candidates is right, from the most confident down."""
     confidences, right = [], []

@@ -21,14 +21,14 @@ from partwise.experiments.part_patches import (
     CLUTTER,
     CROP_PX,
     OBJECT_PX,
-    Patches,
+    PartPatches,
     cut_patches,
 )
 from partwise.experiments.table import Cell, Table
 from partwise.filters.fisher import Moments, fisher_projection
 from partwise.filters.shared import PairScatter, bank_outputs
 
-_FAMILIES: dict[str, Callable[[Patches, np.random.Generator], FilterBank]] = {
+_FAMILIES: dict[str, Callable[[PartPatches, np.random.Generator], FilterBank]] = {
     # Fitted to clutter, so that no test view of a part shapes them.
     "eigen": lambda patches, rng: eigenfilter_bank(patches.crops[patches.classes == CLUTTER], rng),
     "gabor": lambda *_: gabor_bank(),

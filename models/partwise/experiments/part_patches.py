@@ -1,4 +1,4 @@
-"""Patches of parts and of clutter, cut from any set with labelled parts."""
+"""PartPatches of parts and of clutter, cut from any set with labelled parts."""
 
 from dataclasses import dataclass
 
@@ -19,7 +19,7 @@ _CLUTTER_A_LABEL = 12
 
 
 @dataclass(frozen=True, eq=False)
-class Patches:
+class PartPatches:
     """Every visible part of one class of object, and clutter from the same photos."""
 
     crops: Pixels  # (S, CROP_PX, CROP_PX, 3)
@@ -27,7 +27,7 @@ class Patches:
     parts: int
 
 
-def cut_patches(dataset: Dataset, rng: np.random.Generator) -> list[Patches]:
+def cut_patches(dataset: Dataset, rng: np.random.Generator) -> list[PartPatches]:
     """One set for each class that has a part seen at least `LEAST_VIEWS` times."""
     found = [_cut_class(dataset, each.name, rng) for each in dataset.classes if each.parts]
     if usable := [patches for patches in found if patches is not None]:
@@ -38,7 +38,7 @@ def cut_patches(dataset: Dataset, rng: np.random.Generator) -> list[Patches]:
     )
 
 
-def _cut_class(dataset: Dataset, name: str, rng: np.random.Generator) -> Patches | None:
+def _cut_class(dataset: Dataset, name: str, rng: np.random.Generator) -> PartPatches | None:
     objects = [
         (photo, label)
         for photo in dataset.photos
@@ -55,7 +55,7 @@ def _cut_class(dataset: Dataset, name: str, rng: np.random.Generator) -> Patches
         clutter_xy = _clutter_points(photo, label, zoom, rng)
         crops += _crops(photo, zoom, np.concatenate([label.parts_xy[kept][seen], clutter_xy]))
         classes += [*(np.flatnonzero(seen) + 1), *[CLUTTER] * len(clutter_xy)]
-    return Patches(np.array(crops), np.array(classes), int(kept.sum()))
+    return PartPatches(np.array(crops), np.array(classes), int(kept.sum()))
 
 
 def _clutter_points(photo: Photo, label: Label, zoom: float, rng: np.random.Generator) -> Floats:
