@@ -28,7 +28,7 @@ export function verdict({ photos }, { all, weakest, error = 0, reason }) {
   const { tone, words } = GRADES.find(
     (grade) => all >= grade.all && weakest >= grade.weakest && error <= grade.error,
   );
-  const proof = `Each of ${count(photos, "photo")} was tested by a fit that had not seen it. Photos unlike these may go worse.`;
+  const proof = `The figures come from ${count(photos, "photo")}, each held out in turn. Photos unlike these may go worse.`;
   return notice(tone, h("strong", words), " ", tone !== "good" && `${reason} `, proof);
 }
 

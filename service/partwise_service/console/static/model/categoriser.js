@@ -55,7 +55,11 @@ export function categoriserReport(name, version) {
           ? table(["Class", "Photos", "Right", "Taken for"], held.classes.map(row))
           : h("p.muted", "This version's report doesn't say. Train it again to see."),
       ),
-      adviceCard([...mistakes.slice(0, MOST_ADVISED).map(advise), ...moreExamples(report)]),
+      adviceCard([
+        ...mistakes.slice(0, MOST_ADVISED).map(advise),
+        ...report.warnings,
+        ...moreExamples(report),
+      ]),
     ),
     counted && card("The photos that were named wrongly", photoGallery(name, version, wrongPhotos)),
   ];

@@ -50,7 +50,7 @@ export async function versionsPage({ name, reload }) {
     return [
       h("a.strong", { href: links.report(name, number) }, versionTitle(model, version)),
       originOf(version),
-      `${version.options.kind}, ${version.options.preset}`,
+      version.options.kind + (isCategoriser(version) ? "" : `, ${version.options.preset}`),
       `${(version.size_bytes / 1e6).toFixed(1)} MB`,
       h("span.muted", ago(version.created_at)),
       h(

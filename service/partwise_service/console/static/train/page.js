@@ -108,8 +108,8 @@ export async function trainPage({ name, item }, signal) {
         "form.card.stack",
         { onsubmit },
         field("Model name", modelName, slots.hint),
-        options.node,
         slots.warnings,
+        options.node,
         slots.action,
       ),
       material(
