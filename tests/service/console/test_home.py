@@ -1,10 +1,13 @@
 """The first page: importing, uploading a bundle, its menus, and the API's reference."""
 
 import io
+import json
 import re
 import zipfile
 
 import pytest
+from benchmarks.servers import wait_for
+from PIL import ExifTags, Image
 from playwright.sync_api import expect
 
 RAW = re.compile(r"Field required|'\w+': |GET /|/v1/|/docs|curl")
@@ -85,6 +88,53 @@ def test_an_import_stays_in_view_and_its_remarks_can_be_read_again(tab, name, qu
     tab.visit().button(f"Actions for dataset {name}").click()
     tab.button("Remarks from the import").click()
     read_remarks()
+
+
+@pytest.mark.parametrize("zipped", [True, False])
+@pytest.mark.parametrize(("answer", "classes"), [("true", ["cats", "dogs"]), ("false", [])])
+def test_folders_are_classes_only_if_the_user_says_so(
+    tab, name, scenes, tmp_path, zipped, answer, classes
+):
+    files = {"cats/1.jpg": scenes[0].read(), "dogs/2.jpg": scenes[1].read()}
+    page, address = tab.visit().page, f"/v1/datasets/{name}"
+    if zipped:
+        tab.choose_files("Choose files", archive(files))
+    else:
+        zipfile.ZipFile(io.BytesIO(archive(files)["buffer"])).extractall(tmp_path / name)
+        tab.sees("Choose files")
+        tab.drop_from_disk(tmp_path / name)
+    page.get_by_role("textbox", name="Name").fill(name)
+    tab.press("Enter")
+    tab.sees("cats, dogs", "dialog")
+    tab.button("Create").click()
+    assert tab.server.client.get(address).status_code == 404
+    page.get_by_label("Are these folders classes?").select_option(answer)
+    tab.button("Create").click()
+    wait_for(lambda: tab.server.client.get(address).json().get("images") == 2)
+    dataset = tab.server.client.get(address).json()
+    assert [kind["name"] for kind in dataset["classes"]] == classes
+    assert (dataset["images"], dataset["labelled_images"]) == (2, len(classes))
+
+
+def test_the_console_asks_which_pixels_the_labels_of_a_turned_photo_refer_to(tab, name):
+    (exif := Image.Exif())[ExifTags.Base.Orientation] = 6
+    Image.new("RGB", (100, 80)).save(photo := io.BytesIO(), "JPEG", exif=exif)
+    labels = {
+        "images": [{"id": 1, "file_name": "a.jpg", "width": 100, "height": 80}],
+        "categories": [{"id": 1, "name": "mug"}],
+        "annotations": [{"id": 1, "image_id": 1, "category_id": 1, "bbox": [10, 20, 30, 40]}],
+    }
+    files = {"a.jpg": photo.getvalue(), "labels.json": json.dumps(labels)}
+    tab.visit().choose_files("Choose files", archive(files))
+    tab.page.get_by_role("textbox", name="Name").fill(name)
+    tab.press("Enter")
+    tab.sees("Set what the labels refer to, above.", "dialog [role=alert]")
+    tab.page.get_by_label("The labels refer to").select_option("stored")
+    tab.button("Create").click()
+    [stored] = wait_for(
+        lambda: tab.server.client.get(f"/v1/datasets/{name}/photos").json().get("items")
+    )
+    assert list(stored["labels"][0]["box"].values()) == [20, 10, 40, 30]
 
 
 def test_refusals_are_worded_for_people(tab, blank, scenes, quick_bundles):

@@ -49,6 +49,9 @@ def test_the_report_and_the_comparison_say_what_is_covered(tab, name, valve_mode
     [own] = valve_model.report.details["classes"]
     show(tab, name, valve_model)
     expect(row(tab, "valve").nth(2)).to_have_text("{} to {} px".format(*own["size_px"]))
+    scanned = {"object_size_px": {"valve": [80.4, 199.6]}, "turning_classes": ["valve"]}
+    show(tab, name, with_report(valve_model, scanned))
+    expect(row(tab, "valve")).to_have_text(["valve", "Every quarter turn", "80 to 200 px"])
     for angles, mirrored, texts in [
         ([-25, 25], False, ["-25° to 25°", "80 to 200 px", "No"]),
         ([-180, 180], True, ["Any angle", "80 to 200 px", "Yes"]),
