@@ -1,4 +1,4 @@
-"""PartPatches of parts and of clutter, cut from any set with labelled parts."""
+"""Patches of parts and of clutter, cut from any set with labelled parts."""
 
 from dataclasses import dataclass
 

@@ -178,7 +178,7 @@ def test_experiment_splits_each_class_in_half(folder, tmp_path):
 
 
 def test_default_names_real_photos(shared):
-    whole = partwise.load_dataset(shared / "data" / "caltech101_20")
+    whole = partwise.load_dataset(shared / "data" / "caltech101_20", folders_as_classes=True)
     first, last = (
         [photo for photo in whole.photos if photo.name.endswith(tuple(f"{n:04}.jpg" for n in run))]
         for run in (range(1, 6), (29, 30))
