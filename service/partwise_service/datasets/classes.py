@@ -117,20 +117,19 @@ def _rename_labels(
             new for label in photo.labels if (new := _renamed_label(label, renamings, dropped))
         ]
         if labels != photo.labels:
-            # Only the user's word makes a photo an example of clutter.
-            renamed[photo.id] = labels or None
+            renamed[photo.id] = labels
     if dropped and not may_drop:
-        counts = ", ".join(
-            f"{count} of {what}" for what, count in dropped.most_common(_MOST_LISTED)
-        )
-        if others := dropped.total() - sum(count for _, count in dropped.most_common(_MOST_LISTED)):
+        listed = dict(dropped.most_common(_MOST_LISTED))
+        counts = ", ".join(f"{count} of {what}" for what, count in listed.items())
+        if others := dropped.total() - sum(listed.values()):
             counts += f", and {others} more"
         raise ConflictError(
             f"This would delete labels: {counts}. To rename, give 'renamed_from' or "
             "'renamed_parts'; to delete them, set 'drop_labels'."
         )
     for photo_id, labels in renamed.items():
-        store.write_labels(connection, photo_id, labels)
+        # Not "empty": only the user's word makes a photo an example of clutter.
+        store.write_labels(connection, photo_id, labels or None)
 
 
 def _renamed_label(
