@@ -375,6 +375,8 @@ def test_tps_curves_are_parts_only_if_all_are_alike():
     "files",
     [
         {"a.tps": "LM=2\n1.5 2.25\n8.5 6\nID=p"},
+        {"a.tps": "LM=2\n1 2\n3 1\nID=p"},
+        {"a.tps": "LM=2\n24.5 3\n3 12.5\nID=p\nSCALE=0.12"},
         {"a.tps": "LM=2\n0.21 -0.1\n-0.2 0.3\nID=p"},
         {"a.json": coco_of({"bbox": [0.4, 0.4, 0.2, 0.2]})},
         {"a.csv": "bodyparts,a,a,b,b\ncoords,x,y,x,y\np.jpg,0.5,0.25,0.75,0.5"},

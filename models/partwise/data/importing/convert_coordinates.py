@@ -20,8 +20,8 @@ Coordinates = Literal["upright", "stored"]
 Size = tuple[int, int]
 
 _OVERSHOOT = 1.05  # labels still fit a size that they pass by this much
-# Labels that keep this near the origin, as a share of the photo's sides, aren't in pixels.
-_TINY_CORNER, _TINY_CORNER_PX = 0.1, 5
+# Labels that keep this near the origin, as a share of the photo's sides or in all, aren't pixels.
+_TINY_CORNER, _TINY_CORNER_PX = 0.15, 5
 _HOW_TO_CHOOSE = (
     "Set the option 'coordinates' to 'upright' if the labels were drawn on the photo as a browser "
     "shows it, or to 'stored' if they were drawn on its stored pixels."
@@ -68,18 +68,19 @@ def convert_labels(
 def looks_calibrated(record: ImageRecord, picture: Picture, may_be_calibrated: bool) -> bool:
     """Whether numbers that should be pixels seem to be millimetres, or fractions of the photo.
 
-    A tool that has no scale of its own is believed unless they span only a few pixels.
+    They do if they span a few pixels and have decimals. From a tool with a scale of its own, it is
+    enough that they span a few pixels, or have decimals and keep to a corner.
     """
-    if record.units == "fractions":
-        return False
-    width, height = record.size or (picture.width, picture.height)
-    limit = _TINY_CORNER * min(width, height)
-    limit = limit if may_be_calibrated else min(limit, _TINY_CORNER_PX)
+    size = record.size or (picture.width, picture.height)
     first = record.labels[0]
-    if max(first.box_xyxy or first.parts[:, :2].flat, default=limit) >= limit:  # as nearly always
+    start = first.box_xyxy or first.parts[:1, :2].ravel().tolist()
+    if record.units == "fractions" or max(start, default=0) >= _TINY_CORNER * max(size):
+        return False  # as nearly always, and without the work below
+    xy = np.abs(_positions(record))
+    if not len(xy) or (xy >= np.multiply(_TINY_CORNER, size)).any():
         return False
-    xy = _positions(record)
-    return bool(np.abs(xy).max(initial=0) < limit and (xy % 1).any())
+    signs = xy.max() < _TINY_CORNER_PX, (xy % 1).any()
+    return any(signs) if may_be_calibrated else all(signs)
 
 
 def _choose_frame(

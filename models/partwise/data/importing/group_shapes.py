@@ -16,7 +16,7 @@ from partwise.data.warning_log import WarningLog
 
 _MARGIN = 0.1  # a part clicked just outside its box still belongs to it; a share of each side
 # How far a box and a polygon's own box must overlap, as IoU, to be two outlines of one object.
-_MIN_IOU_IF_RELATED, _MIN_IOU = 0.5, 0.7
+_MIN_IOU_IF_RELATED, _MIN_IOU = 0.35, 0.7
 _SHAPE_WORD = re.compile(r"b?box|rect(angle)?|outline|contour|mask|poly(gon)?|seg(mentation)?")
 
 

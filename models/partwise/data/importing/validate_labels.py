@@ -95,7 +95,7 @@ def clean_label(label: Label, name: str, width: int, height: int, log: WarningLo
     visibility = np.array(label.visibility, dtype=np.int8)
     labelled = visibility != Visibility.UNLABELLED
     xy = np.where(labelled[:, None], np.reshape(label.parts_xy, (-1, 2)), 0.0).astype(np.float64)
-    if not (np.abs(np.append(xy, label.box_xywh)) <= MAX_COORDINATE).all():
+    if not all(abs(value) <= MAX_COORDINATE for value in (*xy.ravel().tolist(), *label.box_xywh)):
         raise LabelError(f"In '{name}', a label has a position that is no pixel. Correct it.")
     outside = (xy.min(axis=1) < 0) | (xy[:, 0] > width) | (xy[:, 1] > height)
     x, y, w, h = map(float, label.box_xywh)

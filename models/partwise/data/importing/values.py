@@ -4,9 +4,9 @@ import math
 import re
 import reprlib
 import unicodedata
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext, suppress
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import chardet
@@ -34,25 +34,48 @@ _ENCODINGS = (
 _BETWEEN_NUMBERS = re.compile(r"\s*;\s*|,?\s+")
 
 
-@contextmanager
-def reading(place: str) -> Iterator[None]:
-    """Report a missing field or a value of the wrong kind as a LabelError at `place`.
+@dataclass(slots=True)
+class _Place:
+    """A context manager as a class, which is several times as quick for each line of a file."""
+
+    name: str
+    on_error: Callable[[LabelError | ImageError], None] | None = None
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _type: object, error: BaseException | None, _trace: object) -> bool:
+        if error is None:
+            return False
+        placed = _with_place(error, self.name) if self.name else error
+        if placed is not error:
+            placed.__cause__ = error
+        if self.on_error and isinstance(placed, LabelError | ImageError):
+            self.on_error(placed)
+            return True
+        raise placed
+
+
+def _with_place(error: BaseException, place: str) -> BaseException:
+    if isinstance(error, LabelError | LimitError):
+        return type(error)(f"{place}{':' if error.__cause__ is None else ','} {error}")
+    if isinstance(error, KeyError):
+        return LabelError(f"{place}: the field {error} is missing. Add it.")
+    if isinstance(error, ValueError | TypeError | AttributeError | IndexError | OverflowError):
+        return LabelError(
+            f"{place}: this is not laid out as the format requires ({error}). Export it again."
+        )
+    if isinstance(error, RecursionError):
+        return LimitError(f"{place}: it is nested too deeply to be a label file.")
+    return error
+
+
+def reading(place: str) -> AbstractContextManager[None]:
+    """Report a missing field or a value of the wrong type as a LabelError at `place`.
 
     Nested uses add up, as in "'labels.json', annotation 12: …".
     """
-    try:
-        yield
-    except (LabelError, LimitError) as error:
-        within = getattr(error, "__cause__", None) is not None
-        raise type(error)(f"{place}{',' if within else ':'} {error}") from error
-    except KeyError as error:
-        raise LabelError(f"{place}: the field {error} is missing. Add it.") from error
-    except (ValueError, TypeError, AttributeError, IndexError, OverflowError) as error:
-        raise LabelError(
-            f"{place}: this is not laid out as the format requires ({error}). Export it again."
-        ) from error
-    except RecursionError as error:
-        raise LimitError(f"{place}: it is nested too deeply to be a label file.") from error
+    return _Place(place)
 
 
 class Faults:
@@ -72,16 +95,14 @@ class Faults:
         if self._errors and raised is None:
             self._raise()
 
-    @contextmanager
-    def at(self, place: str = "") -> Iterator[None]:
+    def at(self, place: str = "") -> AbstractContextManager[None]:
         """Like `reading`, but an error ends only this block. Without `place`, it stays as it is."""
-        try:
-            with reading(place) if place else nullcontext():
-                yield
-        except (LabelError, ImageError) as error:
-            self._errors.append(error)
-            if len(self._errors) >= self._limit:
-                self._raise("There may be more.")
+        return _Place(place, self._add)
+
+    def _add(self, error: LabelError | ImageError) -> None:
+        self._errors.append(error)
+        if len(self._errors) >= self._limit:
+            self._raise("There may be more.")
 
     def _raise(self, *more: str) -> None:
         first = self._errors[0]
@@ -118,18 +139,26 @@ def numbers(values: Sequence[Any], count: int, what: str) -> list[float]:
 
 def numbers_in(line: str) -> list[float]:
     """The numbers of a line, between which stand spaces, semicolons or else commas."""
-    with suppress(ValueError):
-        if math.isfinite(sum(found := list(map(float, line.split())))):
-            return found
-    return list(map(number, _cells_in(line)))
+    return _plain_numbers(line) or list(map(number, _cells_in(line)))
 
 
 def point_in(line: str) -> tuple[float, float] | None:
     """The x and y on a line, or None for a missing point, such as "NA NA"."""
+    if len(found := _plain_numbers(line)) == 2:
+        return found[0], found[1]
     if is_blank(*(cells := _cells_in(line))):
         return None
     x, y = numbers(cells, 2, "a point")
     return x, y
+
+
+def _plain_numbers(line: str) -> list[float]:
+    """The usual case, quickly: finite numbers between spaces. Nothing for any other line."""
+    try:
+        found = list(map(float, line.split()))
+    except ValueError:
+        return []
+    return found if math.isfinite(sum(found)) else []
 
 
 def _cells_in(line: str) -> list[str]:
@@ -156,7 +185,8 @@ def path_of(value: Any) -> str:
 
 def name_of(value: Any) -> str:
     """The name of a class or part, with one form of each accent and one kind of space."""
-    return unicodedata.normalize("NFC", " ".join(path_of(value).split()))
+    name = " ".join(path_of(value).split())
+    return name if name.isascii() else unicodedata.normalize("NFC", name)
 
 
 def keyword_of(value: Any) -> str:
