@@ -105,7 +105,7 @@ class Dataset:
     def __repr__(self) -> str:
         """A summary: a notebook would otherwise print every label."""
         return (
-            f"Dataset(classes={[kind.name for kind in self.classes]}, photos={len(self.photos)}, "
+            f"Dataset(classes={[cls.name for cls in self.classes]}, photos={len(self.photos)}, "
             f"training_photos={len(self.training_photos)}, warnings={len(self.warnings)})"
         )
 

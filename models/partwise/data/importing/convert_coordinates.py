@@ -7,7 +7,7 @@ import numpy as np
 from partwise.arrays import Floats
 from partwise.data.dataset import Label
 from partwise.data.images import Picture
-from partwise.data.importing.records import ImageRecord, corners_of
+from partwise.data.importing.records import ImageRecord
 from partwise.data.importing.unify_names import ClassIndex
 from partwise.data.importing.validate_labels import NO_BOX
 from partwise.data.orientation import swaps_sides, turn_points
@@ -58,7 +58,8 @@ def convert_labels(
         parts_xy[places], visibility[places] = to_upright(raw.parts[:, :2]), raw.parts[:, 2]
         box = NO_BOX
         if raw.box_xyxy:
-            left, top, right, bottom = corners_of(to_upright(np.reshape(raw.box_xyxy, (2, 2))))
+            xs, ys = to_upright(np.array(raw.box_xyxy).reshape(2, 2)).T.tolist()
+            left, top, right, bottom = min(xs), min(ys), max(xs), max(ys)
             # Rounding takes off what going to corners and back has added.
             box = round(left, 6), round(top, 6), round(right - left, 6), round(bottom - top, 6)
         labels.append(Label(cls.name, box, parts_xy.round(6), visibility, raw.ignored))

@@ -30,7 +30,9 @@ def interpret_parts(label_files: Sequence[LabelFile], log: WarningLog) -> None:
 def _labels_with_parts(label_files: Sequence[LabelFile]) -> Iterator[Found]:
     for parsed in label_files:
         for record in parsed.records:
-            yield from ((parsed.file, record, raw) for raw in record.labels if raw.part_names)
+            for raw in record.labels:
+                if raw.part_names:
+                    yield parsed.file, record, raw
 
 
 def _place(file: str, record: ImageRecord) -> str:
@@ -46,9 +48,9 @@ def _read_flags(label_files: Sequence[LabelFile], log: WarningLog) -> None:
     """COCO's 0, 1 and 2 is also written as 0 and 1 for "visible", and as a model's confidence."""
     flags: dict[str, set[float]] = defaultdict(set)
     for file, _, raw in _labels_with_parts(label_files):
-        flags[file].update(raw.parts[:, 2].tolist())
-        if not flags[file] <= {0, 1, 2}:
-            flags[file] = {_MIN_CONFIDENCE}  # stands for them all, which would fill the memory
+        # One value stands for all confidences, which would fill the memory.
+        written = set(raw.parts[:, 2].tolist())
+        flags[file] |= written if written <= {0, 1, 2} else {_MIN_CONFIDENCE}
     has_visible = any(Visibility.VISIBLE in found for found in flags.values())
     for file, _, raw in _labels_with_parts(label_files):
         if _MIN_CONFIDENCE in flags[file]:

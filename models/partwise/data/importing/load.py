@@ -20,41 +20,29 @@ from partwise.data.files import (
 from partwise.data.importing.audit_labels import audit_labels
 from partwise.data.importing.build_photos import build_photos
 from partwise.data.importing.convert_coordinates import Coordinates
+from partwise.data.importing.explain_unread import (
+    ARCHIVE_SUFFIXES,
+    check_without_labels,
+    warn_of_unread,
+)
 from partwise.data.importing.formats import class_folders, geometry
 from partwise.data.importing.interpret_parts import interpret_parts
 from partwise.data.importing.match_photos import match_photos
 from partwise.data.importing.prune_classes import prune_classes
-from partwise.data.importing.read_files import FORMAT_NAMES, LABEL_SUFFIXES, read_files
+from partwise.data.importing.read_files import read_files
 from partwise.data.importing.records import ReadFiles
 from partwise.data.importing.resolve_paths import PathResolver
 from partwise.data.importing.unify_names import unify_names
-from partwise.data.warning_log import WarningLog, listed
-from partwise.errors import (
-    ArchiveError,
-    FoldersUnconfirmedError,
-    LabelError,
-    LimitError,
-    OptionError,
-)
-from partwise.limits import MAX_CLASSES, MAX_IMAGE_BYTES, MAX_PHOTOS
+from partwise.data.warning_log import WarningLog
+from partwise.errors import ArchiveError, LabelError, LimitError, OptionError
+from partwise.limits import MAX_IMAGE_BYTES, MAX_PHOTOS
 
-_ARCHIVE_SUFFIXES = (".zip", ".7z", ".rar", ".tar", ".tgz", ".gz", ".bz2", ".xz", ".zst")
 # What Ultralytics and DeepLabCut write into a project: predictions, plots and old copies of labels.
 _GENERATED = re.compile(
     r"(?:(?!images/|labels/)[^/]+/)*"
     r"(?:runs/(?:detect|pose|segment|obb|train|val)/|labeled-data/[^/]+_labeled/"
     r"|(?:training-datasets|dlc-models[^/]*|evaluation-results[^/]*)/iteration-)"
 )
-# Label files that aren't read, and what to give in their place.
-_UNREAD_FORMATS = {
-    r"collecteddata[^/]*\.h5": "save DeepLabCut's labels as CSV too, as its labelling tool does",
-    r"\.(h5|hdf5|slp|nwb|mat|pkl|pickle|npy|npz|tfrecords?|parquet|jsonl|ndjson|pts|nts)": (
-        "export the labels as COCO, or in another format that is read"
-    ),
-    r"\.(xlsx?|ods)": "save the table as CSV",
-    r"\.roi|roiset[^/]*\.zip": "save ImageJ's points as XY coordinates, or as a Results table",
-}
-_PROSE = re.compile(r"(?:.*/)?(?:(?:readme|licen[cs]e|copying)[^/]*|[^/]*\.(?:md|rst|pdf))", re.I)
 
 Source = str | PathLike[str] | BinaryIO | bytes
 
@@ -87,7 +75,7 @@ def load_dataset(
     files, resolver, found = _read_labels(files, chosen, log)
     own_export = any(parsed.own_export for parsed in found.label_files)
     if not found.lists_photos and not own_export:
-        _check_without_labels(files, found.unknown, folders_as_classes, chosen, log)
+        check_without_labels(files, found.unknown, folders_as_classes, chosen, log)
     interpret_parts(found.label_files, log)
     class_index = unify_names(found.label_files, log)
     matches = match_photos(files, found, resolver, log, listed_only=chosen is not None)
@@ -95,11 +83,7 @@ def load_dataset(
         raise LimitError(f"There are {len(matches):,} photos; the limit is {MAX_PHOTOS:,}.")
     for path in files.keys() & {matched.path for matched in matches}:
         files[path].check_size(MAX_IMAGE_BYTES)
-    for name in found.unknown:
-        if _advice_on(name) and "collecteddata" in name.lower() and f"{name[:-3]}.csv" not in files:
-            log.add(f"Labels were passed over; {_advice_on(name)}", name)
-        else:
-            log.add("Files that are neither photos nor labels were passed over", name)
+    warn_of_unread(files, found.unknown, log)
 
     dataset = Dataset(class_index.classes, build_photos(matches, class_index, coordinates, log))
     if folders_as_classes and not found.lists_photos:
@@ -142,7 +126,7 @@ def _list(source: Source) -> tuple[Files, str | None]:
     if not path.is_file():
         raise ArchiveError(f"There is no folder, zip or label file at '{path}'. Check the path.")
     file = File(path.name, 0, path)
-    if suffix_of(file.name) in _ARCHIVE_SUFFIXES or file.read(4) == b"PK\3\4":
+    if suffix_of(file.name) in ARCHIVE_SUFFIXES or file.read(4) == b"PK\3\4":
         return list_zip(path), None
     if file.is_photo:
         raise LabelError(f"'{path}' is a photo. Give the folder or zip of photos and their labels.")
@@ -163,58 +147,3 @@ def _read_labels(
     for folder in generated.values() if candidates is by_hand and not chosen else ():
         log.add("Folders that a training tool wrote were passed over", folder.rpartition("/")[0])
     return candidates, resolver, found
-
-
-def _check_without_labels(
-    files: Files,
-    unknown: list[str],
-    folders_wanted: bool | None,
-    chosen: str | None,
-    log: WarningLog,
-) -> None:
-    """Refuse unless it is clear that the photos are unlabelled, or labelled by their folders."""
-    photos = [name for name, file in files.items() if file.is_photo]
-    folders = () if chosen else tuple(dict.fromkeys(class_folders.classes_of(photos).values()))
-    if not (folders and folders_wanted):
-        _refuse_unread_labels(files, photos, unknown, chosen, log)
-    photos_alone = all(file.is_photo or _PROSE.fullmatch(name) for name, file in files.items())
-    if folders and folders_wanted is None and photos_alone:
-        raise FoldersUnconfirmedError(
-            f"There is no label file, and the photos lie in folders: {listed(folders)}. Set the "
-            "option 'folders_as_classes' to true if each folder is a class, or to false to import "
-            "the photos unlabelled.",
-            folders[:MAX_CLASSES],
-        )
-    for folder in () if folders_wanted else folders:
-        log.add("Folders are not classes unless you set the option 'folders_as_classes'", folder)
-
-
-def _refuse_unread_labels(
-    files: Files, photos: list[str], unknown: list[str], chosen: str | None, log: WarningLog
-) -> None:
-    if unread := [name for name in unknown if _advice_on(name)]:
-        raise LabelError(
-            f"Found no labels in a format that is read. Instead of {listed(unread)}, "
-            f"{_advice_on(unread[0])}. To import the photos alone, leave those files out."
-        )
-    packed = [name for name in unknown if suffix_of(name) in _ARCHIVE_SUFFIXES]
-    if packed and not photos:
-        raise ArchiveError(
-            f"Found no photos, and archives inside a zip or folder are not opened: {listed(packed)}"
-            ". Unpack them, and put the photos and their labels together."
-        )
-    if chosen or not photos or any(suffix_of(name) in LABEL_SUFFIXES for name in unknown):
-        names = [chosen] if chosen else sorted(files, key=lambda name: files[name].is_photo)
-        message = (
-            f"Found no labelled photos. Files found: {listed(names) or 'none'}. "
-            f"Give photos with labels in one of these formats: {FORMAT_NAMES}; or one folder of "
-            "photos for each class, with the option 'folders_as_classes'; or photos alone."
-        )
-        if chosen:
-            message += " If that file holds a project's settings, give the project's folder."
-        raise LabelError(" ".join([message, *log.lines()]))
-
-
-def _advice_on(name: str) -> str | None:
-    fitting = (fix for end, fix in _UNREAD_FORMATS.items() if re.search(f"(?:{end})$", name, re.I))
-    return next(fitting, None)

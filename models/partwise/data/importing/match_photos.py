@@ -144,12 +144,10 @@ def _assign_splits(
     guessed: dict[str, None] = {}  # the files and folders whose names made photos test photos
     has_training = False
     for path, matched in matches.items():
-        declared = {mention.record.split for mention in matched.mentions} | found.splits.get(
-            path, set()
-        )
-        named = {mention.split: mention.source.file for mention in matched.mentions} | in_lists[
-            path
-        ]
+        declared = {mention.record.split for mention in matched.mentions}
+        declared.update(found.splits.get(path, ()))
+        named = {mention.split: mention.source.file for mention in matched.mentions}
+        named.update(in_lists.get(path, {}))
         named.pop(None, None)
         sources = named or {split_of_folders(path): path}
         splits = {split for split in (declared - {None} or sources) if split}

@@ -100,5 +100,5 @@ def names_of_own_photo(file: str, written: str) -> tuple[str, ...]:
 
 def corners_of(xy: Floats) -> Corners:
     """The tight box of (N, 2) points."""
-    (left, top), (right, bottom) = xy.min(axis=0).tolist(), xy.max(axis=0).tolist()
-    return left, top, right, bottom
+    xs, ys = xy.T.tolist()  # for a few points, several times as quick as NumPy
+    return min(xs), min(ys), max(xs), max(ys)

@@ -10,6 +10,7 @@ import numpy as np
 
 from partwise.arrays import Floats
 from partwise.data.dataset import Label, ObjectClass, Visibility
+from partwise.data.importing.records import corners_of
 from partwise.data.warning_log import WarningLog, listed
 from partwise.errors import LabelError, LimitError
 from partwise.limits import (
@@ -121,7 +122,7 @@ def clean_label(label: Label, name: str, width: int, height: int, log: WarningLo
 
 
 def _box_around(parts_xy: Floats, photo_side: int) -> Box:
-    (left, top), (right, bottom) = parts_xy.min(axis=0).tolist(), parts_xy.max(axis=0).tolist()
+    left, top, right, bottom = corners_of(parts_xy)
     width, height = right - left, bottom - top
     pad = _PADDING * max(width, height) or _LONE_PART_PADDING * photo_side
     return left - pad, top - pad, width + 2 * pad, height + 2 * pad

@@ -65,17 +65,16 @@ def is_photo_entry(entry: Any) -> bool:
 
 def read_json(document: Json | list[Json], file: str, log: WarningLog) -> LabelFile:
     """A project, or its photos by id or as a list."""
-    project = (
-        document if isinstance(document, dict) else {"_via_img_metadata": dict(enumerate(document))}
-    )
+    if isinstance(document, list):
+        document = {str(index): entry for index, entry in enumerate(document)}
     # A drop-down list stores its options' ids, and only the project says what a number stands for.
     options = {
         (key.strip().lower(), option): text
-        for key, attribute in project.get("_via_attributes", {}).get("region", {}).items()
+        for key, attribute in document.get("_via_attributes", {}).get("region", {}).items()
         for option, text in attribute.get("options", {}).items()
         if option.isdecimal() and str(text).strip()
     }
-    entries = project.get("_via_img_metadata", project)
+    entries = document.get("_via_img_metadata", document)
     photos: dict[str, _Photo] = {}
     with Faults() as faults:
         for index, key in enumerate(list(entries), 1):

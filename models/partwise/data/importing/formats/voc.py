@@ -55,7 +55,7 @@ def _outline(element: Element) -> Floats:
 
 
 def _box(element: Element) -> Corners:
-    left, top, right, bottom = (
-        number(_text(element, f"bndbox/{side}")) for side in ("xmin", "ymin", "xmax", "ymax")
-    )
+    if (box := element.find("bndbox")) is None:
+        raise KeyError("bndbox")
+    left, top, right, bottom = (number(_text(box, s)) for s in ("xmin", "ymin", "xmax", "ymax"))
     return left, top, right, bottom
