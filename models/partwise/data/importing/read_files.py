@@ -163,7 +163,8 @@ class _FileReader:
     def _read_json(self, text: str, file: File) -> bool:
         try:
             if not _ARRAY_START.match(text):
-                return self._read_document(json.loads(text), file)
+                parse = via.parse if '"region_attributes"' in text else json.loads
+                return self._read_document(parse(text), file)
             rest = _array_items(text)
             items = chain([first := next(rest)], rest)
             if via.is_photo_entry(first):

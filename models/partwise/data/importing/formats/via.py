@@ -63,6 +63,18 @@ def is_photo_entry(entry: Any) -> bool:
     return isinstance(entry, dict) and "filename" in entry and "regions" in entry
 
 
+def parse(text: str) -> Any:
+    """`json.loads`, with one copy of each set of attributes, to save memory."""
+    copies: dict[str, Any] = {}
+
+    def share(found: Json) -> Json:
+        if attributes := found.get("region_attributes"):
+            found["region_attributes"] = copies.setdefault(repr(attributes), attributes)
+        return found
+
+    return json.loads(text, object_hook=share)
+
+
 def read_json(document: Json | list[Json], file: str, log: WarningLog) -> LabelFile:
     """A project, or its photos by id or as a list."""
     if isinstance(document, list):
