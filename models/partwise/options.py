@@ -43,6 +43,23 @@ class TrainOptions:
 
     preset: Preset = _option("fast", "`accurate` trains and detects more slowly.", _DETECTORS)
     kind: Kind = _option("parts", "The kind of recogniser.")
+    angles: Literal["auto", "any", "labelled"] = _option(
+        "auto",
+        "The angles at which objects are found. `auto` learns all, unless held-out photos show that"
+        " this costs accuracy; `labelled` goes as far as the labels lean.",
+        _PARTS,
+    )
+    sizes: Literal["labelled", "any"] = _option(
+        "labelled",
+        "The sizes that are searched for: the labels', or any from 10 pixels to the whole photo.",
+        _PARTS,
+    )
+    mirror: Literal["auto", "yes", "no"] = _option(
+        "auto",
+        "Whether a mirror image is the same class. `auto` says so if the labels face both ways, or"
+        " pair left and right parts on a symmetric shape.",
+        _PARTS,
+    )
     basis: tuple[BasisName, ...] = _option(
         ("backbone",), "The image features: one name or several. Only `backbone` needs a download."
     )

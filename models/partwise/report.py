@@ -35,12 +35,14 @@ def assess(
         matches = found.match(photo.labels)
         right += found.objects.scores[matches >= 0].tolist()
         wrong += found.objects.scores[matches == FALSE].tolist()
-    calibration = fit_calibration(np.array(right), np.array(wrong))
+    calibration = fit_calibration(np.array(right + trained.hard_scores), np.array(wrong))
     objects = sum(not label.ignored for photo, _ in trained.held_out for label in photo.labels)
     threshold = _threshold(np.array([calibration.probability(s) for s in right + wrong]), objects)
     calibrated = [(photo, build_reply(found, calibration)) for photo, found in trained.held_out]
     held_out = evaluate(calibrated, classes, threshold)
-    warnings = _warnings(held_out, every_photo=len(calibrated) == training_photos)
+    warnings = trained.warnings + _warnings(
+        held_out, every_photo=len(calibrated) == training_photos
+    )
     return calibration, QualityReport(
         threshold, training_photos, held_out, warnings, trained.details
     )

@@ -3,8 +3,51 @@
 import re
 from typing import Any
 
+import numpy as np
+
 Node = dict[str, Any]  # a stored dataclass: its fields, with arrays in place, and "$type"
 
+_SEARCH_SETTINGS = {
+    "min_peak": 0.04,
+    "strong_peak": 0.15,
+    "weak_peaks": 3,
+    "leading_groups": 8,
+    "scale_reach": 1.7,
+    "group_weight": 0.2,
+    "duplicate_distance": 0.3,
+    "support_radius": 0.2,
+}
+_DECODING = {
+    "peak_spread": 0.04,
+    "body_spread": 0.06,
+    "voters": 96,
+    "voter_spread": 0.4,
+    "ownership": 0.0,
+    "windows": [8.0, 30.0, 30.0],
+}
+_SCORING = {
+    "search_cap": 2.0,
+    "first_look_cap": 1.4,
+    "learned_part_weight": 0.3,
+    "always_looked_at": 3,
+    "rival_share": 0.35,
+}
+_SUPPRESSION = {
+    "part_distance": 0.18,
+    "centre_distance": 0.35,
+    "landmark_distance": 0.13,
+    "candidate_iou": 0.6,
+    "iou": 0.45,
+    "containment": 0.8,
+}
+# Poses had no confidence, and moved the parts whenever they fitted them.
+_POSE_CALIBRATION = {
+    "slope": 1.0,
+    "intercept": 0.0,
+    "spread": 0.0,
+    "min_confidence": 0.0,
+    "max_reprojection": 0.05,
+}
 _BOX_DECODER = {
     "voting_iou": 0.5,
     "peaks_per_window": 3,
@@ -32,10 +75,23 @@ def _update(node: Node) -> None:
         # The parts recogniser
         case {"$type": "parts_recogniser"}:
             _rename(node, finders="detectors")
+            node["pyramid"] = {"level_ratio": 2.3, "shared_ratio": 1.35, "max_pixels": 1e9}
+            node |= {"rival_iou": 0.7, "runner_up_share": 0.3}
         case {"$type": "finder"}:
-            _rename(node, kind="object_class", layout="shape")
+            _update_detector(node)
+        case {"$type": "layout", "labelled": _}:
+            node["any_angle"] = node.pop("quarter_turns") or node["turns"]
+            _rename(node, turns="aligned")
+        case {"$type": "search", "stage": _}:
+            node["settings"] = _SEARCH_SETTINGS
+        case {"$type": "group_model"}:
+            _rename(node, turns="any_angle")
+            node["association"] = {"partners": 3}
+        case {"$type": "stage"}:
+            node["vote_step"] = 2
         case {"$type": "second_look"}:
             _rename(node, doubt="vote_covariance")
+            node["decoding"] = _DECODING | {"peak_error": node.pop("peak_error")}
 
         # The sliding window and the Hough forest
         case {"$type": "search", "window": window}:
@@ -72,6 +128,24 @@ def _update(node: Node) -> None:
                 "leaves": 24,
                 "position_weight": 1.5,
             }
+
+
+def _update_detector(node: Node) -> None:
+    _rename(node, kind="object_class", layout="shape")
+    looks, curve = node.pop("looks"), node.pop("part_calibration")
+    node["scoring"] = _SCORING | {
+        "settled": 0.15 if looks > 1 else 0.22,
+        "repeats": max(looks - 1, 1),
+    }
+    node["suppression"] = _SUPPRESSION
+    node["pose_calibration"] = _POSE_CALIBRATION
+    # A part's score was the mean of two of today's cues: its peak and its voted visibility.
+    score, ones = np.array([0.5, 0, 0, 0.5, 0, 0]), np.ones(len(node["object_class"]["parts"]))
+    node["part_visibility"] = {"weights": score, "intercepts": -node.pop("seen_score") * ones}
+    node["part_confidence"] = {
+        "weights": curve["slope"] * score,
+        "intercepts": curve["intercept"] * ones,
+    }
 
 
 def _rename(node: Node, **new_names: str) -> None:

@@ -4,8 +4,10 @@ Results have the precision of their first argument, so float32 feature maps stay
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from partwise.arrays import Floats, Ints
 
@@ -22,8 +24,11 @@ def as_floats(X: Floats) -> Floats:
 
 
 def in_blocks(
-    function: Callable[[Floats], Floats], X: Floats, width: int, fewest_rows: int = 64
-) -> Floats:
+    function: Callable[[NDArray[Any]], NDArray[Any]],
+    X: NDArray[Any],
+    width: int,
+    fewest_rows: int = 64,
+) -> NDArray[Any]:
     """`function(X)` by blocks of rows, for a function that needs `width` numbers a row."""
     rows = max(fewest_rows, _BLOCK_NUMBERS // max(width, 1))
     if len(X) <= rows:

@@ -131,7 +131,7 @@ def trial(views: Views, method: Method, seed: int) -> tuple[Outcome, Outcome]:
         return views.points[(training != test) & views.seen[:, parts].all(axis=1)][:, parts]
 
     def features(points: Points) -> Floats:
-        rows = group_features(points, method.options.group_features, turns=True)
+        rows = group_features(points, method.options.group_features, any_angle=True)
         return rows if method.angles else rows[:, : comb(points.shape[1], 2)]
 
     @cache

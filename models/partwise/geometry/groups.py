@@ -7,26 +7,27 @@ from typing import Literal
 
 import numpy as np
 
-from partwise.arrays import Bools, Floats, Ints, Points, Rows, check_shapes, logistic
+from partwise.arrays import Floats, Ints, Points, Rows, check_shapes, logistic
+from partwise.classifiers.radial import in_blocks
 from partwise.classifiers.scorers import Scorer
 
 LARGEST_GROUP = 4
-_PARTNERS = 3  # hypotheses of each other part that are tried with a group's first part
+NONE = -1  # in place of a hypothesis
 
 Features = Literal["raw", "normalised"]
 
 
-def group_features(points: Points, kind: Features, *, turns: bool) -> Floats:
+def group_features(points: Points, kind: Features, *, any_angle: bool) -> Floats:
     """The distances and angles within (N, n) arrangements, in units of the objects' usual size.
 
     Angles are those of the lines from the first part: against the image, or against the first
-    such line if objects turn. Normalised distances are shares of their mean.
+    such line if objects lie at any angle. Normalised distances are shares of their mean.
     """
     first, second = _pairs(points.shape[1])
     lines = points[:, second] - points[:, first]
     distances = abs(lines) + 1e-6
     directions = (lines / distances)[:, : points.shape[1] - 1]
-    if turns:
+    if any_angle:
         directions = directions[:, 1:] * directions[:, :1].conj()
     if kind == "normalised":
         distances /= distances.mean(axis=1, keepdims=True)
@@ -77,19 +78,81 @@ class Hypotheses(Rows):
     parts: Ints  # (P,)
     points: Points  # (P,)
     scores: Floats  # (P,) in 0..1
+    votes: Points  # (P, M) where each expects its object's parts; may have no columns
+
+    def by_part(self, part_count: int) -> Ints:
+        """(M, n) the rows of each part, best first, padded with NONE."""
+        starts = np.searchsorted(self.parts, np.arange(part_count + 1))
+        rows = starts[:-1, None] + np.arange(np.diff(starts).max(initial=1))
+        return np.where(rows < starts[1:, None], rows, NONE)
+
+
+@dataclass(frozen=True)
+class Association:
+    """How hypotheses are paired. Lengths are in units of the objects' usual size."""
+
+    partners: int = 2  # hypotheses of each other part that are tried with a group's first part
+    vote_error: float = 0.2  # the standard deviation of a vote about the part that it is for
+
+    def __post_init__(self) -> None:
+        if not (1 <= self.partners <= 8 and self.vote_error > 0):
+            raise ValueError("the number of partners or the votes' error is out of range")
+
+    def find_partners(self, found: Hypotheses, reach: Floats) -> Ints:
+        """(P, M, partners): for each hypothesis, the likeliest of each part to share its object.
+
+        They are within the (M, M) `reach`, strong, and near where it votes for them; or NONE.
+        """
+        table = found.by_part(len(reach))
+        points, log_scores = found.points[table], np.log(found.scores[table])
+        log_scores[table == NONE] = -np.inf
+
+        def best(rows: Ints) -> Ints:
+            near = abs(found.points[rows, None, None] - points) <= reach[found.parts[rows], :, None]
+            odds = np.where(near, log_scores, -np.inf)
+            if found.votes.size:
+                odds -= abs(found.votes[rows, :, None] - points) ** 2 / (2 * self.vote_error**2)
+            partners = np.full((len(rows), len(reach), self.partners), NONE)
+            each = np.arange(len(rows))[:, None], np.arange(len(reach))
+            for rank in range(min(self.partners, table.shape[1])):
+                chosen = odds.argmax(axis=2)
+                possible = odds[*each, chosen] > -np.inf
+                partners[..., rank] = np.where(possible, table[each[1], chosen], NONE)
+                odds[*each, chosen] = -np.inf
+            return partners
+
+        return in_blocks(best, np.arange(len(found.parts)), table.size)
+
+    def affinity(self, found: Hypotheses, members: Ints) -> Floats:
+        """How far the members of (A, n) arrangements vote for one another, in 0..1."""
+        if not found.votes.size:
+            return np.ones(len(members), np.float32)
+        votes = found.votes[members[:, :, None], found.parts[members][:, None]]
+        errors = abs(votes - found.points[members][:, None]) ** 2
+        return (1 / (1 + errors / (2 * self.vote_error**2))).mean(axis=(1, 2))
+
+
+@dataclass(frozen=True, eq=False)
+class Arrangements(Rows):
+    """A accepted arrangements of hypotheses."""
+
+    groups: Ints  # (A,) which group each is
+    members: Ints  # (A, 4) rows of the hypotheses; a group of three repeats its first
+    confidences: Floats  # (A,) in 0..1
 
 
 @dataclass(frozen=True, eq=False)
 class GroupModel:
-    """A class's groups, over the parts that it searches for."""
+    """A class's groups, over the M parts that it searches for."""
 
     groups: tuple[Group, ...]
-    reach: Floats  # (L, L) how far apart two parts may be, in units of the usual size
+    reach: Floats  # (M, M) how far apart two parts may be, in units of the usual size
     features: Features
-    turns: bool
+    any_angle: bool
+    association: Association = Association()
 
     def __post_init__(self) -> None:
-        parts = check_shapes(self, reach="L L")["L"]
+        parts = check_shapes(self, reach="M M")["M"]
         if not 0 < len(self.groups) <= 256 or not all(
             2 < len(group.parts) <= LARGEST_GROUP
             and 0 <= min(group.parts) <= max(group.parts) < parts
@@ -97,56 +160,40 @@ class GroupModel:
         ):
             raise ValueError("the groups don't fit the parts")
 
-    def accept(self, found: Hypotheses) -> tuple[Ints, Floats]:
-        """The accepted arrangements of hypotheses, and the (A,) confidence in each.
-
-        They are (A, 4) indices into `found`; a group of three repeats its first part. Points are
-        in units of the usual size.
-        """
-        partners = find_partners(found, self.reach)
-        members, confidences = [], []
+    def accept(self, found: Hypotheses) -> Arrangements:
+        """The arrangements that the classifiers accept. Points are in units of the usual size."""
+        partners = self.association.find_partners(found, self.reach)
+        accepted = []
         for groups, parts in self._by_size:
             owners, rows = arrangements(found, partners, parts)
-            features = group_features(found.points[rows], self.features, turns=self.turns)
-            confidence = np.ones(len(rows), np.float32)
+            features = group_features(found.points[rows], self.features, any_angle=self.any_angle)
+            confidences = np.exp(np.log(found.scores[rows]).mean(axis=1))
+            confidences *= self.association.affinity(found, rows)
             ends = np.searchsorted(owners, np.arange(len(groups) + 1)).tolist()
-            for group, start, end in zip(groups, ends, ends[1:], strict=False):
-                if group.classifier and end > start:
-                    confidence[start:end] = group.classifier(features[start:end])
-            members.append(rows[:, np.arange(LARGEST_GROUP) % parts.shape[1]])
-            confidences.append(confidence * np.exp(np.log(found.scores[rows]).mean(axis=1)))
-        confidence = np.concatenate(confidences)
-        return np.concatenate(members)[confidence > 0], confidence[confidence > 0]
+            for group, start, end in zip(groups.tolist(), ends, ends[1:], strict=False):
+                if (classifier := self.groups[group].classifier) and end > start:
+                    confidences[start:end] *= classifier(features[start:end])
+            members = rows[:, np.arange(LARGEST_GROUP) % parts.shape[1]]
+            accepted.append(Arrangements(groups[owners], members, confidences)[confidences > 0])
+        return Arrangements.join(accepted)
 
-    def consensus(self, parts: Ints, confidences: Floats, agreeing: Bools) -> Floats:
-        """How far the groups speak for each of Q candidates, in 0..1.
+    def consensus(self, accepted: Arrangements, owners: Ints, count: int) -> Floats:
+        """How far the groups speak for each of `count` candidates, in 0..1.
 
-        Accepted arrangements have (A, 4) `parts`, and (Q, A) says which agree with a candidate.
-        Each group counts by its best, and only the better half count, as the rest may be covered.
+        `owners` (A,) is the candidate that holds all of an arrangement, or NONE. Each group counts
+        by its best, and only the better half of the groups count, as the rest may be covered.
         """
-        names = parts @ len(self.reach) ** np.arange(LARGEST_GROUP)
-        starts = [0, *(names[1:] != names[:-1]).nonzero()[0] + 1]  # they come group by group
-        best = np.maximum.reduceat(agreeing * confidences, starts, axis=1)
+        best = np.zeros((count + 1, len(self.groups)), np.float32)  # the last row takes NONE
+        np.maximum.at(best, (owners, accepted.groups), accepted.confidences)
         half = max(1, len(self.groups) // 2)
-        return np.sort(best, axis=1)[:, -half:].sum(axis=1) / half
+        return np.sort(best[:-1], axis=1)[:, -half:].sum(axis=1) / half
 
     @cached_property
-    def _by_size(self) -> list[tuple[list[Group], Ints]]:
-        sizes = sorted({len(group.parts) for group in self.groups})
-        alike = [[group for group in self.groups if len(group.parts) == size] for size in sizes]
-        return [(groups, np.array([group.parts for group in groups])) for groups in alike]
-
-
-def find_partners(found: Hypotheses, reach: Floats) -> Ints:
-    """(P, L, 3): for each hypothesis, the best few of each part that are within reach, or −1."""
-    distances = abs(found.points[:, None] - found.points)
-    near = distances <= reach[found.parts[:, None], found.parts]
-    seeker, partner = np.nonzero(near)
-    runs = seeker * len(reach) + found.parts[partner]  # ascending, as hypotheses are sorted
-    rank = np.arange(len(runs)) - np.searchsorted(runs, runs)
-    partners = np.full((len(near) * len(reach), _PARTNERS), -1)
-    partners[runs[rank < _PARTNERS], rank[rank < _PARTNERS]] = partner[rank < _PARTNERS]
-    return partners.reshape(len(near), len(reach), _PARTNERS)
+    def _by_size(self) -> list[tuple[Ints, Ints]]:
+        """For each size of group, the (G,) groups and their (G, n) parts."""
+        sizes = np.array([len(group.parts) for group in self.groups])
+        alike = [np.flatnonzero(sizes == size) for size in np.unique(sizes)]
+        return [(own, np.array([self.groups[group].parts for group in own])) for own in alike]
 
 
 def arrangements(found: Hypotheses, partners: Ints, groups: Ints) -> tuple[Ints, Ints]:
@@ -154,11 +201,11 @@ def arrangements(found: Hypotheses, partners: Ints, groups: Ints) -> tuple[Ints,
     owners, firsts = np.nonzero(groups[:, :1] == found.parts)
     others = groups.shape[1] - 1
     offered = partners[firsts[:, None], groups[owners, 1:]]
-    filled = offered[:, np.arange(others), _choices(others)]
+    filled = offered[:, np.arange(others), _choices(partners.shape[2], others)]
     row, choice = np.nonzero(filled.min(axis=2) >= 0)
     return owners[row], np.concatenate([firsts[row, None], filled[row, choice]], axis=1)
 
 
 @cache
-def _choices(count: int) -> Ints:
-    return np.array(list(product(range(_PARTNERS), repeat=count)))
+def _choices(partners: int, count: int) -> Ints:
+    return np.array(list(product(range(partners), repeat=count)))

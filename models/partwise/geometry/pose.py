@@ -1,6 +1,8 @@
 """Pose in 3-D from the parts' places in a photo."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
+from statistics import NormalDist
 
 import cv2
 import numpy as np
@@ -8,6 +10,7 @@ import numpy as np
 from partwise.arrays import Floats
 from partwise.results import Pose3D
 
+RIGHT_POSE = 0.1  # of the parts' span: a pose is right if their mean error is under this
 _FEWEST_PARTS = 4  # three leave up to four poses
 _STEPS = 5
 _OUTLIER = 2.5  # in standard deviations: where Cauchy's weight halves
@@ -33,10 +36,59 @@ class Camera:
         return (*(zoom * value for value in self.matrix[:6]), *self.matrix[6:])
 
 
+@dataclass(frozen=True, eq=False)
+class PoseFit:
+    """A pose, with what tells how far it can be trusted."""
+
+    pose: Pose3D
+    parts_xy: Floats  # (K, 2) as they were given
+    projected_xy: Floats  # (K, 2) where the pose puts them
+    span_mm: float  # between the two parts that are farthest apart
+    # The 3-D error that the parts' residuals and their own errors would cause, over the span.
+    propagated_error: float
+
+
+@dataclass(frozen=True)
+class PoseCalibration:
+    """The distribution of a pose's error, over the parts' span, as seen in held-out photos.
+
+    Its logarithm is normal, about a line in the logarithm of the propagated error.
+    """
+
+    slope: float
+    intercept: float
+    spread: float  # 0 if there was nothing to learn from: a pose then has no confidence
+    # A pose moves the 2-D parts only if it has this confidence, and if its reprojection error is
+    # under this share of the object's size.
+    min_confidence: float = 0.5
+    max_reprojection: float = 0.05
+
+    def apply(self, fit: PoseFit, size_px: float) -> tuple[Pose3D, Floats]:
+        """The pose with its confidence and expected error, and the (K, 2) parts to report."""
+        pose, confidence = fit.pose, 0.0
+        if self.spread > 0:
+            log_error = min(self.slope * math.log(fit.propagated_error) + self.intercept, 10)
+            confidence = NormalDist(log_error, self.spread).cdf(math.log(RIGHT_POSE))
+            error_mm = fit.span_mm * math.exp(log_error + self.spread**2 / 2)
+            pose = replace(pose, confidence=confidence, error_mm=error_mm)
+        close = pose.reprojection_px < self.max_reprojection * size_px
+        trusted = close and confidence >= self.min_confidence
+        return pose, fit.projected_xy if trusted else fit.parts_xy
+
+
+def pose_error(parts_xyz_mm: Floats, first: Pose3D, second: Pose3D) -> float:
+    """The mean distance in mm between (K, 3) parts under two poses."""
+    placed = [
+        parts_xyz_mm @ np.reshape(pose.rotation, (3, 3)).T + pose.translation_mm
+        for pose in (first, second)
+    ]
+    return float(np.linalg.norm(np.subtract(*placed), axis=1).mean())
+
+
 def solve_pose(
     parts_xyz_mm: Floats, parts_xy: Floats, spread_px: Floats, camera_matrix: tuple[float, ...]
-) -> tuple[Pose3D, Floats] | None:
-    """The pose that best explains (K, 2) parts of (K,) uncertainty, and where it puts them.
+) -> PoseFit | None:
+    """The pose that best explains (K, 2) parts of (K,) uncertainty.
 
     It starts from SQPnP's global solution (Terzakis and Lourakis, 2020), then takes Gauss-Newton
     steps in which a part counts by its precision, and less if the others contradict it.
@@ -65,4 +117,10 @@ def solve_pose(
             pose = pose + np.linalg.solve(curvature, weighted @ errors.ravel())
     rotation = tuple(cv2.Rodrigues(pose[:3])[0].ravel().tolist())
     error_px = float(np.sqrt(np.average((errors**2).sum(axis=1), weights=1 / spread_px**2)))
-    return Pose3D(rotation, tuple(pose[3:].tolist()), error_px), parts_xy - errors
+    span_mm = float(np.linalg.norm(parts_xyz_mm[:, None] - parts_xyz_mm, axis=2).max())
+    # Residuals that are larger than the parts' own errors show that those were underrated.
+    misfit = (weights * (errors**2).sum(axis=1)).sum() / (2 * len(errors) - 6)
+    covariance = np.linalg.inv(curvature) * (1 + misfit)
+    variance = np.trace(covariance[3:, 3:]) / span_mm**2 + np.trace(covariance[:3, :3]) / 6
+    found = Pose3D(rotation, tuple(pose[3:].tolist()), error_px)
+    return PoseFit(found, parts_xy, parts_xy - errors, span_mm, math.sqrt(abs(variance) + 1e-12))

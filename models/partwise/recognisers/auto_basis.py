@@ -37,7 +37,7 @@ def choose_basis(
     all_data: Sequence[ClassData], recipe: StageRecipe, rng: Generator
 ) -> tuple[Names, dict[str, Any]]:
     """The chosen names; and for the report, the choice with every score and the reason."""
-    recipe = replace(recipe, crops=_CROPS)
+    recipe = replace(recipe, crops=_CROPS, samples=recipe.samples * _CROPS // recipe.crops)
     tried = [all_data[index] for index in rng.permutation(len(all_data))[:_MOST_CLASSES]]
     scores = np.mean([_score_candidates(data, recipe, rng) for data in tried], axis=0)
     best = int(scores.argmax())
@@ -85,7 +85,7 @@ def _held_out_score(
     )
     error = 0.0
     for fold in np.unique(samples.folds).tolist():
-        stage, held = trainer.fit(without=fold, rough=True), samples[samples.folds == fold]
+        stage, held = trainer.fit(without=[fold], rough=True), samples[samples.folds == fold]
         outputs = stage.score(held.descriptions @ stage.projection + stage.offset)
         error += float(np.square(outputs[:, : held.heat.shape[1]] - held.heat).sum())
     return 1 - error / float(np.square(samples.heat - samples.heat.mean(axis=0)).sum() + 1e-9)

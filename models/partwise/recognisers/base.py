@@ -57,6 +57,9 @@ class Trained:
     clutter_scores: list[list[float]] = field(default_factory=list)
     # JSON for the report: the sizes and angles searched, the groups kept, choices and reasons.
     details: dict[str, Any] = field(default_factory=dict)
+    # Raw scores that true objects are expected to get under conditions that no photo shows.
+    hard_scores: list[float] = field(default_factory=list)
+    warnings: tuple[str, ...] = ()  # for the report
     # From the scores of groups and of part hypotheses to probabilities.
     group_calibration: Calibration | None = None
     hypothesis_calibration: Calibration | None = None

@@ -80,15 +80,20 @@ class Canvas:
         return self.cut(centre - step * middle(side), as_matrix(step), side, side)
 
     def tiles(
-        self, features: FeatureExtractor, zoom: float, tiling: Tiling = _DEFAULT_TILING
+        self,
+        features: FeatureExtractor,
+        zoom: float,
+        tiling: Tiling = _DEFAULT_TILING,
+        window: tuple[float, ...] | None = None,
     ) -> Iterator[Tile]:
-        """Overlapping tiles that cover the canvas, computed one at a time."""
+        """Overlapping tiles that cover the canvas or a `window` of it, computed one at a time."""
+        x, y, *extent = window or (*self._corner, self.width, self.height)
         stride = max(tap.stride for tap in features.taps)
-        lefts, width = tiling.spans(self.width * zoom, stride)
-        tops, height = tiling.spans(self.height * zoom, stride)
+        lefts, width = tiling.spans(extent[0] * zoom, stride)
+        tops, height = tiling.spans(extent[1] * zoom, stride)
         for top in tops:
             for left in lefts:
-                origin = complex(*self._corner) + complex(left, top) / zoom
+                origin = complex(x, y) + complex(left, top) / zoom
                 pixels = self.cut(origin, np.eye(2) / zoom, width, height)
                 yield Tile(features.maps(pixels[None]), origin, zoom, width, height)
 

@@ -10,6 +10,8 @@ from partwise.errors import LimitError
 from partwise.recognisers.framework.sizes import Range
 from partwise.recognisers.framework.tiles import MIN_TILE_PX
 
+_SLACK = 0.1  # of a level: a range may be this much wider without getting another
+
 Plan = dict[float, list[int]]  # the classes to search at each zoom, from the smallest zoom up
 
 
@@ -32,8 +34,7 @@ class Pyramid:
         wanted = sorted(
             (object_px[index] / size, index)
             for index, own in enumerate(ranges)
-            for low, high in own
-            for size in self._level_sizes(low, high)
+            for size in self._covering(own)
         )
         plan: Plan = {}
         while wanted:
@@ -57,7 +58,19 @@ class Pyramid:
             )
         return plan
 
+    def _covering(self, ranges: Sequence[Range]) -> list[float]:
+        """The sizes of levels for each range in turn, less what earlier levels already reach."""
+        sizes: list[float] = []
+        reach = self.level_ratio ** (0.5 + _SLACK / 2)
+        for low, high in ranges:
+            left = [(low, high)]
+            for size in sizes:
+                pieces = (((a, min(b, size / reach)), (max(a, size * reach), b)) for a, b in left)
+                left = [(a, b) for pair in pieces for a, b in pair if a <= b]
+            sizes += [size for piece in left for size in self._level_sizes(*piece)]
+        return sizes
+
     def _level_sizes(self, low: float, high: float) -> list[float]:
         """The middles of the fewest equal steps from `low` to `high`."""
-        count = max(1, math.ceil(math.log(high / low, self.level_ratio) - 0.1))
+        count = max(1, math.ceil(math.log(high / low, self.level_ratio) - _SLACK))
         return [low * (high / low) ** ((index + 0.5) / count) for index in range(count)]

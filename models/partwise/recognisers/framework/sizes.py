@@ -12,7 +12,7 @@ Range = tuple[float, float]  # the least and the greatest length of an object, i
 
 _MARGIN = 1.1  # beyond the sizes that were labelled
 _SAME = 1.05  # ranges closer than this are one
-_NEAR = 1.25  # a gap of less than this ratio between two ranges is searched too
+NEAR = 1.25  # a gap of less than this ratio between two ranges is searched too
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Sizes:
         if not 4 <= self.smallest_px <= 256:
             raise ValueError("the smallest size is out of bounds")
 
-    def readings(
+    def ranges(
         self, width: int, height: int, asked: tuple[float, float] | None = None
     ) -> list[tuple[float, float]]:
         """The one or two ranges of lengths that the class's objects may have in a photo.
@@ -56,7 +56,7 @@ class Sizes:
 def search_ranges(
     sizes: Sequence[Sizes], width: int, height: int, asked: Range | None = None
 ) -> list[list[Range]]:
-    """For each class, the disjoint ranges of sizes to search a photo for.
+    """For each class, the ranges of sizes to search a photo for, the likeliest first.
 
     Raises OptionError if no class can be searched for at the size that was `asked` for.
     """
@@ -71,7 +71,7 @@ def search_ranges(
             f"object_size is {asked[0]:g} to {asked[1]:g}, over twice the length of this photo of "
             f"{width}×{height}. Give the objects' length in the photo's own pixels."
         )
-    return [merge_ranges(each.readings(width, height, asked), _NEAR) for each in sizes]
+    return [each.ranges(width, height, asked) for each in sizes]
 
 
 def merge_ranges(ranges: Iterable[Range], max_gap: float = 1.0) -> list[Range]:

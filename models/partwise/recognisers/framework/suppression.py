@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from partwise.arrays import Floats, Ints
+from partwise.arrays import Floats, Ints, Points, to_xy
 
 _BLOCK_PAIRS = 500_000  # compared at a time, which bounds the working memory
 
@@ -59,3 +59,9 @@ def _enumerate(counts: Ints) -> tuple[Ints, Ints]:
     """Each row `counts` times over, and a count from 0 beside each run."""
     rows = np.repeat(np.arange(len(counts)), counts)
     return rows, np.arange(len(rows)) - (np.cumsum(counts) - counts)[rows]
+
+
+def nearby_pairs(points: Points, radii: Floats) -> tuple[Ints, Ints]:
+    """Pairs of (N,) points, in both orders, among which are all within either one's radius."""
+    sides = np.column_stack([radii, radii]) * 2
+    return intersecting_pairs(np.hstack([to_xy(points) - sides / 2, sides]))[:2]

@@ -1,7 +1,6 @@
 """Makes a recogniser's bases, with whatever they must learn from a few crops of every class."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 from numpy.random import Generator
@@ -31,7 +30,7 @@ def train_bases(
     further = load_transformer(recipe.look.side) if adds else None
 
     count = _FITTING_CROPS if classical or options.radial else _GATE_CROPS
-    few = replace(recipe.look, crops=max(4, count // len(all_data)), pasted=0, covered=0)
+    few = recipe.look.plain(max(4, count // len(all_data)))
     crops = [data.cut([few], rng)[0] for data in all_data]
     images = np.concatenate([each.images for each in crops])
     members: list[Basis] = []

@@ -1,39 +1,57 @@
-"""One class's training material: its shape, its examples, and crops of them."""
+"""One class's training material: its shape model, its examples, and crops of them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.random import Generator
 
-from partwise.arrays import Bools, Ints, Pixels, Points
+from partwise.arrays import Bools, Ints, Pixels, Points, to_points, to_xy
 from partwise.data.clutter import clutter_scene
 from partwise.data.dataset import Label, ObjectClass, Photo, Visibility
 from partwise.data.images import open_photo
-from partwise.geometry.shapes import Examples, ShapeModel, learn_shape_model, spread_out
+from partwise.geometry.alignment import Examples, learn_shape_model
+from partwise.geometry.mirroring import pair_by_name
+from partwise.geometry.shapes import ShapeModel, spread_out
+from partwise.options import TrainOptions
 from partwise.recognisers.framework.augmentation import background_piece
 from partwise.recognisers.framework.canvas import Canvas
 from partwise.recognisers.framework.sizes import Sizes, learn_sizes
-from partwise.recognisers.parts.crops import Crops, plan_crops, render, surround, vary
-from partwise.recognisers.parts.recipe import StageRecipe
-from partwise.recognisers.parts.samples import Locations, choose_points, label_points
-from partwise.recognisers.parts.scenes import on_labels
+from partwise.recognisers.parts.crops import Crops, plan_crops
+from partwise.recognisers.parts.crowding import LIKE_ANGLE, crowd, silhouette
+from partwise.recognisers.parts.recipe import FOLDS, MOST_EXAMPLES, StageRecipe
+from partwise.recognisers.parts.samples import (
+    Locations,
+    body_distances,
+    choose_points,
+    label_points,
+)
+from partwise.recognisers.parts.variation import hide_marked_parts, surround, vary
 
-_MOST_EXAMPLES = 600  # more would get less than a crop each
+SMALLEST_PX = 10.0
 _MOST_SEARCHED = 16  # landmarks; the search's coarse maps can't tell more apart
 _LEAST_APART = 0.11  # of the object's size, between searched landmarks
+_OFTEN_VISIBLE = 0.25  # of the examples must show a part that is searched for
 _BACKDROPS = 24
+_SILHOUETTES = 24  # objects that are segmented, to be pasted as neighbours
+_MOST_CROWDED = 0.6  # of their crops
+_BOX_MARGIN = 0.05  # of a box's side
+_HULL_MARGIN = 0.25  # of an object's size: its parts' hull may miss this much of its body
+_UNLIKE_SIZE = 0.3  # in logarithms, beyond the sizes that a stage is trained on
 
 
 @dataclass(frozen=True, eq=False)
 class ClassData:
+    """The N examples of one class, in the order of their folds."""
+
     object_class: ObjectClass
     shape: ShapeModel
     sizes: Sizes
     examples: Examples
     sources: list[tuple[Photo, Label]]  # of each example
     folds: Ints  # (N,) of each example
-    empty: list[Photo]  # the photos that hold no object
+    empty: list[tuple[Photo, int]]  # the photos that hold no object, with their folds
 
     @property
     def breadth(self) -> float:
@@ -41,24 +59,61 @@ class ClassData:
         sides = np.maximum([label.box_xywh[2:] for _, label in self.sources], 1)
         return float(np.quantile(sides.min(axis=1) / sides.max(axis=1), 0.1))
 
+    @cached_property
+    def example_of(self) -> dict[Label, int]:
+        """Each label's own example, and not its mirror image."""
+        return {label: index for index, (_, label) in reversed(list(enumerate(self.sources)))}
+
+    @cached_property
+    def landmarks(self) -> Points:
+        """(N, L) in the photos."""
+        frames = self.examples.frames
+        return self.shape.exchange_sides(frames.to_photo(self.examples.shapes), frames.mirrored)
+
+    def labels_in(self, photo: Photo) -> list[Label]:
+        return [label for label in photo.labels if label.class_name == self.object_class.name]
+
     def searched_landmarks(self) -> Ints:
         """The landmarks that the search looks for: often visible, and well apart."""
         shapes, visible = self.examples.shapes, self.examples.visibility == Visibility.VISIBLE
-        some = shapes[:200]
+        some = shapes[:: len(shapes) // 200 + 1]
         distances = np.array([np.median(abs(some - one[:, None]), axis=0) for one in some.T])
-        own = np.arange(self.shape.labelled, shapes.shape[1])
-        usable = np.flatnonzero(visible[:, : self.shape.labelled].mean(axis=0) >= 0.25)
+        learned = np.arange(self.shape.labelled, shapes.shape[1])
+        usable = np.flatnonzero(visible[:, : self.shape.labelled].mean(axis=0) >= _OFTEN_VISIBLE)
         if not len(usable):
-            return own
+            return learned
         usable = usable[np.argsort(-abs(self.shape.mean[usable]), kind="stable")]
-        apart = spread_out(
-            distances[np.ix_(usable, usable)], _MOST_SEARCHED - len(own), _LEAST_APART
-        )
-        parts = np.sort(usable[apart])
-        if self.shape.turns:  # the others' own parts frame them, so all must stay
-            clear = distances[np.ix_(own, parts)].min(axis=1) > _LEAST_APART
-            own = own[clear] if len(parts) + clear.sum() >= 4 else own
-        return np.concatenate([parts, own])
+        most = _MOST_SEARCHED - len(learned)
+        parts = np.sort(usable[spread_out(distances[np.ix_(usable, usable)], most, _LEAST_APART)])
+        if self.shape.aligned:  # the others' learned parts frame them, so all must stay
+            clear = distances[np.ix_(learned, parts)].min(axis=1) > _LEAST_APART
+            learned = learned[clear] if len(parts) + clear.sum() >= 4 else learned
+        return np.concatenate([parts, learned])
+
+    def on_objects(
+        self, labels: Sequence[Label], points: Points, axis: complex, recipe: StageRecipe
+    ) -> Bools:
+        """Which (n,) points of a photo show one of the `labels` as a stage knows the class.
+
+        `axis` is the stage's `object_px` along its x, in the photo. An object of quite another size
+        is clutter to it, and so is one at another angle if it sees objects upright.
+        """
+        boxes = np.reshape([label.box_xywh for label in labels], (-1, 4))
+        apart = abs(to_xy(points)[:, None] - boxes[:, :2] - boxes[:, 2:] / 2)
+        inside = (apart < (0.5 + _BOX_MARGIN) * boxes[:, 2:]).all(axis=2)
+        for column in np.flatnonzero(inside.any(axis=0)).tolist():
+            if (example := self.example_of.get(labels[column])) is None:
+                continue
+            own, rows = self.examples.axes[example], np.flatnonzero(inside[:, column])
+            turned = (
+                self.shape.aligned and recipe.upright and abs(np.angle(own / axis)) > LIKE_ANGLE
+            )
+            if turned or abs(np.log(abs(own / axis))) > recipe.scale + _UNLIKE_SIZE:
+                inside[:, column] = False
+            elif self.shape.aligned:
+                outside = body_distances(self.landmarks[example, None], points[None, rows])[0]
+                inside[rows, column] = outside < _HULL_MARGIN * abs(own)
+        return inside.any(axis=1)
 
     def cut(self, recipes: Sequence[StageRecipe], rng: Generator) -> list[Crops]:
         """Crops by each recipe, decoding each photo once."""
@@ -67,49 +122,80 @@ class ClassData:
         by_photo: dict[Photo, list[int]] = {}
         for example in np.unique(np.concatenate([crops.examples for crops in planned])).tolist():
             by_photo.setdefault(self.sources[example][0], []).append(example)
+        segmented = set(rng.permutation(list(self.example_of.values()))[:_SILHOUETTES].tolist())
+        outlines: dict[Label, Points] = {}
         for photo, examples in by_photo.items():
-            picture = open_photo(photo)
-            canvas = Canvas(picture, 0.8 * detail[examples].max())
+            canvas = Canvas(open_photo(photo), 0.8 * detail[examples].max())
             for example in examples:
                 for crops in planned:
-                    render(crops, example, canvas)
+                    crops.render(example, canvas)
+                if example in segmented and any(recipe.crowded for recipe in recipes):
+                    label = self.sources[example][1]
+                    outlines[label] = silhouette(canvas, label, self.landmarks[example])
         for crops, recipe in zip(planned, recipes, strict=True):
-            backdrops = self._backdrops(recipe, rng) if recipe.pasted or recipe.covered else []
-            if self.sizes.cropped and backdrops:
-                sizes_wh = np.array([(photo.width, photo.height) for photo, _ in self.sources])
-                surround(crops, sizes_wh[crops.examples], backdrops, rng)
-            vary(crops, recipe, backdrops, rng)
+            self._augment(crops, recipe, outlines, rng)
         return planned
 
     def locate(self, crops: Crops, parts: Ints, recipe: StageRecipe, rng: Generator) -> Locations:
         """Choose and label the locations that teach a stage the landmarks `parts`."""
         points = choose_points(crops, parts, self.shape.labelled, recipe, rng)
-        foreign = self.on_others(crops, points, self.object_class)
+        foreign = self.on_others(self, crops, points, recipe)
         return label_points(crops, points, foreign, parts, self.shape.labelled, recipe, rng)
 
-    def on_others(self, crops: Crops, points: Points, object_class: ObjectClass) -> Bools:
-        """Which of the crops' (N, n) points may show another object of `object_class`."""
+    def on_others(
+        self, owner: "ClassData", crops: Crops, points: Points, recipe: StageRecipe
+    ) -> Bools:
+        """Which (N, n) points of the crops of `owner` show another object of this class."""
         in_photo, foreign = crops.to_photo(points), np.zeros(points.shape, bool)
-        for example in np.unique(crops.examples):
-            photo, own = self.sources[example]
-            others = [a for a in photo.labels if a.class_name == object_class.name and a is not own]
-            rows = crops.examples == example
-            foreign[rows] = on_labels(others, in_photo[rows])
+        # A mirrored crop's x points against its frame's axis.
+        axes = (
+            to_points(crops.steps[..., 0]) * np.sign(np.linalg.det(crops.steps)) * recipe.object_px
+        )
+        for index, example in enumerate(crops.examples.tolist()):
+            photo, own = owner.sources[example]
+            if others := [label for label in self.labels_in(photo) if label is not own]:
+                foreign[index] = self.on_objects(others, in_photo[index], axes[index], recipe)
         return foreign
 
-    def _backdrops(self, recipe: StageRecipe, rng: Generator) -> list[Pixels]:
-        """Pieces of the photos that hold no object, repeated to fill a crop, and drawn clutter."""
-        pieces, zoom = [], recipe.object_px / self.shape.size_px
-        for index in rng.permutation(len(self.empty))[:_BACKDROPS]:
-            piece = background_piece(open_photo(self.empty[index]), zoom, recipe.side, rng)
+    def _augment(
+        self, crops: Crops, recipe: StageRecipe, outlines: dict[Label, Points], rng: Generator
+    ) -> None:
+        backdrops = (
+            self._backdrops(recipe, rng) if recipe.pasted or recipe.covered else [[]] * FOLDS
+        )
+        sources = [self.sources[example] for example in crops.examples]
+        segmented = sum(label in outlines for _, label in sources) / len(sources)
+        crowded = min(recipe.crowded / max(segmented, 1e-9), _MOST_CROWDED)
+        turn = self.shape.aligned and self.shape.any_angle
+        for index, (photo, label) in enumerate(sources):
+            own: list[Pixels] = backdrops[self.folds[crops.examples[index]]]
+            if self.sizes.cropped and own:
+                size = np.array([photo.width, photo.height])
+                surround(crops, index, size, own[rng.integers(len(own))], rng)
+            if label in outlines and rng.random() < crowded:
+                crowd(crops, index, outlines[label], rng, turn=turn, upright=recipe.upright)
+            vary(crops, index, self.shape.labelled, recipe, own, rng)
+        hide_marked_parts(crops)
+
+    def _backdrops(self, recipe: StageRecipe, rng: Generator) -> list[list[Pixels]]:
+        """For each fold, pieces of its own photos that hold no object, and drawn clutter."""
+        by_fold: list[list[Pixels]] = [[] for _ in range(FOLDS)]
+        zoom, chosen = recipe.object_px / self.shape.size_px, rng.permutation(len(self.empty))
+        for photo, fold in (self.empty[index] for index in chosen[:_BACKDROPS]):
+            piece = background_piece(open_photo(photo), zoom, recipe.side, rng)
             down, right = recipe.side - np.array(piece.shape[:2])
-            pieces.append(np.pad(piece, [(0, down), (0, right), (0, 0)], "symmetric"))
-        drawn = range(_BACKDROPS - len(pieces))
-        return pieces + [clutter_scene(rng, recipe.side, recipe.side) for _ in drawn]
+            by_fold[fold].append(np.pad(piece, [(0, down), (0, right), (0, 0)], "symmetric"))
+        count = max(_BACKDROPS - len(chosen), 1)
+        drawn = [clutter_scene(rng, recipe.side, recipe.side) for _ in range(count)]
+        return [pieces + drawn for pieces in by_fold]
 
 
 def gather_class(
-    object_class: ObjectClass, photos: Sequence[Photo], folds: Ints, rng: Generator
+    object_class: ObjectClass,
+    photos: Sequence[Photo],
+    folds: Ints,
+    options: TrainOptions,
+    rng: Generator,
 ) -> ClassData:
     """Learn a class's shape model and sizes from its labels. Reads no pixels."""
     found = [
@@ -121,32 +207,26 @@ def gather_class(
     # A box with none of its parts marked teaches little where others have theirs.
     marked = [row for row in found if row[1].visibility.any()]
     found = marked if object_class.parts and len({row[2] for row in marked}) > 1 else found
-    chosen = np.sort(rng.permutation(len(found))[:_MOST_EXAMPLES])
+    chosen = np.sort(rng.permutation(len(found))[:MOST_EXAMPLES])
     found = sorted((found[index] for index in chosen), key=lambda row: row[2])
-    shape, examples = learn_shape_model([label for _, label, _ in found], len(object_class.parts))
-    sources = [found[index][:2] for index in examples.index]
+    # The mirror image of a solid has no pose.
+    solid = object_class.parts_xyz_mm and options.mirror == "auto"
+    shape, examples = learn_shape_model(
+        [label for _, label, _ in found],
+        object_class.flip_idx or pair_by_name(object_class.parts),
+        any_angle=options.angles != "labelled",
+        mirror="no" if solid else options.mirror,
+    )
+    sources = [found[index][:2] for index in examples.labels]
     sizes = learn_sizes(sources, abs(examples.axes).tolist())
-    own_folds = np.array([found[index][2] for index in examples.index])
+    if options.sizes == "any":
+        sizes = Sizes((SMALLEST_PX, SMALLEST_PX + 1), (1e-5, 1.1), sizes.cropped)
     return ClassData(
         object_class,
         shape,
-        sizes,
+        Sizes(sizes.pixels, sizes.shares, sizes.cropped, SMALLEST_PX),
         examples,
         sources,
-        own_folds,
-        [p for p in photos if not p.labels],
+        np.array([found[index][2] for index in examples.labels]),
+        [pair for pair in zip(photos, folds.tolist(), strict=True) if not pair[0].labels],
     )
-
-
-def agree_on_turning(all_data: list[ClassData]) -> list[ClassData]:
-    """If a third of the classes that have no angle lie every way, the rest are taken to as well.
-
-    Twenty boxes may fail to show it, and classes that are photographed together lie alike.
-    """
-    blind = [data for data in all_data if data.shape.labelled < 2]
-    if 3 * sum(data.shape.quarter_turns for data in blind) < len(blind):
-        return all_data
-    return [
-        replace(s, shape=replace(s.shape, quarter_turns=True)) if s in blind else s
-        for s in all_data
-    ]

@@ -1,173 +1,217 @@
-"""One class's recogniser: from the search's candidates to scored objects."""
+"""One class's detector: from the search's candidates to scored objects."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
-from partwise.arrays import Floats, Ints, Points, Rows, check_shapes
+from partwise.arrays import Floats, Ints, Points, Rows, check_shapes, logistic
 from partwise.bases import Basis
 from partwise.data.dataset import ObjectClass
-from partwise.evaluation.calibration import Calibration
-from partwise.geometry.boxes import overlap, suppress
+from partwise.geometry.frames import Frames
+from partwise.geometry.pose import PoseCalibration
 from partwise.geometry.shapes import ShapeModel
+from partwise.limits import MAX_OBJECTS_PER_PHOTO
 from partwise.recognisers.framework.canvas import Canvas
 from partwise.recognisers.framework.sizes import Sizes
-from partwise.recognisers.parts.search import MOST_CANDIDATES, CoarseSearch, Evidence
-from partwise.recognisers.parts.second_look import Refinement, SecondLook
+from partwise.recognisers.parts.duplicates import Suppression
+from partwise.recognisers.parts.search import CoarseSearch, Evidence
+from partwise.recognisers.parts.second_look import PART_CUES, Refinement, SecondLook, part_cues
 
-# An object's score is at most these multiples of its search score and of its first look's score.
-# So a candidate that can't reach the score asked for is dropped early, and the answer is the same.
-_SEARCH_CAP, _FIRST_LOOK_CAP = 2.0, 1.4
-_OWN_PART_WEIGHT = 0.3  # against a labelled part's, which clutter imitates less easily
-# The best few candidates are looked at; the rest only if they have this share of the best score.
-_ALWAYS_LOOKED_AT, _RIVAL_SHARE = 3, 0.35
-# A first look that moves, scales and turns the frame by more than this is followed by another,
-# or by more than the second figure if several may follow. Others gain next to nothing from more.
-_SETTLED, _WELL_SETTLED = 0.22, 0.15
+_MOST_CANDIDATES = 4 * MAX_OBJECTS_PER_PHOTO  # that are looked at, which bounds a photo's cost
 # Further looks turn and scale the crop a little, so that their errors differ.
 _NUDGES = 1, 1.1 * np.exp(0.15j), 0.92 * np.exp(-0.15j), 1.1 * np.exp(-0.15j), 0.92 * np.exp(0.15j)
 
 
 @dataclass(frozen=True, eq=False)
 class Instances(Rows):
-    """N objects of one class."""
+    """N objects of one class, with K labelled parts among their L landmarks."""
 
     sources: Ints  # (N, 2) the evidence that each came from, and which of its candidates it was
     scores: Floats  # (N,)
     landmarks: Points  # (N, L)
-    part_scores: Floats  # (N, K) how plainly each labelled part shows
-    spreads: Floats  # (N, K) standard errors of their places, in pixels
+    part_cues: Floats  # (N, K, cues)
+    spreads: Floats  # (N, K) standard errors of the parts' places, in pixels
+    occluded: Floats  # (N,) the share of each that something covers; NaN if unknown
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    """All that one class's detector has to say of a photo."""
+
+    detector: "ClassDetector"
+    evidence: Sequence[Evidence]
+    objects: Instances
+    boxes: Floats  # (N, 4), within the photo
+    truncated: bool  # there were more candidates than could be looked at
+
+
+@dataclass(frozen=True, eq=False)
+class PartCalibration:
+    """A logistic regression on the cues of a part, with an intercept for each part."""
+
+    weights: Floats  # (cues,)
+    intercepts: Floats  # (K,)
+
+    def __post_init__(self) -> None:
+        check_shapes(self, weights=str(len(PART_CUES)), intercepts="K")
+
+    def __call__(self, cues: Floats) -> Floats:
+        """(N, K, cues) to (N, K) probabilities."""
+        return logistic(cues @ self.weights + self.intercepts)
+
+
+@dataclass(frozen=True)
+class Scoring:
+    """Which candidates are looked at, how often, and how they are scored."""
+
+    # An object's score is at most these multiples of its search score and of its first look's. So
+    # a candidate that can't reach the score asked for is dropped early, and the answer is the same.
+    search_cap: float = 2.5
+    first_look_cap: float = 1.4
+    learned_part_weight: float = (
+        0.3  # against a labelled part's, which clutter imitates less easily
+    )
+    always_looked_at: int = 3  # the best candidates
+    rival_share: float = 0.1  # of the best candidate's score, which the others need
+    # A look is repeated if it changes the frame by more than this: the shift as a share of the
+    # size, plus the modulus of the change in log size and in radians.
+    settled: float = 0.22
+    repeats: int = 1
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.repeats <= len(_NUDGES):
+            raise ValueError("the number of looks is out of range")
 
 
 @dataclass(frozen=True, eq=False)
 class ClassDetector:
+    """Finds the objects of one class, given the feature maps of a photo's tiles."""
+
     object_class: ObjectClass
     shape: ShapeModel
     sizes: Sizes
     search: CoarseSearch
     second_look: SecondLook | None
-    looks: int  # in all, where the first is not settled; then 1 counts as 2
-    # From a part's score to the chance that it is seen where it was placed.
-    part_calibration: Calibration = field(default=Calibration(1.0, 0.0))
-    seen_score: float = 0.0  # a part counts as seen from this score up
+    scoring: Scoring = Scoring()
+    suppression: Suppression = field(default_factory=Suppression)
+    # These are fitted last, to what the rest finds in held-out photos.
+    part_visibility: PartCalibration | None = None  # the chance that a part shows
+    part_confidence: PartCalibration | None = None  # that it shows, and is where it was placed
+    pose_calibration: PoseCalibration | None = None
 
     def __post_init__(self) -> None:
+        name, look, labelled = self.object_class.name, self.second_look, self.shape.labelled
         landmarks = check_shapes(self.search, views="T L")["L"]
-        if (len(self.object_class.parts), landmarks) != (self.shape.labelled, len(self.shape.mean)):
-            raise ValueError(
-                f"the parts of class {self.object_class.name!r} don't fit its shape model"
-            )
-        if self.second_look and (
-            self.second_look.stage.votes.shape[1] != 2 * landmarks + self.shape.labelled
-            or len(self.second_look.vote_covariance) != 2 * landmarks
+        calibrations = filter(None, [self.part_visibility, self.part_confidence])
+        if (len(self.object_class.parts), landmarks) != (labelled, len(self.shape.mean)) or any(
+            len(each.intercepts) != labelled for each in calibrations
         ):
-            raise ValueError(
-                f"the second look of class {self.object_class.name!r} doesn't fit its shape model"
-            )
-        if not 1 <= self.looks <= len(_NUDGES) + 1:
-            raise ValueError("the number of looks is out of range")
+            raise ValueError(f"the parts of class {name!r} don't fit its shape model")
+        if (
+            look
+            and (look.stage.votes.shape[1] - labelled, len(look.vote_covariance))
+            != (2 * landmarks,) * 2
+        ):
+            raise ValueError(f"the second look of class {name!r} doesn't fit its shape model")
 
-    def candidates(self, evidence: list[Evidence]) -> Instances:
-        """The distinct candidates of all tiles and levels that are worth a second look."""
+    def find(
+        self,
+        evidence: Sequence[Evidence],
+        basis: Basis,
+        canvas: Canvas,
+        photo_size: tuple[int, int],
+        min_score: float,
+    ) -> Findings:
+        """The objects that reach `min_score`, from the evidence of all tiles and levels."""
+        found = self.candidates(evidence, min_score)
+        truncated = len(found.scores) > _MOST_CANDIDATES
+        found = self.examine(basis, canvas, found[:_MOST_CANDIDATES], min_score)
+        found = found[found.scores >= min_score]
+        searched = self.search.searched
+        found = found[self.suppression.objects(self.shape, searched, found.landmarks, found.scores)]
+        corners = self.shape.boxes(found.landmarks).reshape(-1, 2, 2).cumsum(axis=1)
+        corners = corners.clip(0, photo_size)
+        boxes = np.hstack([corners[:, 0], corners[:, 1] - corners[:, 0]])
+        inside = boxes[:, 2:].min(axis=1) > 0
+        return Findings(self, evidence, found[inside], boxes[inside], truncated)
+
+    def candidates(self, evidence: Sequence[Evidence], min_score: float) -> Instances:
+        """The distinct candidates that are worth a second look, best first."""
         sources = [(i, j) for i, each in enumerate(evidence) for j in range(len(each.scores))]
         scores = np.concatenate([each.scores for each in evidence])
-        labelled = self.shape.labelled
         landmarks = np.concatenate([each.landmarks for each in evidence])
-        found = Instances(
-            np.reshape(sources, (-1, 2)),
-            scores,
-            landmarks,
-            np.tile(scores[:, None], labelled),
-            np.ones((len(scores), labelled)),
+        order = np.argsort(-scores)
+        worthy = scores[order] >= self.scoring.rival_share * scores.max(initial=0)
+        worthy[: self.scoring.always_looked_at] = True
+        rows = order[worthy & (self.scoring.search_cap * scores[order] >= min_score)]
+        searched = self.search.searched
+        rows = rows[
+            self.suppression.candidates(self.shape, searched, landmarks[rows], scores[rows])
+        ]
+        # Until the second look, each part is as plain as its object.
+        plain = np.tile(scores[rows, None], self.shape.labelled)
+        return Instances(
+            np.array(sources, int).reshape(-1, 2)[rows],
+            scores[rows],
+            landmarks[rows],
+            part_cues(plain, plain, 0 * plain, 0 * plain),
+            np.ones(plain.shape),
+            np.full(len(rows), np.nan),
         )
-        order = np.argsort(-scores)[: 4 * MOST_CANDIDATES]
-        rivals = scores[order] >= _RIVAL_SHARE * scores.max(initial=0)
-        found = found[order[rivals | (np.arange(len(order)) < _ALWAYS_LOOKED_AT)]]
-        return self._distinct(found, settled=False)
 
     def examine(
         self, basis: Basis, canvas: Canvas, found: Instances, min_score: float
     ) -> Instances:
-        """Look again at the candidates that could reach `min_score`, and return those that do."""
-        if self.second_look:
-            found = found[_SEARCH_CAP * found.scores >= min_score]
-            if len(found.scores):
-                found = self._look(self.second_look, basis, canvas, found, min_score)
-        return self._distinct(found[found.scores >= min_score], settled=True)
+        """The candidates after the second look, in any order."""
+        if not (look := self.second_look) or not len(found.scores):
+            return found
 
-    def _look(
-        self, look: SecondLook, basis: Basis, canvas: Canvas, found: Instances, min_score: float
-    ) -> Instances:
-        def once(searched: Instances, centres: Points, axes: Points) -> Instances:
-            return self._scored(searched, look(basis, canvas, centres, axes))
+        def look_at(candidates: Instances, frames: Frames) -> Instances:
+            return self._scored(candidates, look(basis, canvas, self.shape, frames))
 
-        searched_centres, searched_axes = self.shape.frames(found.landmarks)
-        first = once(found, searched_centres, searched_axes)
-        centres, axes = self.shape.frames(first.landmarks)
-        change = np.log(axes / searched_axes + 1e-9)  # of size, and of angle
-        moved = abs(change) + abs((centres - searched_centres) / searched_axes)
-        again = moved > (_WELL_SETTLED if self.looks > 1 else _SETTLED)
-        again &= _FIRST_LOOK_CAP * first.scores >= min_score
+        before = self.shape.frames(found.landmarks)
+        first = look_at(found, before)
+        after = self.shape.frames(first.landmarks)
+        change = np.log(after.axes / before.axes + 1e-9)  # of size, and of angle
+        moved = abs(change) + abs((after.centres - before.centres) / before.axes)
+        again = moved > self.scoring.settled
+        again &= self.scoring.first_look_cap * first.scores >= min_score
         if not again.any():
             return first
-        axes = searched_axes * np.exp(change.real.clip(-0.5, 0.5) + 1j * change.imag)
+        axes = before.axes * np.exp(change.real.clip(-0.5, 0.5) + 1j * change.imag)
         looks = [
-            once(found[again], centres[again], axes[again] * nudge)
-            for nudge in _NUDGES[: max(self.looks - 1, 1)]
+            look_at(found[again], Frames(after.centres, axes * nudge, after.mirrored)[again])
+            for nudge in _NUDGES[: self.scoring.repeats]
         ]
-        return Instances.join([first[~again], _averaged([first[again], *looks])])
+        return Instances.join([first[~again], self._averaged([first[again], *looks])])
 
-    def _scored(self, searched: Instances, seen: Refinement) -> Instances:
-        labelled = slice(self.shape.labelled)
+    def _scored(self, candidates: Instances, seen: Refinement) -> Instances:
         # A geometric mean: the parts count for half, the body and the search for the rest.
-        scores = np.sqrt(seen.peaks @ self._landmark_weights * np.sqrt(seen.body * searched.scores))
-        return Instances(
-            searched.sources,
-            np.minimum(scores, _SEARCH_CAP * searched.scores),
-            seen.landmarks,
-            (seen.peaks[:, labelled] + seen.shown) / 2,
-            seen.spreads[:, labelled],
+        scores = np.sqrt(
+            seen.peaks @ self._landmark_weights * np.sqrt(seen.body * candidates.scores)
         )
+        return Instances(
+            candidates.sources,
+            np.minimum(scores, self.scoring.search_cap * candidates.scores),
+            seen.landmarks,
+            seen.part_cues,
+            seen.spreads[:, : self.shape.labelled],
+            seen.occluded,
+        )
+
+    def _averaged(self, looks: Sequence[Instances]) -> Instances:
+        """Each look counts by its score, so a first one from a poor frame counts for little."""
+        weights = np.array([look.scores for look in looks]) ** 4 + 1e-12
+        weights /= weights.sum(axis=0)
+        columns = list(zip(*(vars(look).values() for look in looks), strict=True))
+        scores, *rest = (np.einsum("kn,kn...->n...", weights, column) for column in columns[1:])
+        scores = np.minimum(scores, self.scoring.first_look_cap * looks[0].scores)
+        return Instances(looks[0].sources, scores, *rest)
 
     @cached_property
     def _landmark_weights(self) -> Floats:
-        weights = np.where(
-            np.arange(len(self.shape.mean)) < self.shape.labelled, 1, _OWN_PART_WEIGHT
-        )
+        labelled = np.arange(len(self.shape.mean)) < self.shape.labelled
+        weights = np.where(labelled, 1, self.scoring.learned_part_weight)
         return weights / weights.sum()
-
-    def _distinct(self, found: Instances, *, settled: bool) -> Instances:
-        """Best first, without second readings of one object. Until `settled`, more may stay."""
-        if len(found.scores) < 2:
-            return found
-        centres, axes = self.shape.frames(found.landmarks)
-        sizes = np.maximum(abs(axes)[:, None], abs(axes))
-        landmarks = found.landmarks[:, self.search.searched]
-        clashes = abs(landmarks[:, None] - landmarks).mean(axis=2) < 0.18 * sizes
-        if settled and self.shape.turns:
-            # Boxes say little of thin objects that lie aslant, so measure in each one's frame.
-            inner = (centres - centres[:, None]) / axes[:, None]
-            clashes |= (abs(inner[..., None] - self.shape.mean).min(axis=2) < 0.13) & (
-                abs(inner) < 0.35
-            )
-        elif not self.shape.turns:
-            boxes = self.shape.boxes(found.landmarks)
-            clashes |= overlap(boxes, boxes) > (0.45 if settled else 0.6)
-            if settled:
-                inside = overlap(boxes, boxes, of_first=True) > 0.8
-                clashes |= inside | inside.T
-        return found[suppress(clashes, found.scores, MOST_CANDIDATES)]
-
-
-def _averaged(looks: list[Instances]) -> Instances:
-    """Each look counts by its score, so a first one from a poor frame counts for little."""
-    weights = np.array([look.scores for look in looks]) ** 4 + 1e-12
-    weights /= weights.sum(axis=0)
-    scores, *parts = (
-        np.einsum("kn,kn...->n...", weights, [getattr(look, name) for look in looks])
-        for name in ("scores", "landmarks", "part_scores", "spreads")
-    )
-    return Instances(
-        looks[0].sources, np.minimum(scores, _FIRST_LOOK_CAP * looks[0].scores), *parts
-    )

@@ -1,29 +1,27 @@
 """All classes' detectors over one basis, whose maps they share wherever their zooms are alike."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
 from partwise.bases import Basis, Combined
 from partwise.data.dataset import ObjectClass
 from partwise.data.images import Picture
-from partwise.geometry.boxes import overlap, suppress
 from partwise.recognisers.base import Checkpoint, Query, Recogniser
 from partwise.recognisers.framework.canvas import Canvas
 from partwise.recognisers.framework.pyramid import Plan, Pyramid
-from partwise.recognisers.framework.sizes import Range
-from partwise.recognisers.framework.tiles import HeatMaps, Tile, stitch
-from partwise.recognisers.parts.detector import ClassDetector
-from partwise.recognisers.parts.replies import Findings, as_raw
+from partwise.recognisers.framework.sizes import Range, search_ranges
+from partwise.recognisers.framework.suppression import intersecting_pairs, suppress_pairs
+from partwise.recognisers.framework.tiles import HeatMaps, stitch
+from partwise.recognisers.parts.detector import ClassDetector, Findings
+from partwise.recognisers.parts.replies import as_raw
 from partwise.recognisers.parts.search import Evidence
 from partwise.recognisers.raw import RawDetections, landmark_name
 
 PYRAMID = Pyramid(level_ratio=2.3, shared_ratio=1.35, max_pixels=1e9)
 _LOOK_DETAIL = 1.1  # the second look wants this much more detail than the search's finest level
-_SAME_OBJECT_IOU = 0.7  # between classes
-_RUNNER_UP = 0.3  # of its score, for an object that another class claims more strongly
 
 
 def open_canvas(
@@ -44,6 +42,9 @@ class PartsRecogniser(Recogniser):
     basis: Basis
     detectors: tuple[ClassDetector, ...]
     further_basis: Basis | None = None  # what the second look adds to the basis
+    pyramid: Pyramid = PYRAMID
+    rival_iou: float = 0.7  # objects of two classes whose boxes overlap more are one object
+    runner_up_share: float = 0.3  # of its score, for the class that claims it less strongly
 
     def __post_init__(self) -> None:
         if not self.detectors:
@@ -62,57 +63,43 @@ class PartsRecogniser(Recogniser):
         return [detector.object_class for detector in self.detectors]
 
     def detect(self, picture: Picture, query: Query) -> RawDetections:
-        readings = [
-            detector.sizes.readings(picture.width, picture.height, query.object_size)
-            for detector in self.detectors
-        ]
-        # Whether to go on must not depend on how much the caller wants listed.
-        further = any(len(ranges) > 1 for ranges in readings)
-        least = min(query.min_score, query.sure_score) if further else query.min_score
-        findings: list[Findings] = []
-        for turn in range(max(map(len, readings))):
-            plan = self._plan([each[turn : turn + 1] for each in readings], picture)
-            canvas = open_canvas(picture, plan, checkpoint=query.checkpoint)
-            tiles = partial(canvas.tiles, self.basis)
-            findings = self.find(
-                (picture.width, picture.height), canvas, plan, tiles, least, findings
-            )
-            if any((each.objects.scores >= query.sure_score).any() for each in findings):
-                break
-        return as_raw(self.classes, findings, picture.width, picture.height, query.camera_matrix)
-
-    def find(
-        self,
-        photo_size: tuple[int, int],
-        canvas: Canvas,
-        plan: Plan,
-        tiles: Callable[[float], Iterable[Tile]],
-        min_score: float,
-        earlier: Sequence[Findings] = (),
-    ) -> list[Findings]:
-        """Search the `tiles` of each zoom, look again, and merge with `earlier` findings."""
+        size, plan = (picture.width, picture.height), self._plan(picture, query.object_size)
+        if not plan:
+            return RawDetections(self.classes, *size)
+        canvas = open_canvas(picture, plan, checkpoint=query.checkpoint)
         evidence: dict[int, list[Evidence]] = {}
         for zoom, classes in plan.items():
-            for tile in tiles(zoom):
+            for tile in canvas.tiles(self.basis, zoom):
                 for index in classes:
                     detector = self.detectors[index]
                     evidence.setdefault(index, []).append(detector.search(tile, detector.shape))
-        findings = list(earlier)
-        for index, each in evidence.items():
-            detector = self.detectors[index]
-            candidates = detector.candidates(each)
-            objects = detector.examine(self._look_basis, canvas, candidates, min_score)
-            corners = detector.shape.boxes(objects.landmarks).reshape(-1, 2, 2).cumsum(axis=1)
-            corners = corners.clip(0, photo_size)
-            boxes = np.hstack([corners[:, 0], corners[:, 1] - corners[:, 0]])
-            inside = boxes[:, 2:].min(axis=1) > 0
-            findings.append(Findings(detector, each, objects[inside], boxes[inside]))
-        return _demote_rivals(findings)
+        findings = [
+            self.detectors[index].find(each, self._look_basis, canvas, size, query.min_score)
+            for index, each in evidence.items()
+        ]
+        return as_raw(self.classes, self.settle_rivals(findings), *size, query.camera_matrix)
+
+    def settle_rivals(self, findings: Sequence[Findings]) -> Sequence[Findings]:
+        """Where classes claim one box, the best stands and the others fall below any threshold."""
+        if sum(len(each.boxes) > 0 for each in findings) < 2:
+            return findings
+        boxes = np.concatenate([each.boxes for each in findings])
+        scores = np.concatenate([each.objects.scores for each in findings])
+        owners = np.repeat(np.arange(len(findings)), [len(each.boxes) for each in findings])
+        (first, second, shared), areas = intersecting_pairs(boxes), boxes[:, 2:].prod(axis=1)
+        same = shared > self.rival_iou * (areas[first] + areas[second] - shared)
+        same &= owners[first] != owners[second]
+        standing = suppress_pairs(first[same], second[same], scores)
+        settled = scores * self.runner_up_share
+        settled[standing] = scores[standing]
+        return [
+            replace(each, objects=replace(each.objects, scores=settled[owners == index]))
+            for index, each in enumerate(findings)
+        ]
 
     def heat_maps(self, picture: Picture, checkpoint: Checkpoint | None = None) -> HeatMaps:
         size = picture.width, picture.height
-        plan = self._plan([each.sizes.readings(*size)[:1] for each in self.detectors], picture)
-        if not plan:
+        if not (plan := self._plan(picture)):
             return {}
         canvas = open_canvas(picture, plan, checkpoint=checkpoint)
         names = [
@@ -132,23 +119,8 @@ class PartsRecogniser(Recogniser):
     def _look_basis(self) -> Basis:
         return look_basis(self.basis, self.further_basis)
 
-    def _plan(self, ranges: Sequence[Sequence[Range]], picture: Picture) -> Plan:
-        object_px = [detector.search.object_px for detector in self.detectors]
-        return PYRAMID.plan_within_limit(ranges, object_px, picture.width, picture.height)
-
-
-def _demote_rivals(findings: list[Findings]) -> list[Findings]:
-    """Where findings claim one box, the best stands and the others fall far below any threshold."""
-    if sum(len(each.boxes) > 0 for each in findings) < 2:
-        return findings
-    boxes = np.concatenate([each.boxes for each in findings])
-    scores = np.concatenate([each.objects.scores for each in findings])
-    owners = np.repeat(np.arange(len(findings)), [len(each.boxes) for each in findings])
-    clashes = (overlap(boxes, boxes) > _SAME_OBJECT_IOU) & (owners[:, None] != owners)
-    demoted = scores * _RUNNER_UP
-    standing = suppress(clashes, scores, len(boxes))
-    demoted[standing] = scores[standing]
-    return [
-        replace(each, objects=replace(each.objects, scores=demoted[owners == index]))
-        for index, each in enumerate(findings)
-    ]
+    def _plan(self, picture: Picture, object_size: Range | None = None) -> Plan:
+        size = picture.width, picture.height
+        ranges = search_ranges([each.sizes for each in self.detectors], *size, object_size)
+        object_px = [each.search.object_px for each in self.detectors]
+        return self.pyramid.plan_within_limit(ranges, object_px, *size)

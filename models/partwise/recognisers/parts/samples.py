@@ -10,13 +10,13 @@ from partwise.bases import Basis
 from partwise.bases.sampling import describe
 from partwise.classifiers.radial import squared_distances
 from partwise.data.dataset import Visibility
-from partwise.recognisers.parts.crops import Crops, is_covered
+from partwise.recognisers.parts.crops import Crops, Mark
 from partwise.recognisers.parts.recipe import StageRecipe
 
-CLUTTER = 0  # the filter's first class
-_SECTORS = 4
+CLUTTER, COVER, _FIRST_SURFACE = 0, 1, 2  # the filter's first classes
 # The height of a part's peak by visibility: a hidden part teaches where it is, but only faintly.
 _HEIGHTS = np.array([0, 0.35, 1], np.float32)
+_USUAL_PARTS = 16  # more get more samples
 _BODY_MARGIN = 0.06  # of the object's size, around the hull of its landmarks
 _DIRECTIONS = np.exp(2j * np.pi * np.arange(12) / 12)
 _BATCH_PIXELS = 6 * 128**2  # few enough to stay in the cache
@@ -28,7 +28,7 @@ class Samples(Rows):
 
     descriptions: Floats  # (S, F)
     folds: Ints  # (S,)
-    # (S,) for the filter: clutter, a patch of the body, a part, or a sector around it
+    # (S,) for the filter: clutter, a cover, a patch of the body, a part, or a sector around it
     classes: Ints
     heat: Floats  # (S, M) the parts' scores
     on_body: Bools  # (S,)
@@ -69,15 +69,13 @@ def choose_points(
 ) -> Points:
     """(N, n) cell centres: on and around the landmarks `parts`, on the body, and anywhere."""
     count, landmarks = crops.landmarks.shape
-    # Objects that lie every way get more crops, but need no more samples in all.
-    total = round(recipe.samples * recipe.crops / count) + max(0, min(len(parts), 60) - 16)
+    total = round(recipe.samples / count * np.clip(len(parts) / _USUAL_PARTS, 1, 4) ** 0.6)
     near, body = round(0.55 * total), round(0.27 * total)
 
     def scatter(shape: tuple[int, int]) -> Points:
         return to_points(rng.normal(size=(*shape, 2))) * crops.sizes[:, None]
 
-    # In the second look, the model's own parts only frame the object, and need fewer samples.
-    odds = np.where((parts < labelled) | recipe.any_angle, 1.0, 0.3)
+    odds = np.where(parts < labelled, 1.0, recipe.learned_parts)
     chosen = rng.choice(parts, (count, near), p=odds / odds.sum())
     spread = recipe.blob * rng.choice([0.6, 1.8], (count, near))
     around = np.take_along_axis(crops.landmarks, chosen, 1) + spread * scatter((count, near))
@@ -107,43 +105,47 @@ def label_points(
     rng: Generator,
 ) -> Locations:
     """Give each point its targets. `foreign` points may show another object of the class."""
-    sizes = crops.sizes[:, None]
-    offsets = (crops.landmarks[:, None] - points[..., None]).astype(np.complex64)
-    blobs = abs(offsets[..., parts]) / (recipe.blob * sizes[..., None]).astype(np.float32)
-    outside = body_distances(crops.landmarks, points) / sizes
-    on_body = (outside < _BODY_MARGIN) & ~is_covered(crops, points)
-    # Near a part that was not labelled, nobody knows the right answer.
-    unknown = ((crops.visibility[:, None, parts] == Visibility.UNLABELLED) & (blobs < 2)).any(
-        axis=2
+    sizes, marks = crops.sizes[:, None], crops.marks_at(points)
+    offsets = crops.landmarks[:, None, parts].astype(np.complex64) - points[..., None].astype(
+        np.complex64
     )
-    unknown &= rng.random(unknown.shape) < (unknown.mean() < 0.5)
-    index, column = np.nonzero(~unknown & ~(foreign & (outside > 2 * _BODY_MARGIN)))
-    offsets, blobs, on_body = offsets[index, column], blobs[index, column], on_body[index, column]
-    visibility = crops.visibility[index]
+    blobs = abs(offsets) / (recipe.blob * sizes[..., None]).astype(np.float32)
+    outside = body_distances(crops.landmarks, points) / sizes
+    # Near a part that was not labelled, nobody knows the right answer.
+    unlabelled = crops.visibility[:, None, parts] == Visibility.UNLABELLED
+    unknown = (unlabelled & (blobs < 2)).any(axis=2)
+    unknown &= unknown.mean() < 0.5
+    unknown |= (foreign & (outside > 2 * _BODY_MARGIN)) | (marks == Mark.NEIGHBOUR)
+    kept = index, _ = np.nonzero(~unknown)
+    offsets, blobs, visibility = offsets[kept], blobs[kept], crops.visibility[index][:, parts]
+    covered = (marks[kept] == Mark.COVER) & (outside[kept] < 2 * _BODY_MARGIN)
+    on_body = (outside[kept] < _BODY_MARGIN) & ~covered
 
     votes = np.hstack([offsets.real, offsets.imag]) / np.float32(recipe.object_px)
     # Locations that see all landmarks at like offsets show one patch of the body, in one view.
     classes = np.full(len(index), CLUTTER)
-    classes[on_body] = 1 + _clusters(votes[on_body], recipe.surface_classes, rng)
+    classes[on_body] = _FIRST_SURFACE + _clusters(votes[on_body], recipe.surface_classes, rng)
     # Telling a part from each side of the ring around it is what makes its peak sharp.
-    nearness = np.where(visibility[:, parts] > Visibility.UNLABELLED, blobs, np.inf)
+    nearness = np.where(visibility > Visibility.UNLABELLED, blobs, np.inf)
     nearest, distance = nearness.argmin(axis=1), nearness.min(axis=1)
-    direction = np.angle(offsets[np.arange(len(index)), parts[nearest]])
-    sector = (distance > 0.9) * (1 + (direction // (2 * np.pi / _SECTORS)).astype(int) % _SECTORS)
-    ringed = distance < (1.2 if recipe.any_angle else 2.5)
-    ringed &= recipe.any_angle | (parts[nearest] < labelled) | (labelled < 3)
-    sector *= not recipe.any_angle
-    classes[ringed] = (1 + recipe.surface_classes + nearest * (1 + _SECTORS) + sector)[ringed]
-
-    shown = visibility[:, :labelled] != Visibility.HIDDEN
-    return Locations(
-        index,
-        points[index, column],
-        classes,
-        np.exp(-np.minimum(blobs**2 / 2, 30)) * _HEIGHTS[visibility[:, parts]],
-        on_body,
-        votes[:, :0] if recipe.any_angle else np.hstack([votes, shown], dtype=np.float32),
-    )
+    to_part = offsets[np.arange(len(index)), nearest]
+    if not recipe.orientations:
+        sector = (distance > 0.9) * (1 + _bins(to_part, recipe.sectors))
+    else:  # the basis doesn't turn with the object, so one mean would be a blur
+        centre = offsets.mean(axis=1)
+        # Towards the centre; the first part tips the balance for a part that is the centre.
+        sector = _bins(centre - to_part + 0.3 * (offsets[:, 0] - centre), recipe.orientations)
+    ringed = distance < recipe.ring
+    ringed &= (parts[nearest] < labelled) | (labelled < 3) | (recipe.learned_parts == 1)
+    first_part = _FIRST_SURFACE + recipe.surface_classes
+    classes[ringed] = (
+        first_part + nearest * max(1 + recipe.sectors, recipe.orientations) + sector
+    )[ringed]
+    if recipe.visibility:
+        classes[covered] = COVER
+        votes = np.hstack([votes, visibility[:, :labelled] != Visibility.HIDDEN], dtype=np.float32)
+    heat = np.exp(-np.minimum(blobs**2 / 2, 30)) * _HEIGHTS[visibility]
+    return Locations(index, points[kept], classes, heat, on_body, votes)
 
 
 def describe_crops(basis: Basis, images: Pixels, crops: Ints, points: Points) -> Floats:
@@ -155,6 +157,11 @@ def describe_crops(basis: Basis, images: Pixels, crops: Ints, points: Points) ->
         maps = basis.maps(images[start : start + batch])
         described[rows] = describe(maps, basis.taps, crops[rows] - start, to_xy(points[rows]))
     return described
+
+
+def _bins(directions: Points, count: int) -> Ints:
+    """Which of `count` equal sectors each direction lies in."""
+    return np.floor(np.angle(directions) / (2 * np.pi) * count).astype(int) % count
 
 
 def _clusters(rows: Floats, count: int, rng: Generator) -> Ints:

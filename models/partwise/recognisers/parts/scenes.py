@@ -4,33 +4,37 @@ Their number and area are bounded, so time and memory stay flat however many pho
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.random import Generator
 
-from partwise.arrays import Bools, Points, to_xy
+from partwise.arrays import Floats
 from partwise.bases import Basis
 from partwise.data.clutter import clutter_scene
 from partwise.data.dataset import Label, Photo
-from partwise.data.images import Picture, open_photo, open_picture
-from partwise.recognisers.framework.canvas import Canvas, random_window
+from partwise.data.images import open_photo, open_picture
+from partwise.geometry.boxes import centres_of, overlap
+from partwise.recognisers.framework.canvas import Canvas
 from partwise.recognisers.framework.pyramid import Plan
-from partwise.recognisers.framework.sizes import Sizes
+from partwise.recognisers.framework.sizes import search_ranges
 from partwise.recognisers.framework.tiles import Tile
+from partwise.recognisers.parts.class_data import ClassData
 from partwise.recognisers.parts.recipe import FOLDS
 from partwise.recognisers.parts.recogniser import PYRAMID, open_canvas
 
 _PHOTOS_A_CLASS = 36
 _MOST_NUMBERS = 100e6  # in all scenes' feature maps
-_MOST_PIXELS = 14e6  # searched in all scenes
-_WINDOW_PX = 768  # of a larger photo, at the finest zoom, only a window this long is searched
+_MOST_PIXELS = 20e6  # searched in all scenes
+_MOST_OBJECTS = 400  # of a class, on average, in all scenes: each gets a second look
+_WINDOW_PX = 640  # a level with more pixels than two such squares is searched only in two windows
+_WHOLE = 0.9  # of a box must be in a window, or its object is ignored
 _DRAWN = Photo("drawn", 384, 384, bytes)  # stands for every drawn scene
 
 
 @dataclass(frozen=True, eq=False)
 class Scene:
-    """A photo, or a window of one with only the labels inside it, and its feature maps."""
+    """A photo and its feature maps. Labels are ignored where their level was not searched."""
 
     photo: Photo
     fold: int
@@ -43,27 +47,14 @@ class Scene:
         return self.photo is _DRAWN
 
     def tiles_for(self, class_index: int) -> list[Tile]:
-        return [
-            tile
-            for zoom, classes in self.plan.items()
-            if class_index in classes
-            for tile in self.tiles[zoom]
-        ]
-
-
-def on_labels(labels: Sequence[Label], points: Points) -> Bools:
-    """Which points lie in the box of any of the labels, or just outside it."""
-    boxes = np.reshape([label.box_xywh for label in labels], (-1, 4))
-    inner = abs(to_xy(points)[..., None, :] - boxes[:, :2] - boxes[:, 2:] / 2) / (
-        boxes[:, 2:] + 1e-9
-    )
-    return (inner.max(axis=-1) < 0.55).any(axis=-1)
+        levels = (zoom for zoom, classes in self.plan.items() if class_index in classes)
+        return [tile for zoom in levels for tile in self.tiles[zoom]]
 
 
 def photo_scenes(
     photos: Sequence[Photo],
     folds: Sequence[int],
-    sizes: Sequence[Sizes],
+    all_data: Sequence[ClassData],
     object_px: Sequence[float],
     basis: Basis,
     rng: Generator,
@@ -71,47 +62,82 @@ def photo_scenes(
     """Scenes of as many photos as the budget allows, shared evenly between classes and folds."""
     strata: dict[tuple[str, int], list[int]] = {}
     for index in rng.permutation(len(photos)).tolist():
-        names = [label.class_name for label in photos[index].labels if not label.ignored]
+        names = photos[index].shown_classes
         strata.setdefault((rng.choice(names) if names else "", folds[index]), []).append(index)
     turns = sorted((turn, index) for each in strata.values() for turn, index in enumerate(each))
     wanted = _PHOTOS_A_CLASS * max(len(strata) / FOLDS, 1) ** 0.7
+    budget = np.array([wanted, _MOST_NUMBERS, _MOST_PIXELS, _MOST_OBJECTS * len(all_data)])
 
     scenes: dict[int, Scene] = {}
-    numbers = pixels = 0
     for turn, index in turns:
-        if turn and (len(scenes) >= wanted or numbers > _MOST_NUMBERS or pixels > _MOST_PIXELS):
+        if turn and (budget <= 0).any():
             break
-        photo = photos[index]
-        readings = [each.readings(photo.width, photo.height) for each in sizes]
-        if plan := PYRAMID.plan([each[:1] for each in readings], object_px):
-            photo, window = random_window(photo, _WINDOW_PX / max(plan), rng)
-            picture = open_photo(photo)
-            scenes[index] = _scene(photo, folds[index], picture, plan, window, basis)
-            for tile in (tile for tiles in scenes[index].tiles.values() for tile in tiles):
-                numbers += sum(maps.size for maps in tile.maps)
-                pixels += tile.width * tile.height
+        if scene := _photo_scene(photos[index], folds[index], all_data, object_px, basis, rng):
+            scenes[index], tiles = scene, [tile for own in scene.tiles.values() for tile in own]
+            numbers = sum(maps.size for tile in tiles for maps in tile.maps)
+            pixels = sum(tile.width * tile.height for tile in tiles)
+            budget -= 1, numbers, pixels, sum(not label.ignored for label in scene.photo.labels)
     return [scenes[index] for index in sorted(scenes)]
 
 
 def drawn_scenes(count: int, classes: int, basis: Basis, rng: Generator) -> list[Scene]:
     """Scenes of drawn clutter, unlike any of the user's, to be searched for every class."""
-    plan = {0.5: list(range(classes))}
-    return [
-        _scene(_DRAWN, index % FOLDS, open_picture(pixels), plan, None, basis)
-        for index in range(count)
-        for pixels in [clutter_scene(rng, _DRAWN.width, _DRAWN.height)]
-    ]
+    plan, scenes = {0.5: list(range(classes))}, []
+    for index in range(count):
+        canvas = open_canvas(open_picture(clutter_scene(rng, _DRAWN.width, _DRAWN.height)), plan)
+        tiles = {zoom: list(canvas.tiles(basis, zoom)) for zoom in plan}
+        scenes.append(Scene(_DRAWN, index % FOLDS, canvas, plan, tiles))
+    return scenes
 
 
-def _scene(
+def _photo_scene(
     photo: Photo,
     fold: int,
-    picture: Picture,
-    plan: Plan,
-    window: tuple[float, ...] | None,
+    all_data: Sequence[ClassData],
+    object_px: Sequence[float],
     basis: Basis,
-) -> Scene:
-    canvas = open_canvas(picture, plan, window)
-    return Scene(
-        photo, fold, canvas, plan, {zoom: list(canvas.tiles(basis, zoom)) for zoom in plan}
+    rng: Generator,
+) -> Scene | None:
+    size = np.array([photo.width, photo.height])
+    ranges = search_ranges([data.sizes for data in all_data], photo.width, photo.height)
+    if not (plan := PYRAMID.plan(ranges, object_px)):
+        return None
+    boxes = np.reshape([label.box_xywh for label in photo.labels], (-1, 4))
+    about = rng.choice(centres_of(boxes)) if len(boxes) else rng.random(2) * size
+    # The canvas bounds memory. Within it, one window is about an object and one is anywhere.
+    bounds = _window(np.array([0, 0, *size]), about, 2 * _WINDOW_PX / min(plan))
+    windows = {zoom: [bounds] for zoom in plan}
+    for zoom in plan:
+        if bounds[2:].prod() * zoom**2 > 2 * _WINDOW_PX**2:
+            centres = about, bounds[:2] + rng.random(2) * bounds[2:]
+            windows[zoom] = [_window(bounds, centre, _WINDOW_PX / zoom) for centre in centres]
+    whole = (bounds[2:] == size).all()
+    canvas = open_canvas(open_photo(photo), plan, None if whole else tuple(bounds))
+    tiles = {
+        zoom: [tile for window in own for tile in canvas.tiles(basis, zoom, window=tuple(window))]
+        for zoom, own in windows.items()
+    }
+    index_of = {data.object_class.name: index for index, data in enumerate(all_data)}
+
+    def searched(label: Label) -> bool:
+        index = index_of.get(label.class_name)
+        if not (levels := [zoom for zoom, classes in plan.items() if index in classes]):
+            return bool(whole)
+        wanted = object_px[index or 0] / max(*label.box_xywh[2:], 1)
+        level = min(levels, key=lambda zoom: abs(np.log(zoom / wanted)))
+        shown = overlap(
+            np.array(label.box_xywh), np.array([*windows[level], [0, 0, *size]]), of_first=True
+        )[0]
+        return bool(shown[:-1].max() >= _WHOLE * shown[-1])
+
+    labels = tuple(
+        label if searched(label) else replace(label, ignored=True) for label in photo.labels
     )
+    return Scene(replace(photo, labels=labels), fold, canvas, plan, tiles)
+
+
+def _window(bounds: Floats, centre: Floats, side: float) -> Floats:
+    """A box within `bounds`, with at most the area of a square, as near to `centre` as it fits."""
+    extent = np.minimum(bounds[2:], max(side, side**2 / bounds[2:].min()))
+    corner = (centre - extent / 2).clip(bounds[:2], bounds[:2] + bounds[2:] - extent)
+    return np.concatenate([corner, extent])

@@ -1,53 +1,66 @@
 """The coarse search of a whole photo: part hypotheses → accepted groups → candidate objects."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import cv2
 import numpy as np
 
-from partwise.arrays import Bools, Floats, Ints, Points, check_shapes
-from partwise.geometry.boxes import suppress
-from partwise.geometry.groups import GroupModel, Hypotheses
-from partwise.geometry.shapes import ShapeModel, fit_similarity
+from partwise.arrays import Floats, Ints, Points, check_shapes
+from partwise.classifiers.radial import in_blocks
+from partwise.geometry.frames import fit_similarity
+from partwise.geometry.groups import NONE, Arrangements, GroupModel, Hypotheses
+from partwise.geometry.shapes import ShapeModel
 from partwise.recognisers.framework.peaks import local_maxima
+from partwise.recognisers.framework.suppression import nearby_pairs, suppress_pairs
 from partwise.recognisers.framework.tiles import Tile
 from partwise.recognisers.parts.stage import Stage
 
-MOST_CANDIDATES = 100  # of a class, in a photo
-AGREEMENT = 0.2  # of an object's size: a hypothesis this near where a part should be supports it
-_LEAST_PEAK = 0.04
-_SURE_PEAK = 0.15  # a part keeps all of its peaks from here up, and its best few below
-_FEW_PEAKS, _MOST_PEAKS = 3, 64
-_SCALE_REACH = 1.7  # how far from the usual size an object may be, in one level of the search
-_SAME_OBJECT = 0.3  # of its size: the mean distance between two proposals' parts
-_GROUP_SHARE = 0.2  # of a proposal's score; the rest is the parts' maps where it expects them
-_AROUND = np.ones((3, 3), np.uint8)
+_MOST_PEAKS = 1024  # of a part in a tile: more than it has room for objects
+_NEIGHBOURHOOD = np.ones((3, 3), np.uint8)
+
+
+@dataclass(frozen=True)
+class SearchSettings:
+    """Scores are in 0..1, and lengths are shares of the object's size."""
+
+    min_peak: float = 0.04  # a lower peak is no hypothesis
+    strong_peak: float = 0.15  # a part keeps every peak from here up
+    weak_peaks: int = 3  # and of the others, those among its best few
+    leading_groups: int = 8  # the best arrangements propose, beside the best of each hypothesis
+    scale_reach: float = 1.7  # the factor by which an object may differ from a level's size
+    group_weight: float = 0.2  # in a proposal's score; the rest is the parts' maps
+    duplicate_distance: float = 0.3  # proposals whose parts are nearer on average are one
+    support_radius: float = 0.2  # a hypothesis this near to where its part should be supports it
 
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
     """What the search found in one tile. Points are in the photo."""
 
-    hypotheses: Hypotheses
-    groups: Ints  # (A, 4) hypotheses of each accepted group
-    confidences: Floats  # (A,)
+    hypotheses: Hypotheses  # (P)
+    groups: Arrangements
+    owners: Ints  # (P,) the one candidate that each hypothesis supports, or NONE
     landmarks: Points  # (Q, L) of the candidates
     scores: Floats  # (Q,)
-    support: Bools  # (Q, P) whether a hypothesis agrees with a candidate
+
+    def group_owners(self) -> Ints:
+        """(A,) the candidate that holds all of each arrangement, or NONE."""
+        return _sole_owners(self.owners, self.groups)
 
 
 @dataclass(frozen=True, eq=False)
 class CoarseSearch:
     """Finds a class's objects where they are about `object_px` long."""
 
-    stage: Stage  # one map for each searched landmark
+    stage: Stage  # a map for each searched landmark, and votes for their offsets in x, then in y
     object_px: float
     searched: Ints  # (M,) the landmarks that have maps
     groups: GroupModel  # over those
     views: Points  # (T, L) training shapes that stand for all
     share: float = 1.0  # of the windows that are scored
+    settings: SearchSettings = SearchSettings()
 
     def __post_init__(self) -> None:
         sizes = check_shapes(self, searched="M", views="T L")
@@ -62,89 +75,137 @@ class CoarseSearch:
         """(h, w, M) part scores, in 0..1."""
         return self.stage(tile.maps, self.share)[0][0, :, :, : len(self.searched)].clip(0, 1)
 
+    def hypotheses(self, tile: Tile) -> tuple[Floats, Hypotheses]:
+        """The part maps and their peaks, whose points are in units of `object_px`."""
+        scores, *votes = self.stage(tile.maps, self.share)
+        heat, settings = scores[0, :, :, : len(self.searched)].clip(0, 1), self.settings
+        peaks = local_maxima(
+            heat,
+            settings.min_peak,
+            max_per_map=_MOST_PEAKS,
+            weak_score=settings.strong_peak,
+            max_weak_rank=settings.weak_peaks,
+        )
+        points = (peaks.interpolated(heat) / self._cells_an_object).astype(np.complex64)
+        voted = np.zeros((len(points), 0), np.complex64)
+        if votes:
+            across, down = np.split(votes[0][0, peaks.rows, peaks.columns], 2, axis=1)
+            offsets = across + 1j * down
+            voted = (
+                points[:, None] + offsets - offsets[np.arange(len(points)), peaks.channels, None]
+            )
+        return heat, Hypotheses(peaks.channels, points, peaks.scores, voted)
+
     def __call__(self, tile: Tile, shape: ShapeModel) -> Evidence:
-        heat = self.heat(tile)
-        unit = self.object_px / self.stage.stride  # points are in units of the usual size
-        found = find_peaks(heat, unit)
-        groups, confidences = self.groups.accept(found)
-        in_photo = Hypotheses(
-            found.parts, tile.to_photo(found.points * self.object_px), found.scores
-        )
-        if not len(groups):
-            nothing = self.views[:0], confidences, np.zeros((0, len(found.parts)), bool)
-            return Evidence(in_photo, groups, confidences, *nothing)
-        leaders = _leading_groups(groups, confidences)
-        centres, axes, views, scores = self._propose(found, groups[leaders], heat, unit, shape)
-        scores = (1 - _GROUP_SHARE) * scores + _GROUP_SHARE * confidences[leaders]
+        heat, found = self.hypotheses(tile)
+        accepted = self.groups.accept(found)
+        in_photo = replace(found, points=tile.to_photo(found.points * self.object_px))
+        if not len(accepted.members):
+            owners = np.full(len(found.parts), NONE)
+            return Evidence(in_photo, accepted, owners, self.views[:0], accepted.confidences)
 
+        leaders = accepted[self._leaders(accepted)]
+        centres, axes, views, scores = self._propose(found, leaders, heat, shape)
         placed = centres[:, None] + axes[:, None] * self._searched_views[views]
-        apart = abs(placed[:, None] - placed).mean(axis=2)
-        kept = suppress(apart < _SAME_OBJECT * abs(axes)[:, None], scores, MOST_CANDIDATES)
-        placed, axes, views = placed[kept], axes[kept], views[kept]
+        reach = self.settings.duplicate_distance * abs(axes)
+        first, second = nearby_pairs(placed.mean(axis=1), reach)
+        same = abs(placed[first] - placed[second]).mean(axis=1) < reach[first]
+        kept = suppress_pairs(first[same], second[same], scores)
 
-        # A candidate stands on its group and on every hypothesis that agrees with it.
-        support = abs(placed[:, found.parts] - found.points) < AGREEMENT * abs(axes)[:, None]
-        support[np.arange(len(kept))[:, None], groups[leaders[kept]]] = True
-        agreeing = support[:, groups].min(axis=2)
-        consensus = self.groups.consensus(found.parts[groups], confidences, agreeing)
-        model = self._searched_views[views][:, found.parts]
-        centres, axes = self._fit(model, found.points, support * found.scores, shape)
-        landmarks = centres[:, None] + axes[:, None] * self.views[views]
-        return Evidence(
-            in_photo,
-            groups,
-            confidences,
-            tile.to_photo(landmarks * self.object_px),
-            (scores[kept] + consensus) / 2,
-            support,
+        support = self._support(found, placed[kept], abs(axes[kept]), leaders.members[kept])
+        owners = self._assign(found, support, placed[kept], scores[kept])
+        consensus = self.groups.consensus(accepted, _sole_owners(owners, accepted), len(kept))
+        views = views[kept]
+        weights = found.scores[support] * (support != NONE)
+        centres, axes = self._fit(
+            self._searched_views[views], found.points[support], weights, shape
         )
+        landmarks = centres[:, None] + axes[:, None] * self.views[views]
+        scores = (scores[kept] + consensus) / 2
+        return Evidence(
+            in_photo, accepted, owners, tile.to_photo(landmarks * self.object_px), scores
+        )
+
+    def _leaders(self, accepted: Arrangements) -> Ints:
+        """The arrangements that propose. Every object has some, however many objects there are."""
+        order = (-accepted.confidences).argsort()
+        leading = np.arange(len(order)) < self.settings.leading_groups
+        firsts = np.unique(accepted.members[order].ravel(), return_index=True)[1]
+        leading[firsts // accepted.members.shape[1]] = True
+        return order[leading]
 
     def _propose(
-        self, found: Hypotheses, groups: Ints, heat: Floats, unit: float, shape: ShapeModel
+        self, found: Hypotheses, leaders: Arrangements, heat: Floats, shape: ShapeModel
     ) -> tuple[Points, Points, Ints, Floats]:
-        """Lay every view on each group, and keep the one that best agrees with all parts' maps."""
-        model = self._searched_views[:, found.parts[groups]]  # (T, G, 4)
-        centres, axes = self._fit(model, found.points[groups], None, shape)
-        cells = unit * (centres[..., None] + axes[..., None] * self._searched_views[:, None])
+        """Lay every view on each arrangement, and keep the one that best agrees with all maps.
+
+        Returns the (G,) centres, axes, views and scores.
+        """
+        model = self._searched_views[:, found.parts[leaders.members]]  # (T, G, 4)
+        centres, axes = self._fit(model, found.points[leaders.members], None, shape)
+        placed = centres[..., None] + axes[..., None] * self._searched_views[:, None]
+        cells = self._cells_an_object * placed
         # Blurring lets a part lie a little off its place; the margin stands for the outside.
         padded = np.zeros((heat.shape[0] + 2, heat.shape[1] + 2, heat.shape[2]), np.float32)
-        padded[1:-1, 1:-1] = (heat + cv2.dilate(heat, _AROUND)) / 2
+        padded[1:-1, 1:-1] = (heat + cv2.dilate(heat, _NEIGHBOURHOOD)) / 2
         rows = (cells.imag + 1.5).clip(0, len(padded) - 1).astype(np.intp)
         columns = (cells.real + 1.5).clip(0, padded.shape[1] - 1).astype(np.intp)
         agreement = padded[rows, columns, np.arange(heat.shape[2])].mean(axis=2)
-        best = agreement.argmax(axis=0), np.arange(len(groups))
-        return centres[best], axes[best], best[0], agreement[best]
+        best, weight = (
+            (agreement.argmax(axis=0), np.arange(axes.shape[1])),
+            self.settings.group_weight,
+        )
+        scores = (1 - weight) * agreement[best] + weight * leaders.confidences
+        return centres[best], axes[best], best[0], scores
 
-    @staticmethod
+    def _support(self, found: Hypotheses, placed: Points, sizes: Floats, members: Ints) -> Ints:
+        """(Q, M) the hypothesis of each part that agrees with each proposal, or NONE."""
+        table = found.by_part(placed.shape[1])
+        points = np.where(table == NONE, np.inf, found.points[table])
+
+        def nearest(rows: Ints) -> Ints:
+            distances = abs(placed[rows, :, None] - points)
+            near = distances.min(axis=2) < self.settings.support_radius * sizes[rows, None]
+            return np.where(near, table[np.arange(len(table)), distances.argmin(axis=2)], NONE)
+
+        support = in_blocks(nearest, np.arange(len(placed)), table.size)
+        support[np.arange(len(placed))[:, None], found.parts[members]] = members
+        return support
+
+    def _assign(self, found: Hypotheses, support: Ints, placed: Points, scores: Floats) -> Ints:
+        """(P,) for each hypothesis, the best of the proposals that it supports, or NONE."""
+        proposals, parts = np.nonzero(support != NONE)
+        rows, claims = support[proposals, parts], scores[proposals]
+        if found.votes.size:  # between touching objects, it goes to the one that it votes for
+            errors = (abs(found.votes[rows] - placed[proposals]) ** 2).mean(axis=1)
+            claims = claims / (1 + errors / (2 * self.groups.association.vote_error**2))
+        order = np.argsort(-claims, kind="stable")
+        claimed, firsts = np.unique(rows[order], return_index=True)
+        owners = np.full(len(found.parts), NONE)
+        owners[claimed] = proposals[order[firsts]]
+        return owners
+
     def _fit(
-        model: Points, seen: Points, weights: Floats | None, shape: ShapeModel
+        self, model: Points, seen: Points, weights: Floats | None, shape: ShapeModel
     ) -> tuple[Points, Points]:
         """A similarity fit, held to the sizes and angles that this level searches."""
-        tilt = math.pi if shape.turns else math.radians(shape.tilt_deg)
+        tilt = math.pi if self.groups.any_angle else math.radians(shape.tilt_deg)
+        reach = self.settings.scale_reach
 
-        def hold(axes: Points) -> Points:
-            sizes = abs(axes).clip(1 / _SCALE_REACH, _SCALE_REACH)
-            return sizes * np.exp(1j * np.angle(axes).clip(-tilt, tilt))
+        def constrain(axes: Points) -> Points:
+            return abs(axes).clip(1 / reach, reach) * np.exp(1j * np.angle(axes).clip(-tilt, tilt))
 
-        return fit_similarity(model, seen, weights, hold)
+        return fit_similarity(model, seen, weights, constrain)
+
+    @property
+    def _cells_an_object(self) -> float:
+        return self.object_px / self.stage.stride
 
     @cached_property
     def _searched_views(self) -> Points:
         return self.views[:, self.searched]
 
 
-def find_peaks(heat: Floats, unit: float) -> Hypotheses:
-    """The local maxima of (h, w, M) maps, between cells, in steps of `unit` cells."""
-    peaks = local_maxima(
-        heat, _LEAST_PEAK, max_per_map=_MOST_PEAKS, weak_score=_SURE_PEAK, max_weak_rank=_FEW_PEAKS
-    )
-    points = peaks.interpolated(heat) / unit
-    return Hypotheses(peaks.channels, points.astype(np.complex64), peaks.scores)
-
-
-def _leading_groups(groups: Ints, confidences: Floats) -> Ints:
-    """The best few groups, and the best of each hypothesis: every object has some, however many."""
-    order = (-confidences).argsort()
-    leading = np.arange(len(order)) < 8
-    leading[np.unique(groups[order].ravel(), return_index=True)[1] // groups.shape[1]] = True
-    return order[leading][: 6 * MOST_CANDIDATES]
+def _sole_owners(owners: Ints, accepted: Arrangements) -> Ints:
+    each = owners[accepted.members]
+    return np.where((each == each[:, :1]).all(axis=1), each[:, 0], NONE)

@@ -6,104 +6,150 @@ covariance of the training shapes it corrects the other parts too.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
-from partwise.arrays import Floats, Points, Rows, check_shapes
+from partwise.arrays import Floats, Pixels, Points, Rows, check_shapes
 from partwise.bases import Basis
+from partwise.geometry.frames import Frames
+from partwise.geometry.shapes import ShapeModel
 from partwise.recognisers.framework.canvas import Canvas, middle
 from partwise.recognisers.parts.stage import Stage
 
-# Lengths are shares of the object's size.
-BLOB = 0.04  # the spread of a part's peak
-_VOTERS = 96
-_WINDOWS = 8.0, 30.0, 30.0  # in which each round seeks a peak, as multiples of its place's variance
 _BATCH_PIXELS = 5 * 128**2  # few enough to stay in the cache
+# The columns of `Refinement.part_cues`.
+PART_CUES = "peak", "log_peak", "mean_peak", "voted_visible", "occlusion", "correction"
 
 
 @dataclass(frozen=True, eq=False)
 class Refinement(Rows):
-    """What one look saw of N candidates."""
+    """What one look saw of N candidates, in the photo."""
 
-    landmarks: Points  # (N, L) in the photo
+    landmarks: Points  # (N, L)
     peaks: Floats  # (N, L) each landmark's score where it was placed
-    shown: Floats  # (N, K) how far each labelled part looks uncovered
-    spreads: Floats  # (N, L) the standard error of each place, in the photo's pixels
+    spreads: Floats  # (N, L) the standard error of each place, in pixels
+    part_cues: (
+        Floats  # (N, K, cues) what tells whether a labelled part shows, and is rightly placed
+    )
     body: Floats  # (N,) how far the area about the landmarks looks like the object
+    occluded: Floats  # (N,) the share of that area that something covers; NaN if not learned
+
+
+@dataclass(frozen=True)
+class Decoding:
+    """How the maps of a crop become places. Lengths are shares of the object's size."""
+
+    peak_spread: float = 0.04  # the standard deviation of a part's peak
+    peak_error: float = 0.005  # of the place of a peak of height 1; its variance grows as height⁻³
+    body_spread: float = 0.06  # of the Gaussians under which the body's score is read
+    voters: int = 96  # how many of the likeliest cells of the body vote
+    voter_spread: float = 0.4  # of the Gaussian that favours voters near the crop's middle
+    # How fast a voter loses weight as the centre that it votes for leaves the candidate's: 1 / 2σ².
+    # This is what keeps a touching neighbour's body from voting.
+    ownership: float = 20.0
+    # The window in which each round seeks a peak, as a multiple of its place's variance.
+    windows: tuple[float, ...] = (8.0, 30.0, 30.0)
+
+    def __post_init__(self) -> None:
+        spreads = self.peak_spread, self.peak_error, self.body_spread, self.voter_spread
+        if not (all(1e-4 < spread <= 1 for spread in spreads) and 1 <= len(self.windows) <= 8):
+            raise ValueError("the second look's settings are out of range")
 
 
 @dataclass(frozen=True, eq=False)
 class SecondLook:
-    """The stage scores L landmarks and the body, and votes L offsets in x, L in y, K shown."""
+    """Places the landmarks of candidates.
+
+    The stage scores L landmarks, the body and perhaps occlusion. It votes L offsets in x, L in y,
+    and whether each of the K labelled parts is visible.
+    """
 
     stage: Stage
     side: int  # of the crop
     object_px: float
-    vote_covariance: (
-        Floats  # (2L, 2L) the covariance of the votes' errors: x of each landmark, then y
-    )
-    peak_error: float = 0.005  # of a peak of height 1; its variance grows as height⁻³
+    vote_covariance: Floats  # (2L, 2L) of the votes' errors: x of each landmark, then y
+    decoding: Decoding = Decoding()
 
     def __post_init__(self) -> None:
         landmarks = check_shapes(self, vote_covariance="X X")["X"] // 2
-        if self.stage.ridge.n_classes != landmarks + 1:
+        if self.stage.ridge.n_classes - landmarks not in (1, 2):
             raise ValueError("the second look's outputs don't fit its parts")
-        if not 64 <= self.object_px <= self.side <= 512 or self.side % 32:
+        if not 32 <= self.object_px <= self.side <= 512 or self.side % 32:
             raise ValueError("the second look's size is out of range")
-        if not 1e-4 < self.peak_error < 1:
-            raise ValueError("the second look's peak error is out of range")
 
-    def __call__(self, basis: Basis, canvas: Canvas, centres: Points, axes: Points) -> Refinement:
-        """Look at the objects in (N,) frames."""
+    def __call__(
+        self, basis: Basis, canvas: Canvas, shape: ShapeModel, frames: Frames
+    ) -> Refinement:
+        """Look at the objects in N frames."""
         batches, batch = [], max(1, _BATCH_PIXELS // self.side**2)
-        for start in range(0, len(centres), batch):
-            frames = centres[start : start + batch], axes[start : start + batch]
-            crops = [
-                canvas.crop(centre, axis / self.object_px, self.side)
-                for centre, axis in zip(*frames, strict=True)
-            ]
-            scores, votes = self.stage(basis.maps(np.stack(crops)))
-            batches.append(self._read(scores, votes, *frames))
+        for start in range(0, len(frames.axes), batch):
+            own = frames[start : start + batch]
+            batches.append(
+                self.read(basis, crop_frames(canvas, own, self.object_px, self.side), shape, own)
+            )
         return batches[0] if len(batches) == 1 else Refinement.join(batches)
 
-    def _read(self, scores: Floats, votes: Floats, centres: Points, axes: Points) -> Refinement:
-        count = len(self.vote_covariance) // 2
-        heat = np.maximum(scores[..., :count].transpose(0, 3, 1, 2), 0, order="C")
-        body = scores[..., count].clip(0, 1)
-        voted, shown = self._vote(votes, body[:, ::2, ::2])
-        places, variances = self._correct(voted, heat, _sharpened(heat, shown.shape[1]))
+    def read(self, basis: Basis, crops: Pixels, shape: ShapeModel, frames: Frames) -> Refinement:
+        """Look at (N, side, side, 3) crops that were cut at `frames`."""
+        scores, votes = self.stage(basis.maps(crops))
+        count, labelled, step = len(shape.mean), shape.labelled, self.stage.vote_step
+        maps = np.maximum(scores.transpose(0, 3, 1, 2), 0, order="C")
+        heat, body, occlusion = maps[:, :count], maps[:, count].clip(0, 1), maps[:, count + 1 :]
+        voted, visible = self._vote(votes, body[:, ::step, ::step], shape.mean.mean())
+        places, variances = self._correct(voted, heat, _sharpened(heat, labelled))
 
-        profiles = self._gaussian_profiles(places, 2 * (BLOB / 2) ** 2)
-        profiles /= profiles.sum(axis=3, keepdims=True)
-        peaks = (profiles[:, 1, :, None] @ heat @ profiles[:, 0, ..., None])[..., 0, 0]
+        at_parts = self._gaussian_profiles(places, self.decoding.peak_spread**2 / 2)
+        at_parts /= at_parts.sum(axis=3, keepdims=True)
+        peaks = _read_at(heat, at_parts).clip(0, 1)
         # Halfway to the centre lies on the body, even where the parts lie on its outline.
-        profiles = self._gaussian_profiles(
-            (places + places.mean(axis=2, keepdims=True)) / 2, 2 * 0.06**2
+        halfway = (places + places.mean(axis=2, keepdims=True)) / 2
+        on_body = self._gaussian_profiles(halfway, 2 * self.decoding.body_spread**2)
+        area = on_body[:, 1].transpose(0, 2, 1) @ on_body[:, 0]
+        area /= area.sum(axis=(1, 2), keepdims=True)
+        covered, occluded = np.zeros_like(peaks), np.full(len(crops), np.nan)
+        if occlusion.size:
+            covered = _read_at(occlusion, at_parts).clip(0, 1)
+            inner = (area * occlusion[:, 0].clip(0, 1)).sum(axis=(1, 2))
+            occluded = (inner + covered.mean(axis=1)) / 2
+        cues = part_cues(
+            peaks[:, :labelled],
+            visible.clip(0, 1),
+            covered[:, :labelled],
+            np.linalg.norm(places - voted, axis=1)[:, :labelled],
         )
-        area = profiles[:, 1].transpose(0, 2, 1) @ profiles[:, 0]
+        exchanged = partial(shape.exchange_sides, mirrored=frames.mirrored)
         return Refinement(
-            centres[:, None] + axes[:, None] * (places[:, 0] + 1j * places[:, 1]),
-            peaks.clip(0, 1),
-            shown.clip(0, 1),
-            abs(axes)[:, None] * np.sqrt(variances),
-            (area * body).sum(axis=(1, 2)) / area.sum(axis=(1, 2)),
+            exchanged(frames.to_photo(places[:, 0] + 1j * places[:, 1])),
+            exchanged(peaks),
+            exchanged(abs(frames.axes)[:, None] * np.sqrt(variances)),
+            exchanged(cues),
+            (area * body).sum(axis=(1, 2)),
+            occluded,
         )
 
-    def _vote(self, cast: Floats, body: Floats) -> tuple[Floats, Floats]:
-        """What most of the body agrees on: (N, 2, L) places, and (N, K) how far each part shows."""
+    def _vote(self, outputs: Floats, body: Floats, centroid: complex) -> tuple[Floats, Floats]:
+        """The mode of the body's votes: (N, 2, L) places, and (N, K) how visible each part is."""
         count, places = len(body), len(self.vote_covariance)
-        weights = (body**2 * self._central).reshape(count, -1) + 1e-12
-        voters = (-weights).argpartition(_VOTERS, axis=1)[:, :_VOTERS]
-        chosen = np.arange(count)[:, None], voters
-        cast, weights = cast.reshape(*weights.shape, -1)[chosen], weights[chosen][:, None]
-        votes = cast[..., :places] + self._homes[voters]
+        outputs = outputs.reshape(count, len(self._voter_places), -1)
+        votes = outputs[..., :places] + self._voter_places
+        centroids = votes.reshape(count, -1, 2, places // 2).mean(axis=3)
+        astray = (centroids[..., 0] - centroid.real) ** 2 + (centroids[..., 1] - centroid.imag) ** 2
+        weights = (body**2 * self._centre_prior).reshape(count, -1)
+        weights = weights * np.exp(-np.minimum(self.decoding.ownership * astray, 20)) + 1e-12
+        most = min(self.decoding.voters, weights.shape[1] - 1)
+        chosen = np.arange(count)[:, None], (-weights).argpartition(most, axis=1)[:, :most]
+        votes, visible, weights = (
+            votes[chosen],
+            outputs[..., places:][chosen],
+            weights[chosen][:, None],
+        )
         shares = weights = weights / weights.sum(axis=2, keepdims=True)
-        for _ in range(2):  # mean shift, so that two readings of the view are not averaged
+        for _ in range(2):  # mean shift, so that two interpretations of the view are not averaged
             apart = ((votes - shares @ votes) ** 2).sum(axis=2, keepdims=True)
             shares = weights * np.exp(apart / (-1.5 * (weights @ apart) - 1e-9)).mT
             shares /= shares.sum(axis=2, keepdims=True)
-        return (shares @ votes).reshape(count, 2, -1), (shares @ cast[..., places:])[:, 0]
+        return (shares @ votes).reshape(count, 2, -1), (shares @ visible)[:, 0]
 
     def _correct(self, voted: Floats, heat: Floats, mass: Floats) -> tuple[Floats, Floats]:
         """Kalman updates of (N, 2, L) places by their peaks. Also each peak's (N, L) variance.
@@ -115,15 +161,15 @@ class SecondLook:
         expected, prior_variance = voted, self.vote_covariance.diagonal().reshape(2, -1)
         each = np.arange(count)[:, None], np.arange(landmarks)
         heights = heat.reshape(count, landmarks, -1)
-        for turn, window in enumerate(_WINDOWS, start=1):
+        for turn, window in enumerate(self.decoding.windows, start=1):
             profiles = self._gaussian_profiles(
-                expected, window * prior_variance[..., None] + 2 * BLOB**2
+                expected, window * prior_variance[..., None] + 2 * self.decoding.peak_spread**2
             )
             favoured = profiles[:, 1, ..., None] * profiles[:, 0, :, None] * heat
             best = favoured.reshape(heights.shape).argmax(axis=2)
-            variances = self.peak_error**2 / heights[*each, best].clip(1e-2, 1) ** 3
+            variances = self.decoding.peak_error**2 / heights[*each, best].clip(1e-2, 1) ** 3
             peaks = self._places[best].mT
-            for _ in range(3 if turn == len(_WINDOWS) else 1):
+            for _ in range(3 if turn == len(self.decoding.windows) else 1):
                 peaks = self._centre_of_mass(mass, peaks)
             noise = np.concatenate([variances, variances], axis=1)
             precision = np.linalg.inv(self.vote_covariance + noise[..., None] * self._identity)
@@ -135,7 +181,7 @@ class SecondLook:
         return places, np.minimum(variances, 0.1**2)
 
     def _centre_of_mass(self, mass: Floats, near: Floats) -> Floats:
-        profiles = self._gaussian_profiles(near, 2 * (1.5 * BLOB) ** 2)
+        profiles = self._gaussian_profiles(near, 2 * (1.5 * self.decoding.peak_spread) ** 2)
         across, down = profiles[:, 0, :, None], profiles[:, 1, :, None]
         by_column, by_row = down @ mass, across @ mass.mT
         across *= by_column  # these two are views of the profiles
@@ -159,9 +205,10 @@ class SecondLook:
         return np.stack(np.meshgrid(self._cells, self._cells), axis=2).reshape(-1, 2)
 
     @cached_property
-    def _homes(self) -> Floats:
+    def _voter_places(self) -> Floats:
         """(voters, 2L) where each voter is, laid out as its votes are."""
-        grid = self._places.reshape(len(self._cells), -1, 2)[::2, ::2]
+        step = self.stage.vote_step
+        grid = self._places.reshape(len(self._cells), -1, 2)[::step, ::step]
         return grid.reshape(-1, 2).repeat(len(self.vote_covariance) // 2, axis=1)
 
     @cached_property
@@ -169,10 +216,28 @@ class SecondLook:
         return np.eye(len(self.vote_covariance), dtype=np.float32)
 
     @cached_property
-    def _central(self) -> Floats:
+    def _centre_prior(self) -> Floats:
         """Favours the object in the middle of the crop over its neighbours."""
-        cells = self._cells[::2]
-        return np.exp(-(cells**2 + cells[:, None] ** 2) / (2 * 0.4**2))
+        cells = self._cells[:: self.stage.vote_step]
+        return np.exp(-(cells**2 + cells[:, None] ** 2) / (2 * self.decoding.voter_spread**2))
+
+
+def crop_frames(canvas: Canvas, frames: Frames, object_px: float, side: int) -> Pixels:
+    """(N, side, side, 3) crops in which each frame is upright, central and `object_px` long."""
+    origins = frames.to_photo(np.array([[-middle(side) / object_px]]))[:, 0]
+    steps = frames.matrices() / object_px
+    return np.stack([canvas.cut(*pair, side, side) for pair in zip(origins, steps, strict=True)])
+
+
+def part_cues(peaks: Floats, visible: Floats, occlusion: Floats, corrections: Floats) -> Floats:
+    """(N, K, cues) from four (N, K) arrays; `corrections` is how far each peak moved its votes."""
+    mean = np.broadcast_to(peaks.sum(axis=1, keepdims=True) / max(peaks.shape[1], 1), peaks.shape)
+    return np.stack([peaks, np.log(peaks + 0.05), mean, visible, occlusion, corrections], axis=2)
+
+
+def _read_at(maps: Floats, profiles: Floats) -> Floats:
+    """The (N, L) sums of (N, L or 1, h, w) maps under (N, 2, L, side) separable weights."""
+    return (profiles[:, 1, :, None] @ maps @ profiles[:, 0, ..., None])[..., 0, 0]
 
 
 def _sharpened(heat: Floats, labelled: int) -> Floats:

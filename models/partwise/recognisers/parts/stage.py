@@ -13,6 +13,7 @@ from partwise.graph import Graph, Session
 
 # Steps of the R2 sequence, whose every share is spread evenly over a grid (Roberts, 2018).
 _EVEN_STEPS = 0.7548776662466927, 0.5698402909980532
+_GRIDS = (4, 1), (4, 2), (8, 1), (8, 2)  # strides and vote steps
 _MOST_NUMBERS = 2048  # a cell, in any layer after the filter; this bounds what a bundle can cost
 
 
@@ -40,7 +41,7 @@ def margins(scores: Floats) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class Stage:
-    """Turns feature maps into a map of scores and, at every second cell, a map of votes.
+    """Turns feature maps into a map of scores and a map of votes.
 
     The images' sides must be multiples of the basis's largest stride.
     """
@@ -49,14 +50,15 @@ class Stage:
     stride: int
     projection: Floats  # (F, D): the filter, over descriptions as `describe` lays them out
     offset: Floats  # (D,)
-    ridge: RadialScorer  # responses to the scores of the parts, and last of the object's body
+    ridge: RadialScorer  # responses to the scores of the parts, the body and perhaps occlusion
     votes: Floats  # (M + D + 1, V) further outputs of the ridge's regressors; V may be 0
+    vote_step: int  # cells from one voter to the next
     classifier: PartClassifier | None = None  # gives the parts' scores in the ridge's place
 
     def __post_init__(self) -> None:
         sizes = check_shapes(self, projection="F D", offset="D", votes="P V")
         wanted = sum(tap.size for tap in self.taps), self.ridge.n_features
-        if (sizes["F"], sizes["D"]) != wanted or self.stride not in (4, 8):
+        if (sizes["F"], sizes["D"]) != wanted or (self.stride, self.vote_step) not in _GRIDS:
             raise ValueError("a stage's filter doesn't fit its basis or its classifier")
         scorers = [self.ridge, *([self.classifier.scorer] if self.classifier else [])]
         if max(
@@ -65,7 +67,10 @@ class Stage:
             raise ValueError("a stage is too wide, or its votes don't fit its classifier")
 
     def __call__(self, maps: list[Floats], share: float = 1.0) -> list[Floats]:
-        """(N, h, w, scores) and, if any, (N, h/2, w/2, V) votes. Scores a `share` of windows."""
+        """(N, h, w, scores) and, if any, the voters' (N, h', w', V) votes.
+
+        Only a `share` of the windows is scored.
+        """
         if self.classifier is None and share == 1:
             return self._whole(*maps)
         responses = self.responses(maps)
@@ -76,7 +81,7 @@ class Stage:
         scores[:, scored] = chosen.reshape(len(scores), -1, scores.shape[3])
         outputs = [scores if share == 1 else _fill_gaps(scores, scored)]
         if self.votes.size:
-            voters = responses[:, ::2, ::2]
+            voters = responses[:, :: self.vote_step, :: self.vote_step]
             votes = self._voter(voters.reshape(-1, voters.shape[3]))
             outputs.append(votes.reshape(*voters.shape[:3], -1))
         return outputs
@@ -109,18 +114,19 @@ class Stage:
         regressors = self._add_regressors(graph, self._add_filter(graph))
         outputs = [_add_outputs(graph, self.ridge, *regressors)]
         if self.votes.size:
-            every_second = [0, 0], [2**31, 2**31], [1, 2], [2, 2]
-            voters = [graph.node("Slice", each, *every_second) for each in regressors]
-            outputs.append(_add_outputs(graph, self._voter, *voters))
+            grid = [0, 0], [2**31, 2**31], [1, 2], [self.vote_step] * 2
+            if self.vote_step > 1:
+                regressors = [graph.node("Slice", each, *grid) for each in regressors]
+            outputs.append(_add_outputs(graph, self._voter, *regressors))
         return graph.compile(*outputs)
 
-    def _add_regressors(self, graph: Graph, responses: str) -> tuple[str, str]:
+    def _add_regressors(self, graph: Graph, responses: str) -> list[str]:
         """The radial functions, and the responses with their squared length and 1."""
         squares = graph.node("ReduceSumSquare", responses, [3])
         ones = graph.node("Clip", squares, 1.0, 1.0)
         lifted = graph.node("Concat", responses, squares, ones, axis=3)
         exponents = lift_centres(self.ridge.centres, -self.ridge.gamma)
-        return graph.node("Exp", graph.node("MatMul", lifted, exponents)), lifted
+        return [graph.node("Exp", graph.node("MatMul", lifted, exponents)), lifted]
 
     @cached_property
     def _voter(self) -> RadialScorer:

@@ -1,6 +1,6 @@
 """Fits a stage in closed form: once on all samples, and once more without each fold."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from functools import reduce
 from operator import add
@@ -17,7 +17,7 @@ from partwise.evaluation.calibration import fit_calibration
 from partwise.filters.fisher import Moments, fisher_projection, principal_projection
 from partwise.options import TrainOptions
 from partwise.recognisers.parts.recipe import FOLDS, StageRecipe
-from partwise.recognisers.parts.samples import Samples
+from partwise.recognisers.parts.samples import COVER, Samples
 from partwise.recognisers.parts.stage import PartClassifier, Stage, margins
 
 _BLOCK = 4096  # samples whose regressors are in memory at once
@@ -57,15 +57,15 @@ class StageTrainer:
 
     def fits(self) -> list[Stage]:
         """The stage without each fold in turn, then the stage with all of them."""
-        return [self.fit(without=fold) for fold in [*range(FOLDS), None]]
+        return [self.fit(without=[fold]) for fold in range(FOLDS + 1)]
 
-    def fit(self, *, without: int | None = None, rough: bool = False) -> Stage:
+    def fit(self, *, without: Collection[int] = (), rough: bool = False) -> Stage:
         """A `rough` stage is small and quick, and good enough to find clutter with."""
         recipe = self._recipe
-        if not any(fold != without and batch.on_body.any() for fold, batch in self._batches):
-            without = None  # every usable example lies in the one fold
-        batches = [batch for fold, batch in self._batches if fold != without]
-        moments = reduce(add, (each for fold, each in self._moments.items() if fold != without))
+        if not any(fold not in without and batch.on_body.any() for fold, batch in self._batches):
+            without = ()  # no usable example lies in the other folds
+        batches = [batch for fold, batch in self._batches if fold not in without]
+        moments = reduce(add, (each for fold, each in self._moments.items() if fold not in without))
         if self._options.filter == "fisher":
             projection = fisher_projection(moments, recipe.outputs, recipe.regularisation)
         else:  # a shared filter is already folded into the basis, and has few outputs to drop
@@ -83,17 +83,23 @@ class StageTrainer:
             -self._origin @ projection / scale,
             ridge,
             votes,
+            recipe.vote_step,
             self._fit_classifier(samples) if other else None,
         )
 
     def _fit_ridge(self, samples: Samples, centre_count: int) -> tuple[RadialScorer, Floats]:
-        """Radial and linear terms, fitted to the scores everywhere and the votes on the body."""
+        """Radial and linear terms: the scores are fitted everywhere, and the rest on the object."""
         responses, recipe = samples.descriptions, self._recipe
-        odds = samples.heat.max(axis=1).astype(np.float64) + 0.3 * samples.on_body + 0.15
+        covered = samples.classes == COVER
+        odds = (
+            samples.heat.max(axis=1).astype(np.float64) + 0.3 * (samples.on_body | covered) + 0.15
+        )
         count = min(centre_count, len(responses))
         centres = responses[self._rng.choice(len(responses), count, False, odds / odds.sum())]
         gamma, ridge = recipe.gamma / responses.shape[1], recipe.ridge * len(responses)
-        targets = np.hstack([samples.heat, samples.on_body[:, None], samples.votes])
+        targets = np.hstack(
+            [samples.heat, samples.on_body[:, None], covered[:, None], samples.votes]
+        )
         scores = samples.heat.shape[1] + 1
 
         def normal_equations(rows: Ints) -> tuple[Floats, Floats]:
@@ -105,11 +111,13 @@ class StageTrainer:
                 moments += design.T @ targets[block]
             return gram, moments
 
-        body_gram, body_moments = normal_equations(np.flatnonzero(samples.on_body))
-        gram, moments = normal_equations(np.flatnonzero(~samples.on_body))
-        weights = solve_ridge(gram + body_gram, (moments + body_moments)[:, :scores], ridge)
-        votes = body_moments[:, scores:]
-        votes = solve_ridge(body_gram, votes, ridge) if votes.size else votes
+        regions = samples.on_body, covered, ~samples.on_body & ~covered
+        grams, moments = zip(*(normal_equations(np.flatnonzero(r)) for r in regions), strict=True)
+        weights = solve_ridge(reduce(add, grams), reduce(add, moments)[:, :scores], ridge)
+        if recipe.visibility:
+            occlusion = solve_ridge(add(*grams[:2]), add(*moments[:2])[:, scores, None], ridge)
+            weights = np.hstack([weights, occlusion])
+        votes = solve_ridge(grams[0], moments[0][:, scores + 1 :], ridge)
         scorer = RadialScorer.from_ridge(centres, gamma, weights.astype(np.float32))
         return scorer, votes.astype(np.float32)
 

@@ -15,7 +15,7 @@ from partwise.geometry.boxes import centres_of
 from partwise.recognisers.base import Checkpoint, Query, Recogniser
 from partwise.recognisers.framework.canvas import Canvas
 from partwise.recognisers.framework.pyramid import Plan, Pyramid
-from partwise.recognisers.framework.sizes import Range, Sizes, merge_ranges, search_ranges
+from partwise.recognisers.framework.sizes import NEAR, Range, Sizes, merge_ranges, search_ranges
 from partwise.recognisers.framework.tiles import HeatMaps, Tile, Tiling, stitch
 from partwise.recognisers.raw import PATCH, RawDetections, RawHypotheses, RawObjects
 from partwise.recognisers.scanning.candidates import MAX_CANDIDATES, BoxDecoder, Candidates
@@ -44,7 +44,7 @@ class WindowSearch:
     def ranges(self, width: int, height: int, asked: Range | None = None) -> list[Range]:
         """The sizes to search a photo for. Every class is searched for at all of them."""
         by_class = search_ranges(self.sizes, width, height, asked)
-        return merge_ranges(each for own in by_class for each in own)
+        return merge_ranges(each for own in by_class for each in merge_ranges(own, NEAR))
 
     def tiles(self, picture: Picture, query: Query) -> Iterator[Tile]:
         """The tiles of all levels of a photo, each with its (h, w, channels) cells as its map."""

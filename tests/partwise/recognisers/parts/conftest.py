@@ -4,6 +4,7 @@ import pytest
 
 from partwise.data.demo import demo_dataset
 from partwise.recognisers.parts import training
+from partwise.recognisers.parts.detector import Scoring
 from partwise.recognisers.parts.recipe import RECIPES
 
 
@@ -11,9 +12,11 @@ from partwise.recognisers.parts.recipe import RECIPES
 def small_recipes(monkeypatch):
     """The real training at a fifth of its size, for tests that need many models."""
     for name, recipe in RECIPES.items():
-        search = replace(recipe.search, crops=70, centres=160)
-        look = replace(recipe.look, crops=80, centres=200)
-        monkeypatch.setitem(RECIPES, name, replace(recipe, search=search, look=look, looks=1))
+        search = replace(recipe.search, crops=110, samples=3000, centres=160)
+        look = replace(recipe.look, crops=90, samples=3200, centres=200)
+        monkeypatch.setitem(
+            RECIPES, name, replace(recipe, search=search, look=look, scoring=Scoring())
+        )
     monkeypatch.setattr(training, "_DRAWN_TO_LEARN", 6)
     monkeypatch.setattr(training, "_DRAWN_TO_CALIBRATE", 3)
 

@@ -1,0 +1,155 @@
+"""Trains one class's detector, tries it on held-out photos, and chooses its angles."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from numpy.random import Generator
+
+from partwise.bases import Basis
+from partwise.data.dataset import Label
+from partwise.evaluation.calibration import Calibration
+from partwise.evaluation.metrics import evaluate
+from partwise.options import TrainOptions
+from partwise.recognisers.base import Progress
+from partwise.recognisers.parts.class_data import ClassData
+from partwise.recognisers.parts.detector import ClassDetector, Findings
+from partwise.recognisers.parts.look_training import LookTrainer
+from partwise.recognisers.parts.part_calibration import (
+    Trials,
+    calibrate_parts,
+    probe_recipe,
+    probe_trials,
+    scene_trials,
+)
+from partwise.recognisers.parts.recipe import Recipe
+from partwise.recognisers.parts.replies import as_raw
+from partwise.recognisers.parts.scenes import Scene
+from partwise.recognisers.parts.screening import HALVES, screen, with_labels
+from partwise.recognisers.parts.search import CoarseSearch, Evidence
+from partwise.recognisers.parts.search_training import SearchTrainer
+from partwise.recognisers.parts.second_look import SecondLook
+from partwise.recognisers.replies import build_reply
+
+_LEAST_SCORE = 0.12  # held-out candidates under this are far from any threshold
+_COST_OF_ANGLES = 0.04  # in held-out AP: all angles are given up only if they cost more than this
+
+
+@dataclass(frozen=True, eq=False)
+class ClassFit:
+    """One way to learn a class, and how it did."""
+
+    data: ClassData
+    detectors: list[ClassDetector]  # without each fold in turn, then with all
+    findings: dict[Scene, Findings]  # of the detector that never saw each scene
+    average_precision: float
+
+
+@dataclass(eq=False)
+class ClassTrainer:
+    """Trains the class at `index` among `all_data`."""
+
+    all_data: Sequence[ClassData]
+    index: int
+    scenes: Sequence[Scene]
+    basis: Basis
+    look_basis: Basis
+    recipe: Recipe
+    options: TrainOptions
+    rng: Generator
+    progress: Progress  # of this class alone
+
+    def __post_init__(self) -> None:
+        self.unlabelled: dict[Scene, list[Label]] | None = None  # known after the first fit
+        self.angle_trial: dict[str, float] = {}  # the held-out AP of each choice that was tried
+
+    def train(self, as_labelled: ClassData | None) -> ClassFit:
+        """The calibrated fit. `as_labelled` is the class at its labels' angles, if that may do."""
+        name = self.all_data[self.index].object_class.name
+        self.progress(f"learning the parts and groups of {name}", 0)
+        best = self._fit(self.all_data[self.index])
+        if as_labelled and best.average_precision < 1 - _COST_OF_ANGLES:
+            self.progress(f"trying {name} at its labelled angles alone", 0.55)
+            # An aligned second look sees every object upright, so it serves both.
+            shared = best.detectors if as_labelled.shape.aligned else None
+            other = self._fit(as_labelled, shared)
+            self.angle_trial = {"any": best.average_precision, "labelled": other.average_precision}
+            if other.average_precision > best.average_precision + _COST_OF_ANGLES:
+                best = other
+        self.progress(f"calibrating the parts of {name}", 0.9)
+        return self._calibrated(best)
+
+    def try_on(self, detectors: Sequence[ClassDetector], scene: Scene) -> Findings | None:
+        """What the detector that held out a scene's fold finds in it."""
+        detector = detectors[scene.fold]
+        evidence = [detector.search(tile, detector.shape) for tile in scene.tiles_for(self.index)]
+        return self._find(detector, scene, evidence)
+
+    def _fit(self, data: ClassData, look_from: Sequence[ClassDetector] | None = None) -> ClassFit:
+        recipe, options, rng = self.recipe, self.options, self.rng
+        learns_look = options.second_look and not look_from
+        wanted = [recipe.search, recipe.look] if learns_look else [recipe.search]
+        crops = data.cut(wanted, rng)  # popped, so that each is freed once used
+        search = SearchTrainer(
+            data, self.index, crops.pop(0), self._screened(), self.basis, recipe, options, rng
+        )
+        look = (
+            LookTrainer(data, crops.pop(), self.look_basis, recipe.look, options, rng)
+            if crops
+            else None
+        )
+
+        def assemble(search: CoarseSearch, look: SecondLook | None) -> ClassDetector:
+            return ClassDetector(
+                data.object_class, data.shape, data.sizes, search, look, recipe.scoring
+            )
+
+        if self.unlabelled is None:
+            rough = [
+                assemble(search.rough(half), look.rough(half) if look else None) for half in HALVES
+            ]
+            self.unlabelled = screen(rough, self.index, self.scenes, self.look_basis)
+        scenes = self._screened()
+        searches = search.fits(scenes)
+        del search
+        evidence = [
+            [searches[scene.fold](tile, data.shape) for tile in scene.tiles_for(self.index)]
+            for scene in scenes
+        ]
+        looks: Sequence[SecondLook | None] = [None] * len(searches)
+        if look:
+            looks = look.fits(scenes, evidence, self.all_data)
+        elif look_from:
+            looks = [detector.second_look for detector in look_from]
+        detectors = [assemble(*pair) for pair in zip(searches, looks, strict=True)]
+
+        findings, replies = {}, []
+        for scene, screened, own in zip(self.scenes, scenes, evidence, strict=True):
+            if not scene.drawn and (found := self._find(detectors[scene.fold], scene, own)):
+                findings[scene], photo = found, screened.photo
+                raw = as_raw([data.object_class], [found], photo.width, photo.height)
+                replies.append((photo, build_reply(raw, Calibration(1.0, 0.0))))
+        result = evaluate(replies, [data.object_class], 0.5)
+        score = result.box_ap50 if result.keypoint_ap is None else result.keypoint_ap
+        return ClassFit(data, detectors, findings, score)
+
+    def _screened(self) -> list[Scene]:
+        return [with_labels(scene, (self.unlabelled or {}).get(scene, [])) for scene in self.scenes]
+
+    def _find(
+        self, detector: ClassDetector, scene: Scene, evidence: list[Evidence]
+    ) -> Findings | None:
+        if not evidence:
+            return None
+        size = scene.photo.width, scene.photo.height
+        return detector.find(evidence, self.look_basis, scene.canvas, size, _LEAST_SCORE)
+
+    def _calibrated(self, fit: ClassFit) -> ClassFit:
+        data = fit.data
+        if not data.shape.labelled:
+            return fit
+        trials = [scene_trials(data, *pair) for pair in fit.findings.items()]
+        if self.options.second_look:
+            [probes] = data.cut([probe_recipe(self.recipe.look)], self.rng)
+            trials += probe_trials(data, probes, fit.detectors, self.look_basis)
+        final = calibrate_parts(fit.detectors[-1], data, Trials.join(trials))
+        return replace(fit, detectors=[*fit.detectors[:-1], final])

@@ -1,0 +1,59 @@
+"""Non-maximum suppression: decides when two detections are of one object."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from partwise.arrays import Bools, Floats, Ints, Points
+from partwise.geometry.shapes import ShapeModel
+from partwise.recognisers.framework.suppression import (
+    intersecting_pairs,
+    suppress_pairs,
+)
+
+
+@dataclass(frozen=True)
+class Suppression:
+    """Limits for two detections of one class. Lengths are shares of the object's size."""
+
+    part_distance: float = 0.18  # the mean distance between like parts
+    # Boxes say little of aligned objects, which may be thin and lie aslant. One is a duplicate if
+    # its centre is this near to the other's centre, and this near to one of the other's landmarks.
+    centre_distance: float = 0.35
+    landmark_distance: float = 0.13
+    # For the rest, the boxes' intersection over union before and after the second look, and the
+    # share of one box that lies inside the other.
+    candidate_iou: float = 0.6
+    iou: float = 0.45
+    containment: float = 0.8
+
+    def candidates(
+        self, shape: ShapeModel, searched: Ints, landmarks: Points, scores: Floats
+    ) -> Ints:
+        """The rows that stay, best first. Their places are rough, so more stay than later."""
+        return self._suppress(shape, searched, landmarks, scores, final=False)
+
+    def objects(self, shape: ShapeModel, searched: Ints, landmarks: Points, scores: Floats) -> Ints:
+        """The rows that stay after the second look, best first."""
+        return self._suppress(shape, searched, landmarks, scores, final=True)
+
+    def _suppress(
+        self, shape: ShapeModel, searched: Ints, landmarks: Points, scores: Floats, *, final: bool
+    ) -> Ints:
+        if len(scores) < 2:
+            return np.arange(len(scores))
+        frames, boxes = shape.frames(landmarks), shape.boxes(landmarks)
+        first, second, shared = intersecting_pairs(boxes)
+        parts, sizes = landmarks[:, searched], abs(frames.axes)
+        distances = abs(parts[first] - parts[second]).mean(axis=1)
+        same: Bools = distances < self.part_distance * np.maximum(sizes[first], sizes[second])
+        if not shape.aligned:
+            areas = boxes[:, 2:].prod(axis=1)
+            iou = shared / (areas[first] + areas[second] - shared)
+            same |= iou > (self.iou if final else self.candidate_iou)
+            same |= final & (shared > self.containment * np.minimum(areas[first], areas[second]))
+        elif final:
+            inner = frames[first].from_photo(frames.centres[second, None])
+            on_body = abs(inner - shape.mean).min(axis=1) < self.landmark_distance
+            same |= on_body & (abs(inner[:, 0]) < self.centre_distance)
+        return suppress_pairs(first[same], second[same], scores)
