@@ -80,7 +80,7 @@ class DetectRequest:
 
 
 @dataclass
-class _Tally:
+class _RunTally:
     photos: int = 0
     unreadable: int = 0
     objects: int = 0
@@ -111,7 +111,7 @@ def detect(
     at_once: int,
 ) -> None:
     """A photo that can't be read is named and passed over, and makes the exit status 1."""
-    started, tally = time.perf_counter(), _Tally()
+    started, tally = time.perf_counter(), _RunTally()
     if output and draw and output.resolve() == draw.resolve():
         raise OptionError(f"--output and --draw both name '{draw}'. Change one.")
     if any(path.suffix.lower() in VIDEO_SUFFIXES for path in paths):
@@ -172,7 +172,7 @@ def detect(
         raise typer.Exit(1)
 
 
-def _counted(results: Iterator[Result], tally: _Tally) -> Iterator[Result]:
+def _counted(results: Iterator[Result], tally: _RunTally) -> Iterator[Result]:
     for source, answer in results:
         tally.photos += 1
         if isinstance(answer, Detections):
@@ -186,7 +186,7 @@ def _detect_in_photos(
     request: DetectRequest,
     photos: list[File],
     save: SaveDrawing | None,
-    tally: _Tally,
+    tally: _RunTally,
     at_once: int,
 ) -> Generator[Result, None, None]:
     def process(file: File) -> tuple[Detections | Classification, Pixels | None] | str:
@@ -208,7 +208,7 @@ def _detect_in_photos(
 
 
 def _detect_in_frames(
-    request: DetectRequest, video: Video, draw: Path | None, tally: _Tally, at_once: int
+    request: DetectRequest, video: Video, draw: Path | None, tally: _RunTally, at_once: int
 ) -> Generator[Result, None, None]:
     with suppress(_DrawingFailedError), ExitStack() as stack:
         if draw:

@@ -24,7 +24,7 @@ _BLANKS = ("", "nan", "na", "n/a", "#n/a", "null", "none")
 
 
 @dataclass
-class Table:
+class CsvTable:
     text: str
     separator: str
     columns: Columns
@@ -53,7 +53,7 @@ class Table:
 
 def find_table(
     text: str, columns_of: Callable[[list[str]], Columns | None], *, has_header: bool = True
-) -> Table | None:
+) -> CsvTable | None:
     """The table that starts at the first row in which `columns_of` finds its columns."""
     for separator in _SEPARATORS:
         head: list[Row] = []
@@ -63,7 +63,7 @@ def find_table(
             if not has_header and _looks_like_header(first):
                 break  # its headings are unknown, so the columns' order says nothing
             if columns := columns_of(first):
-                return Table(text, separator, columns, (start, first), has_header)
+                return CsvTable(text, separator, columns, (start, first), has_header)
     return None
 
 

@@ -15,7 +15,7 @@ from partwise.data.importing.records import UNNAMED, ImageRecord, LabelFile, Raw
 from partwise.data.importing.resolve_paths import PathResolver
 from partwise.data.importing.tables import (
     Columns,
-    Table,
+    CsvTable,
     find_table,
     headings,
     is_blank,
@@ -83,14 +83,14 @@ def _result_columns(cells: list[str]) -> Columns | None:
     return wanted if "x" in wanted and "y" in wanted else None
 
 
-def _holds_points(table: Table) -> bool:
+def _holds_points(table: CsvTable) -> bool:
     """Measured regions have an X and a Y too, and an area."""
     column = table.columns.get("area")
     areas = () if column is None else ("".join(c[column : column + 1]) for _, c in table.rows())
     return not any(area.strip("0.,") for area in areas)
 
 
-def _photo_in(cells: list[str], table: Table) -> str:
+def _photo_in(cells: list[str], table: CsvTable) -> str:
     """A row's "Label" is the photo's name, to which ImageJ may add a stack's or an ROI's."""
     column = table.columns.get("label", len(cells))
     pieces = "".join(cells[column : column + 1]).split(":")
