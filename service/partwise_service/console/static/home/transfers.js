@@ -6,7 +6,7 @@ import { fill, h } from "../lib/dom.js";
 import { isPhoto, isZip, mayHoldLabels, pathOf } from "../lib/files.js";
 import { count, freeName, someOf } from "../lib/format.js";
 import { links } from "../lib/links.js";
-import { ask, tell, tellList, toast } from "../ui/dialogs.js";
+import { ask, STAY_OPEN, tell, tellList, toast } from "../ui/dialogs.js";
 import { field, notice, progressBar } from "../ui/parts.js";
 
 const COORDINATES = [
@@ -40,17 +40,16 @@ export async function createDataset(files, folder, datasets) {
     type: "checkbox",
     checked: labels.length > 0,
     disabled: !photos.length,
-    onchange: () => askAboutFolders(foldersOf(photos)),
+    onchange: () => askAboutFolders(droppedFolders()),
   });
   const answer = (control) => control.isConnected && control.value;
+  const droppedFolders = () => (withLabels.checked ? [] : foldersOf(photos));
   let sent = null;
 
   function askAboutFolders(names) {
     fill(
       slots.folders,
-      names.length > 1 &&
-        !withLabels.checked &&
-        field("Are these folders classes?", asClasses, someOf(names)),
+      names.length > 1 && field("Are these folders classes?", asClasses, someOf(names)),
     );
   }
 
@@ -69,8 +68,9 @@ export async function createDataset(files, folder, datasets) {
     } catch (error) {
       if (error.code === "folders_unconfirmed") {
         askAboutFolders(error.problem.folders);
-        error.message = "These photos lie in folders, with no labels. Answer the question above.";
-      } else if (COORDINATES_ADVICE.test(error.message)) {
+        return STAY_OPEN;
+      }
+      if (COORDINATES_ADVICE.test(error.message)) {
         fill(slots.coordinates, field("The labels refer to", coordinates));
         error.message = error.message.replace(
           COORDINATES_ADVICE,
@@ -83,7 +83,7 @@ export async function createDataset(files, folder, datasets) {
     }
   }
 
-  askAboutFolders(foldersOf(photos));
+  askAboutFolders(droppedFolders());
   const others = zip ? [] : files.filter((file) => !isPhoto(file) && !mayHoldLabels(file));
   const dataset = await ask(
     "New dataset",
