@@ -29,6 +29,7 @@ _DETAIL = 1.3  # cutouts are this much larger than the window, where the photo h
 _TRIES = 256  # to find a free slot
 _TURN_DEG, _STRETCH = 3.0, 0.03  # standard deviations between copies
 _OCCLUDED, _BLURRED = 0.3, 0.3  # shares of the copies
+_OCCLUDER_SIZE = 0.6  # a larger one can hide all of a thin object that lies aslant in its box
 _CORNERS = np.array([[0, 0], [1, 0], [1, 1], [0, 1]])
 
 
@@ -107,8 +108,8 @@ def scatter(image: Pixels, waiting: list[Copy], window: Window, rng: Generator) 
         classes.append(copy.cutout.classes)
         if rng.random() < _OCCLUDED:
             corner, sides = boxes[-1][0].reshape(2, 2)
-            spot = corner + sides * rng.random(2)
-            cv2.copyTo(bare, occluder_mask(image.shape, spot, np.sqrt(sides.prod()), rng), image)
+            spot, reach = corner + sides * rng.random(2), _OCCLUDER_SIZE * np.sqrt(sides.prod())
+            cv2.copyTo(bare, occluder_mask(image.shape, spot, reach, rng), image)
     waiting += skipped
     return LabelledImage(image, np.concatenate(boxes), np.concatenate(classes))
 
