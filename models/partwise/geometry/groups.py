@@ -103,6 +103,8 @@ class Association:
 
         They are within the (M, M) `reach`, strong, and near where it votes for them; or NONE.
         """
+        if not len(found.parts):
+            return np.zeros((0, len(reach), self.partners), int)
         table = found.by_part(len(reach))
         points, log_scores = found.points[table], np.log(found.scores[table])
         log_scores[table == NONE] = -np.inf
