@@ -12,15 +12,20 @@ import partwise
 from partwise.bases.transformer import load_transformer
 from partwise.bundle.trees import to_tree
 from partwise.errors import BackboneError
+from partwise.recognisers.framework.sizes import Sizes
 
 STORED = Path(__file__).with_name("stored")
 PIXELS, CONFIDENCE = 0.25, 0.01  # what another processor's rounding may change
 # In a photo of another size than its training photos, format 1's release searched one range of
-# sizes, and a second only if it found nothing. Both are searched now, so ask for where it stopped.
-SEARCHED = {
-    "format-1/hough_forest": {"wide.jpg": (158.8349, 262.3195), "close.jpg": (63.534, 104.9278)},
-    "format-1/sliding_window": {"wide.jpg": (158.8349, 262.3195)},
-    "format-1/sliding_window_turns": {"close.jpg": (151.5152, 185.7258)},
+# sizes, and a second only if it found nothing. Both are searched now. These are the ranges at which
+# it stopped, where that changes the answer.
+STOPPED_AT = {
+    "format-1/accurate": {"wide.jpg": 0},
+    "format-1/boxes": {"close.jpg": 1},
+    "format-1/default": {"close.jpg": 0},
+    "format-1/hough_forest": {"wide.jpg": 0, "close.jpg": 0},
+    "format-1/sliding_window": {"wide.jpg": 0},
+    "format-1/sliding_window_turns": {"close.jpg": 1},
 }
 
 
@@ -45,36 +50,61 @@ def with_transformer(content):
     return safetensors.numpy.save(arrays, metadata)
 
 
-def assert_same_object(found, stored):
+def assert_same_object(found, stored, pixels=PIXELS, confidence=CONFIDENCE):
     assert found["class_name"] == stored["class_name"]
-    assert found["confidence"] == pytest.approx(stored["confidence"], abs=CONFIDENCE)
-    assert found["box"] == pytest.approx(stored["box"], abs=PIXELS)
-    assert found["pose"] == pytest.approx(stored["pose"], abs=PIXELS)
+    assert found["confidence"] == pytest.approx(stored["confidence"], abs=confidence)
+    assert found["box"] == pytest.approx(stored["box"], abs=pixels)
+    assert found["pose"] == pytest.approx(stored["pose"], abs=pixels)
     assert found["pose"]["scale"] == pytest.approx(stored["pose"]["scale"], rel=0.005)
     for part, stored_part in zip(found["parts"], stored["parts"], strict=True):
-        assert {key: part[key] for key in stored_part} == pytest.approx(stored_part, abs=PIXELS)
-        assert part["confidence"] == pytest.approx(stored_part["confidence"], abs=CONFIDENCE)
+        assert {key: part[key] for key in stored_part} == pytest.approx(stored_part, abs=pixels)
+        assert part["confidence"] == pytest.approx(stored_part["confidence"], abs=confidence)
     assert (found["pose_3d"] is None) == (stored["pose_3d"] is None)
     if stored["pose_3d"]:
         shift = pytest.approx(stored["pose_3d"]["translation_mm"], abs=2)
         assert found["pose_3d"]["translation_mm"] == shift
 
 
+def open_stored(name):
+    """The model, and its stored objects by photo."""
+    content = lzma.decompress((STORED / f"{name}.safetensors.xz").read_bytes())
+    model = partwise.load_model(with_transformer(content) if "accurate" in name else content)
+    return model, json.loads((STORED / f"{name}.json").read_text())
+
+
 @pytest.mark.parametrize(
-    "answers", sorted(STORED.glob("*/*.json")), ids=lambda path: f"{path.parent.name}/{path.stem}"
+    "name", [f"{path.parent.name}/{path.stem}" for path in sorted(STORED.glob("*/*.json"))]
 )
-def test_a_stored_model_gives_its_stored_answers(answers):
-    content = lzma.decompress(answers.with_suffix(".safetensors.xz").read_bytes())
-    model = partwise.load_model(
-        with_transformer(content) if answers.stem == "accurate" else content
-    )
-    stored = json.loads(answers.read_text())
+def test_a_stored_model_gives_its_stored_answers(name, monkeypatch):
+    (model, stored), ranges = open_stored(name), Sizes.ranges
     assert any(stored.values())
-    sizes = SEARCHED.get(f"{answers.parent.name}/{answers.stem}", {})
     for photo, objects in stored.items():
-        found = model.detect(STORED / photo, object_size=sizes.get(photo)).objects
+        with monkeypatch.context() as patch:
+            if (only := STOPPED_AT.get(name, {}).get(photo)) is not None:
+                patch.setattr(Sizes, "ranges", lambda *given, only=only: [ranges(*given)[only]])
+            found = model.detect(STORED / photo).objects
         assert len(found) == len(objects), photo
         for each, stored_object in zip(found, objects, strict=True):
             assert_same_object(asdict(each), stored_object)
     saved_again = model.to_bytes()
     assert partwise.load_model(saved_again).to_bytes() == saved_again
+
+
+@pytest.mark.parametrize(
+    ("name", "photo"),
+    [
+        ("accurate", "wide.jpg"),
+        ("boxes", "close.jpg"),
+        pytest.param(
+            "default",
+            "close.jpg",
+            marks=pytest.mark.xfail(strict=True, reason="the second range moves its box by 2 px"),
+        ),
+    ],
+)
+def test_searching_both_ranges_hardly_moves_a_stored_answer(name, photo):
+    model, stored = open_stored(f"format-1/{name}")
+    for each, stored_object in zip(
+        model.detect(STORED / photo).objects, stored[photo], strict=True
+    ):
+        assert_same_object(asdict(each), stored_object, pixels=1, confidence=0.03)

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from partwise.data.demo import demo_dataset
-from partwise.recognisers.parts import training
+from partwise.recognisers.parts import part_calibration, training
 from partwise.recognisers.parts.detector import Scoring
 from partwise.recognisers.parts.recipe import RECIPES
 
@@ -17,6 +17,7 @@ def small_recipes(monkeypatch):
         monkeypatch.setitem(
             RECIPES, name, replace(recipe, search=search, look=look, scoring=Scoring())
         )
+    monkeypatch.setattr(part_calibration, "_PROBES", 40)
     monkeypatch.setattr(training, "_DRAWN_TO_LEARN", 6)
     monkeypatch.setattr(training, "_DRAWN_TO_CALIBRATE", 3)
 

@@ -173,7 +173,7 @@ def test_bad_settings_are_named(demo_model, settings):
         demo_model.detect(demo_scene(0).read(), **settings)
 
 
-@pytest.mark.parametrize("shape", [(10_000, 10_000), (1, 20_000_000)])
+@pytest.mark.parametrize("shape", [(10_000, 10_000), (100, 900_000)])
 def test_a_hopeless_search_is_refused_at_once(demo_model, shape):
     with pytest.raises(LimitError, match="larger object_size"):
         demo_model.detect(np.zeros((*shape, 3), np.uint8), object_size=(16, 16))

@@ -5,7 +5,7 @@ from partwise.bases.sampling import describe
 from partwise.data.demo import demo_scene
 from partwise.data.images import open_picture
 from partwise.recognisers.framework.canvas import Canvas, middle
-from partwise.recognisers.parts.search import find_peaks
+from partwise.recognisers.framework.peaks import local_maxima
 
 
 @pytest.mark.parametrize("which", ["search", "second_look"])
@@ -42,6 +42,8 @@ def test_peaks_lie_between_cells_sorted_by_part():
     heat = np.zeros((20, 30, 2), np.float32)
     for part, point, height in blobs:
         heat[..., part] += height * np.exp(-(abs(columns + 1j * rows - point) ** 2) / 4)
-    found = find_peaks(heat, 2.0)
-    assert found.parts.tolist() == [0, 0, 1]
-    np.testing.assert_allclose(2 * found.points, [blobs[i][1] for i in (1, 0, 2)], atol=0.08)
+    found = local_maxima(heat, 0.04)
+    assert found.channels.tolist() == [0, 0, 1]
+    np.testing.assert_allclose(
+        found.interpolated(heat), [blobs[i][1] for i in (1, 0, 2)], atol=0.08
+    )

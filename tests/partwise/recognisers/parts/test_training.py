@@ -10,9 +10,7 @@ from partwise.data import Dataset, Label, ObjectClass
 from partwise.data.demo import Plant, demo_scene
 from partwise.errors import TooFewExamplesError
 from partwise.geometry.boxes import overlap
-from partwise.geometry.shapes import learn_shape_model
-from partwise.recognisers.framework.sizes import Sizes
-from partwise.recognisers.parts.recipe import RECIPES
+from partwise.recognisers.parts.recipe import MOST_EXAMPLES, RECIPES
 
 pytestmark = pytest.mark.usefixtures("small_recipes")
 SCENE = demo_scene(1, objects=[Plant("valve", 330, 250, 12)], clutter=0.3)
@@ -156,12 +154,15 @@ def test_too_few_examples_lists_every_problem(valves):
         partwise.train("labels.zip")
 
 
-@pytest.mark.parametrize(
-    ("breadth", "share", "object_px"), [(0.9, 0.5, 56), (0.4, 0.5, 70), (0.1, 0.05, 56)]
-)
-def test_thin_objects_are_enlarged_where_that_is_cheap(valves, breadth, share, object_px):
-    labels = [label for photo in valves.photos for label in photo.labels]
-    shape, _ = learn_shape_model(labels, len(valves.classes[0].parts))
-    sizes = Sizes((100, 200), (share, 2 * share), cropped=False)
-    recipe = RECIPES["fast"].for_shape(shape, sizes, breadth)
-    assert recipe.search.object_px == pytest.approx(object_px)
+def test_thinner_objects_are_searched_larger_up_to_a_limit():
+    fast = RECIPES["fast"]
+    sizes = [
+        fast.for_class(20, 5, 150, breadth).search.object_px for breadth in (1, 0.7, 0.1, 0.01)
+    ]
+    assert fast.search.object_px == sizes[0] < sizes[1] < sizes[2] == sizes[3]
+
+
+@pytest.mark.parametrize("examples", [3, 20, 300, MOST_EXAMPLES])
+def test_every_label_gets_a_crop(examples):
+    recipe = RECIPES["fast"].for_class(examples, 5, 150, 1)
+    assert min(recipe.search.crops, recipe.look.crops) >= examples

@@ -5,13 +5,14 @@ import partwise
 from partwise.data.demo import demo_dataset, demo_scene
 from partwise.evaluation.folds import fold_of
 from partwise.evaluation.metrics import evaluate
+from partwise.options import TrainOptions
 from partwise.recognisers import auto_basis
 from partwise.recognisers.parts.class_data import gather_class
 from partwise.recognisers.parts.recipe import RECIPES
 
 
 @pytest.fixture(autouse=True)
-def few_crops(monkeypatch):
+def few_crops(monkeypatch, small_recipes):
     monkeypatch.setattr(auto_basis, "_CROPS", 48)
 
 
@@ -43,5 +44,7 @@ def test_auto_trains_records_why_and_survives_saving(valves):
 def test_only_a_clearly_better_basis_replaces_the_quickest(valves, monkeypatch, candidates, chosen):
     monkeypatch.setattr(auto_basis, "CANDIDATES", candidates)
     rng = np.random.default_rng(0)
-    data = gather_class(valves.classes[0], valves.photos, fold_of(valves.photos), rng)
+    data = gather_class(
+        valves.classes[0], valves.photos, fold_of(valves.photos), TrainOptions(), rng
+    )
     assert auto_basis.choose_basis([data], RECIPES["fast"].look, rng)[0] == chosen
