@@ -18,6 +18,8 @@ from partwise.classifiers.scorers import Scorer
 class ScoringClassifier(ClassifierMixin, BaseEstimator, ABC):
     """A classifier with one score function a class.
 
+    Subclasses are dataclasses of their parameters, which leave `==` and `repr` to scikit-learn.
+
     Attributes
     ----------
     classes_ : (n_classes,)

@@ -1,7 +1,7 @@
 """A learned distance for every training row, in its triplet form and in its EM form."""
 
 from abc import abstractmethod
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 
 import numpy as np
 from scipy.special import softmax
@@ -67,6 +67,7 @@ def _units(distances: Floats, misses: Bools) -> Floats:
     return np.where(units > 0, units, 1)
 
 
+@dataclass(eq=False, repr=False)
 class ExemplarClassifier(_ExemplarDistances):
     """The distance per exemplar of Frome, Singer and Malik, learned from triplets.
 
@@ -90,12 +91,10 @@ class ExemplarClassifier(_ExemplarDistances):
     weights_ : (n_samples, n_patches or n_features)
     """
 
-    def __init__(
-        self, C: float = 1.0, *, n_closest: int = 15, patch_size: int | None = None
-    ) -> None:
-        self.C = C
-        self.n_closest = n_closest
-        self.patch_size = patch_size
+    C: float = 1.0
+    _: KW_ONLY
+    n_closest: int = 15
+    patch_size: int | None = None
 
     def _learn(self, gaps: Floats, hits: Bools, misses: Bools) -> Floats:
         check_positive(self, "C")
@@ -131,6 +130,7 @@ def solve_triplets(differences: Floats, C: float, steps: int) -> Floats:
     return np.maximum(differences.mT @ duals, 0)[..., 0]
 
 
+@dataclass(eq=False, repr=False)
 class ExemplarEMClassifier(_ExemplarDistances):
     """The distance per exemplar in the EM form of Todorovic and Ahuja.
 
@@ -147,12 +147,10 @@ class ExemplarEMClassifier(_ExemplarDistances):
         As in `ExemplarClassifier`, whose scores and `weights_` this shares.
     """
 
-    def __init__(
-        self, softness: float = 1.0, *, n_rounds: int = 8, patch_size: int | None = None
-    ) -> None:
-        self.softness = softness
-        self.n_rounds = n_rounds
-        self.patch_size = patch_size
+    softness: float = 1.0
+    _: KW_ONLY
+    n_rounds: int = 8
+    patch_size: int | None = None
 
     def _learn(self, gaps: Floats, hits: Bools, misses: Bools) -> Floats:
         check_positive(self, "softness")

@@ -1,5 +1,6 @@
 """scikit-learn's random forest, kept as arrays."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from partwise.threads import core_count
 _NUMBERS_FOR_THREADS = 20_000
 
 
+@dataclass(eq=False, repr=False)
 class ForestClassifier(ScoringClassifier):
     """A random forest. Its scores are the class probabilities.
 
@@ -23,18 +25,11 @@ class ForestClassifier(ScoringClassifier):
         As in `RandomForestClassifier`.
     """
 
-    def __init__(
-        self,
-        n_estimators: int = 100,
-        *,
-        min_samples_leaf: int = 1,
-        max_features: str | int | float | None = "sqrt",
-        random_state: Any = 0,
-    ) -> None:
-        self.n_estimators = n_estimators
-        self.min_samples_leaf = min_samples_leaf
-        self.max_features = max_features
-        self.random_state = random_state
+    n_estimators: int = 100
+    _: KW_ONLY
+    min_samples_leaf: int = 1
+    max_features: str | int | float | None = "sqrt"
+    random_state: Any = 0
 
     def _fit(self, X: Floats, labels: Ints) -> Scorer:
         threads = core_count() if X.size >= _NUMBERS_FOR_THREADS else 1

@@ -1,5 +1,7 @@
 """One Gaussian a class."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from partwise.arrays import Floats, Ints
@@ -7,6 +9,7 @@ from partwise.classifiers.base import ScoringClassifier, check_positive
 from partwise.classifiers.scorers import GaussianScorer, Scorer
 
 
+@dataclass(eq=False, repr=False)
 class GaussianClassifier(ScoringClassifier):
     """Scores a row by each class's log density, with diagonal covariances and no priors.
 
@@ -17,8 +20,7 @@ class GaussianClassifier(ScoringClassifier):
         that a class of few or equal rows has some width.
     """
 
-    def __init__(self, smoothing: float = 0.01) -> None:
-        self.smoothing = smoothing
+    smoothing: float = 0.01
 
     def _fit(self, X: Floats, labels: Ints) -> Scorer:
         check_positive(self, "smoothing")

@@ -1,5 +1,6 @@
 """The global distance metric of Xing, Ng, Jordan and Russell (2003)."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +14,7 @@ from partwise.classifiers.base import check_counts, check_positive, check_traini
 from partwise.classifiers.radial import balanced_sample, squared_distances
 
 
+@dataclass(eq=False, repr=False)
 class GlobalMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """Maps rows so that plain distances are those of a learned metric A. Put it before neighbours.
 
@@ -39,20 +41,12 @@ class GlobalMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
     n_iter_ : int
     """
 
-    def __init__(
-        self,
-        shrinkage: float = 0.01,
-        *,
-        max_iter: int = 200,
-        tol: float = 1e-6,
-        max_samples: int = 1500,
-        random_state: Any = 0,
-    ) -> None:
-        self.shrinkage = shrinkage
-        self.max_iter = max_iter
-        self.tol = tol
-        self.max_samples = max_samples
-        self.random_state = random_state
+    shrinkage: float = 0.01
+    _: KW_ONLY
+    max_iter: int = 200
+    tol: float = 1e-06
+    max_samples: int = 1500
+    random_state: Any = 0
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Learn from (n_samples, n_features) rows and their (n_samples,) classes."""

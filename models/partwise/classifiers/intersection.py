@@ -1,5 +1,7 @@
 """The intersection-kernel SVM, with the fast evaluation of Maji, Berg and Malik (2008)."""
 
+from dataclasses import KW_ONLY, dataclass
+
 from partwise.arrays import Floats, Ints
 from partwise.classifiers.base import ScoringClassifier, check_counts, check_positive
 from partwise.classifiers.loops import intersect
@@ -7,6 +9,7 @@ from partwise.classifiers.scorers import IntersectionScorer, Scorer
 from partwise.classifiers.svm import one_against_rest
 
 
+@dataclass(eq=False, repr=False)
 class IntersectionKernelSVC(ScoringClassifier):
     """An SVM for each class against the rest, with the kernel K(x, z) = Σ_j min(x_j, z_j).
 
@@ -29,10 +32,10 @@ class IntersectionKernelSVC(ScoringClassifier):
     dual_coef_, intercept_ : (1, n_SV) and (1,) for two classes, otherwise one row a class
     """
 
-    def __init__(self, C: float = 1.0, *, n_bins: int | None = None, tol: float = 1e-3) -> None:
-        self.C = C
-        self.n_bins = n_bins
-        self.tol = tol
+    C: float = 1.0
+    _: KW_ONLY
+    n_bins: int | None = None
+    tol: float = 0.001
 
     def _fit(self, X: Floats, labels: Ints) -> Scorer:
         check_positive(self, "C", "tol")

@@ -1,5 +1,6 @@
 """Ridge regression to class indicators, on radial functions and linear terms."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from partwise.classifiers.radial import radial_design, solve_ridge
 from partwise.classifiers.scorers import RadialScorer, Scorer
 
 
+@dataclass(eq=False, repr=False)
 class KernelRidgeClassifier(ScoringClassifier):
     """Least squares towards 1 for a row's class and 0 for the others: one linear solve.
 
@@ -26,18 +28,11 @@ class KernelRidgeClassifier(ScoringClassifier):
         Picks the centres, evenly from the classes.
     """
 
-    def __init__(
-        self,
-        alpha: float = 0.1,
-        gamma: float | str = "scale",
-        *,
-        n_centres: int | str = 768,
-        random_state: Any = 0,
-    ) -> None:
-        self.alpha = alpha
-        self.gamma = gamma
-        self.n_centres = n_centres
-        self.random_state = random_state
+    alpha: float = 0.1
+    gamma: float | str = "scale"
+    _: KW_ONLY
+    n_centres: int | str = 768
+    random_state: Any = 0
 
     def _fit(self, X: Floats, labels: Ints) -> Scorer:
         check_positive(self, "alpha")

@@ -1,5 +1,6 @@
 """The margin-variance classifier: a large margin, and scores that vary little within a class."""
 
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ _STEPS_A_ROUND = 40
 _ACTIVE_ROWS = 100
 
 
+@dataclass(eq=False, repr=False)
 class MarginVarianceClassifier(ScoringClassifier):
     """An SVM that also pays for the variance of each class's scores, so that it can reject.
 
@@ -44,28 +46,16 @@ class MarginVarianceClassifier(ScoringClassifier):
         classes.
     """
 
-    scorer_: RadialScorer
-
-    def __init__(
-        self,
-        variance_weight: float = 1.0,
-        C: float = 1.0,
-        kernel: str = "linear",
-        gamma: float | str = "scale",
-        *,
-        n_centres: int | str = 1024,
-        tol: float = 1e-3,
-        max_iter: int = 2000,
-        random_state: Any = 0,
-    ) -> None:
-        self.variance_weight = variance_weight
-        self.C = C
-        self.kernel = kernel
-        self.gamma = gamma
-        self.n_centres = n_centres
-        self.tol = tol
-        self.max_iter = max_iter
-        self.random_state = random_state
+    variance_weight: float = 1.0
+    C: float = 1.0
+    kernel: str = "linear"
+    gamma: float | str = "scale"
+    _: KW_ONLY
+    n_centres: int | str = 1024
+    tol: float = 0.001
+    max_iter: int = 2000
+    random_state: Any = 0
+    scorer_: RadialScorer = field(init=False)
 
     def _fit(self, X: Floats, labels: Ints) -> Scorer:
         check_positive(self, "C", "tol")

@@ -1,6 +1,6 @@
 """Nearest neighbours with a score for every class."""
 
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from partwise.classifiers.scorers import NeighbourScorer, Scorer
 _SHARPNESS_GRID = np.logspace(-2, 2, 25)
 
 
+@dataclass(eq=False, repr=False)
 class NeighboursClassifier(ScoringClassifier):
     """score_c(x) = Σ exp(−C_c·d²) over the nearest training rows of class c.
 
@@ -34,11 +35,10 @@ class NeighboursClassifier(ScoringClassifier):
         The chosen C_c.
     """
 
-    scorer_: NeighbourScorer
-
-    def __init__(self, n_neighbours: int = 5, *, comparable: bool = True) -> None:
-        self.n_neighbours = n_neighbours
-        self.comparable = comparable
+    n_neighbours: int = 5
+    _: KW_ONLY
+    comparable: bool = True
+    scorer_: NeighbourScorer = field(init=False)
 
     def _fit(self, X: Floats, labels: Ints) -> Scorer:
         check_counts(self, "n_neighbours")

@@ -1,6 +1,7 @@
 """Support vector machines, one for each class against the rest, solved by scikit-learn's `SVC`."""
 
 from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ Kernel = Callable[[Floats, Floats], Floats]
 _MAX_GRAM_ROWS = 5000
 
 
+@dataclass(eq=False, repr=False)
 class SupportVectorClassifier(ScoringClassifier):
     """A soft-margin SVM for each class against the rest.
 
@@ -38,22 +40,13 @@ class SupportVectorClassifier(ScoringClassifier):
         Picks the centres.
     """
 
-    def __init__(
-        self,
-        C: float = 1.0,
-        kernel: str = "rbf",
-        gamma: float | str = "scale",
-        *,
-        n_centres: int | str = 1024,
-        tol: float = 1e-3,
-        random_state: Any = 0,
-    ) -> None:
-        self.C = C
-        self.kernel = kernel
-        self.gamma = gamma
-        self.n_centres = n_centres
-        self.tol = tol
-        self.random_state = random_state
+    C: float = 1.0
+    kernel: str = "rbf"
+    gamma: float | str = "scale"
+    _: KW_ONLY
+    n_centres: int | str = 1024
+    tol: float = 0.001
+    random_state: Any = 0
 
     def _fit(self, X: Floats, labels: Ints) -> Scorer:
         check_positive(self, "C", "tol")
