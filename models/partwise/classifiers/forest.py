@@ -34,22 +34,13 @@ class ForestClassifier(ScoringClassifier):
     def _fit(self, X: Floats, labels: Ints) -> Scorer:
         threads = core_count() if X.size >= _NUMBERS_FOR_THREADS else 1
         forest = RandomForestClassifier(**self.get_params(), n_jobs=threads).fit(X, labels)
-        roots, features, thresholds, children, shares = [], [], [], [], []
-        n_splits = n_leaves = 0
-        for tree in (grown.tree_ for grown in forest.estimators_):
-            leaf = tree.children_left < 0
-            links = np.where(leaf, -n_leaves - leaf.cumsum(), n_splits + (~leaf).cumsum() - 1)
-            roots.append(links[0])
-            features.append(tree.feature[~leaf])
-            thresholds.append(tree.threshold[~leaf])
-            children.append(links[np.c_[tree.children_left, tree.children_right][~leaf]])
-            shares.append(tree.value[leaf, 0])
-            n_splits, n_leaves = n_splits + (~leaf).sum(), n_leaves + leaf.sum()
-        return ForestScorer(
-            width=X.shape[1],
-            roots=np.array(roots, np.int32),
-            features=np.concatenate(features, dtype=np.int32),
-            thresholds=np.concatenate(thresholds),
-            children=np.concatenate(children, dtype=np.int32),
-            shares=np.concatenate(shares, dtype=np.float32),
-        )
+        return ForestScorer.join([_as_scorer(grown.tree_) for grown in forest.estimators_])
+
+
+def _as_scorer(tree: Any) -> ForestScorer:
+    """scikit-learn numbers a tree's nodes together, and a scorer its splits and leaves apart."""
+    leaf = tree.children_left < 0
+    links = np.where(leaf, -leaf.cumsum(), (~leaf).cumsum() - 1)
+    children = links[np.c_[tree.children_left, tree.children_right][~leaf]]
+    splits = tree.feature[~leaf], tree.threshold[~leaf], children
+    return ForestScorer(tree.n_features, links[:1], *splits, tree.value[leaf, 0])

@@ -4,6 +4,7 @@ Only NumPy is imported here. The forest and the intersection kernel load Numba w
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -196,6 +197,23 @@ class ForestScorer(Scorer):
     thresholds: Floats  # (S,)
     children: Ints  # (S, 2) links
     shares: Floats  # (L, C)
+
+    @classmethod
+    def join(cls, forests: Sequence["ForestScorer"]) -> "ForestScorer":
+        """All the trees of several forests, in order."""
+        roots, children, splits, leaves = [], [], 0, 0
+        for each in forests:
+            roots.append(each.roots + np.where(each.roots < 0, -leaves, splits))
+            children.append(each.children + np.where(each.children < 0, -leaves, splits))
+            splits, leaves = splits + len(each.features), leaves + len(each.shares)
+        return cls(
+            forests[0].width,
+            np.concatenate(roots, dtype=np.int32),
+            np.concatenate([each.features for each in forests], dtype=np.int32),
+            np.concatenate([each.thresholds for each in forests]),
+            np.concatenate(children, dtype=np.int32),
+            np.concatenate([each.shares for each in forests], dtype=np.float32),
+        )
 
     def _check(self) -> dict[str, int]:
         sizes = check_shapes(

@@ -41,10 +41,7 @@ _DECODER = BoxDecoder(min_peak_score=0.1, voting_margin=0.07)
 
 @dataclass(frozen=True, eq=False)
 class _Tree:
-    features: Ints
-    thresholds: Floats
-    children: Ints
-    shares: Floats  # (L,)
+    scorer: ForestScorer  # of this tree alone
     voters: Ints  # (L, V) of the patches
 
 
@@ -65,7 +62,7 @@ def train(
             progress("growing trees", SHARE_OF_WORK + 0.45 * done / (FOLDS * _ROUNDS))
             seen, clutter = patches.folds != fold, patches.labels == CLUTTER
             if rounds:
-                latest = _scorer(grown[fold][-a_round:], patches.values.shape[1])
+                latest = ForestScorer.join([tree.scorer for tree in grown[fold][-a_round:]])
                 mistaken[fold, seen & clutter] += latest(patches.values[seen & clutter])[:, 0]
             chances = seen * np.where(clutter, _EASY_CHANCE + mistaken[fold] / max(rounds, 1), 1)
             grown[fold] += pool.map(partial(_grow, patches, chances, fold), rng.spawn(a_round))
@@ -95,32 +92,10 @@ def _grow(patches: Patches, chances: Floats, fold: int, rng: Generator) -> _Tree
     shares = objects / (objects + (sizes - objects) * len(drawn[0]) / len(drawn[1]))
     evenly = (np.arange(_VOTES) + rng.random((len(objects), 1))) / _VOTES
     picks = before[:, :1] + (evenly * objects[:, None]).astype(int)
-    return _Tree(
-        features + fold * count,
-        thresholds,
-        children,
-        shares,
-        rows[is_object].take(picks, mode="clip"),
-    )
-
-
-def _scorer(trees: Sequence[_Tree], width: int) -> ForestScorer:
-    """The trees in one set of arrays."""
-    roots, children, splits, leaves = [], [], 0, 0
-    for tree in trees:
-        roots.append(splits if len(tree.features) else -1 - leaves)
-        children.append(
-            np.where(tree.children >= 0, tree.children + splits, tree.children - leaves)
-        )
-        splits, leaves = splits + len(tree.features), leaves + len(tree.shares)
-    return ForestScorer(
-        width,
-        np.array(roots, np.int32),
-        np.concatenate([tree.features for tree in trees]),
-        np.concatenate([tree.thresholds for tree in trees]),
-        np.concatenate(children),
-        np.concatenate([tree.shares for tree in trees]).astype(np.float32)[:, None],
-    )
+    root = np.array([0 if len(features) else -1])
+    splits = features + fold * count, thresholds, children
+    scorer = ForestScorer(patches.values.shape[1], root, *splits, shares[:, None])
+    return _Tree(scorer, rows[is_object].take(picks, mode="clip"))
 
 
 def _forest(
@@ -129,6 +104,5 @@ def _forest(
     kept = np.concatenate([tree.voters for tree in trees])
     votes = patches.votes[kept].astype(np.float16)
     classes = (patches.labels[kept] - 1).astype(np.uint8)
-    return HoughForest(
-        search, _DECODER, filters, _scorer(trees, patches.values.shape[1]), votes, classes, voters
-    )
+    scorer = ForestScorer.join([tree.scorer for tree in trees])
+    return HoughForest(search, _DECODER, filters, scorer, votes, classes, voters)
