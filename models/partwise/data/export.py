@@ -15,8 +15,8 @@ import yaml
 from PIL import Image
 
 from partwise.data.dataset import Dataset, Label, ObjectClass, Photo, Visibility, category_ids
-from partwise.data.files import PHOTO_FOLDER, is_junk, safe_path, stem_of, suffix_of
-from partwise.data.images import IMAGE_SUFFIXES, open_picture
+from partwise.data.files import PHOTO_FOLDER, is_junk, is_photo_name, safe_path, stem_of, suffix_of
+from partwise.data.images import open_picture
 from partwise.data.importing.formats import coco, geometry
 from partwise.data.importing.records import EXPORTER
 from partwise.data.importing.splits import SPLITS, split_of_name
@@ -31,7 +31,6 @@ _YOLO_FOLDERS = {"train": "train", "valid": "val", "test": "test"}
 # The formats that every release of Ultralytics reads, and the suffixes that it looks for.
 _YOLO_SUFFIXES = {
     "JPEG": (".jpg", ".jpeg"),
-    "MPO": (".jpg", ".jpeg"),
     "PNG": (".png",),
     "BMP": (".bmp",),
     "TIFF": (".tif", ".tiff"),
@@ -130,7 +129,7 @@ def _coco_place(photo: Photo, steps: list[str]) -> tuple[str, bytes]:
     """A name that began with images/ could be taken for a path from the zip's root."""
     path = "/".join([*(step for step in steps[:-1] if step.lower() != "images"), steps[-1]])
     data = photo.read()
-    if suffix_of(path) not in IMAGE_SUFFIXES:
+    if not is_photo_name(path):
         format = open_picture(data, name=photo.name).format
         path += _YOLO_SUFFIXES.get(format, [f".{format.lower()}"])[0]
     return path, data
@@ -222,7 +221,7 @@ def _yolo_place(log: WarningLog, photo: Photo, steps: list[str]) -> tuple[str, b
         data = buffer.getvalue()
     suffixes = _YOLO_SUFFIXES.get(picture.format, (".png",))
     if suffix_of(name) not in suffixes:
-        name = (stem_of(name) if suffix_of(name) in IMAGE_SUFFIXES else name) + suffixes[0]
+        name = (stem_of(name) if is_photo_name(name) else name) + suffixes[0]
     return "/".join([_YOLO_FOLDERS[photo.split], *folders, name]), data
 
 

@@ -59,7 +59,7 @@ class File:
 
     @property
     def is_photo(self) -> bool:
-        return suffix_of(self.name) in IMAGE_SUFFIXES
+        return is_photo_name(self.name)
 
 
 Files = Mapping[str, File]  # by name, in natural order
@@ -67,6 +67,10 @@ Files = Mapping[str, File]  # by name, in natural order
 
 def suffix_of(name: str) -> str:
     return posixpath.splitext(name)[1].lower()
+
+
+def is_photo_name(name: str) -> bool:
+    return suffix_of(name) in IMAGE_SUFFIXES
 
 
 def stem_of(name: str) -> str:

@@ -9,8 +9,7 @@ import numpy as np
 
 from partwise.arrays import Floats
 from partwise.data.dataset import ObjectClass, Split
-from partwise.data.files import stem_of, suffix_of, tidy_path
-from partwise.data.images import IMAGE_SUFFIXES
+from partwise.data.files import is_photo_name, stem_of, suffix_of, tidy_path
 
 Corners = tuple[float, float, float, float]  # left, top, right, bottom
 
@@ -94,7 +93,7 @@ def names_of_own_photo(file: str, written: str) -> tuple[str, ...]:
     path, stem = tidy_path(written), stem_of(file)
     if stem.casefold() in (stem_of(path).casefold(), posixpath.basename(path).casefold()):
         return written, stem
-    suffix = suffix_of(path) if suffix_of(path) in IMAGE_SUFFIXES else ""
+    suffix = suffix_of(path) if is_photo_name(path) else ""
     return posixpath.join(posixpath.dirname(path), stem + suffix), stem, written
 
 

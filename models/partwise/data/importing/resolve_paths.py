@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from partwise.data.dataset import Split
-from partwise.data.files import PHOTO_FOLDER, common_folder, suffix_of, tidy_path
+from partwise.data.files import PHOTO_FOLDER, common_folder, is_photo_name, suffix_of, tidy_path
 from partwise.data.images import IMAGE_SUFFIXES
 from partwise.data.importing.splits import split_of_folders
 from partwise.limits import MAX_NESTING
@@ -72,7 +72,7 @@ class PathResolver:
 
 
 def _key(path: str) -> str:
-    return (posixpath.splitext(path)[0] if suffix_of(path) in IMAGE_SUFFIXES else path).casefold()
+    return (posixpath.splitext(path)[0] if is_photo_name(path) else path).casefold()
 
 
 def _tails(path: str) -> list[str]:

@@ -7,8 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 
-from partwise.data.files import suffix_of
-from partwise.data.images import IMAGE_SUFFIXES
+from partwise.data.files import is_photo_name
 from partwise.errors import LabelError
 
 Row = tuple[int, list[str]]  # a line number and the cells
@@ -90,10 +89,6 @@ def read_rows(text: str, separator: str) -> Iterator[Row]:
                 yield reader.line_num, cells
     except csv.Error as error:
         raise LabelError(f"line {reader.line_num} is not CSV ({error}). Save it again.") from error
-
-
-def is_photo_name(cell: str) -> bool:
-    return suffix_of(cell) in IMAGE_SUFFIXES
 
 
 def is_blank(*cells: str) -> bool:

@@ -11,6 +11,7 @@ from contextlib import suppress
 import numpy as np
 
 from partwise.data.dataset import Visibility
+from partwise.data.files import is_photo_name
 from partwise.data.importing.records import UNNAMED, ImageRecord, LabelFile, RawLabel
 from partwise.data.importing.resolve_paths import PathResolver
 from partwise.data.importing.tables import (
@@ -19,7 +20,6 @@ from partwise.data.importing.tables import (
     find_table,
     headings,
     is_blank,
-    is_photo_name,
 )
 from partwise.data.importing.values import Faults, number, path_of, point_in
 from partwise.data.warning_log import WarningLog

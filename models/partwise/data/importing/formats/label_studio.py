@@ -11,8 +11,7 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from partwise.data.files import suffix_of
-from partwise.data.images import IMAGE_SUFFIXES
+from partwise.data.files import is_photo_name
 from partwise.data.importing.group_shapes import ImageShapes, Instance, Keypoint, turned_outline
 from partwise.data.importing.records import UNNAMED, ImageRecord, LabelFile
 from partwise.data.importing.splits import declared_split
@@ -134,7 +133,7 @@ def _photo_paths(data: Json) -> dict[tuple[str, int], str]:
     photos: dict[str, tuple[str, int]] = {}
     for key, path in paths.items():
         # A field that gives the same photo again, or only its name, adds none.
-        if suffix_of(path) in IMAGE_SUFFIXES and not any(p.endswith(path) for p in photos):
+        if is_photo_name(path) and not any(p.endswith(path) for p in photos):
             photos[path] = key
     return {key: path_of(paths[key]) for key in list(photos.values()) or list(paths)[:1]}
 

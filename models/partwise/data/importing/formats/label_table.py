@@ -4,10 +4,11 @@ import posixpath
 import re
 from dataclasses import dataclass, field
 
+from partwise.data.files import is_photo_name
 from partwise.data.importing.group_shapes import ImageShapes, Instance, Keypoint, box_outline
 from partwise.data.importing.records import UNNAMED, ImageRecord, LabelFile
 from partwise.data.importing.splits import declared_split
-from partwise.data.importing.tables import Columns, find_table, headings, is_blank, is_photo_name
+from partwise.data.importing.tables import Columns, find_table, headings, is_blank
 from partwise.data.importing.values import Faults, name_of, number, record_of
 from partwise.data.warning_log import WarningLog
 from partwise.errors import LabelError

@@ -10,8 +10,7 @@ from typing import Any
 import yaml
 
 from partwise.data.dataset import ObjectClass, Split
-from partwise.data.files import Files, common_folder, safe_path, suffix_of
-from partwise.data.images import IMAGE_SUFFIXES
+from partwise.data.files import Files, common_folder, is_photo_name, safe_path, suffix_of
 from partwise.data.importing.records import EXPORTER, numbered
 from partwise.data.importing.resolve_paths import PathResolver
 from partwise.data.importing.splits import split_of_name
@@ -50,7 +49,7 @@ def is_name_list(file: str) -> bool:
 def read_name_list(text: str, file: str) -> YoloConfig | None:
     """None if it is empty, or says something of photos."""
     names = [name_of(line) for line in text.splitlines() if line.strip()]
-    if not names or any(suffix_of(word) in IMAGE_SUFFIXES for word in re.split(r"[\s,;]+", text)):
+    if not names or any(is_photo_name(word) for word in re.split(r"[\s,;]+", text)):
         return None
     indexed = [found for name in names if (found := _INDEXED_NAME.fullmatch(name))]
     if [found[1] for found in indexed] == [str(index) for index in range(len(names))]:
