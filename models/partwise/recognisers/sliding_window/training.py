@@ -84,9 +84,7 @@ def train(
     ordinary = negatives[np.arange(0, len(negatives.folds), 15)]  # so that every fold has some
     for _ in range(_ROUNDS):
         progress("mining clutter", next(shares))
-        templates, biases = _fit_linear(
-            _Windows.join([positives, negatives]), len(search.class_names)
-        )
+        templates, biases = _fit_linear(_Windows.join([positives, negatives]))
         scores = (negatives.described @ templates.T + biases).max(axis=1)
         count = min(np.count_nonzero(scores > _EASY), _KEPT_NEGATIVES)
         maps = (score_windows(p.cells, window, templates, biases).max(axis=0) for p in data.images)
@@ -158,17 +156,11 @@ def _fit(
         own = placed[placed.classes == index]
         ridge = Ridge(_BOX_RIDGE * numbers).fit(own.described, own.box_codes)
         weights[index], biases[index] = ridge.coef_.T, ridge.intercept_
-    return SlidingWindow(
-        search,
-        _DECODER,
-        *_fit_linear(windows, count),
-        _fit_kernel(windows, options),
-        weights,
-        biases,
-    )
+    linear, kernel = _fit_linear(windows), _fit_kernel(windows, options)
+    return SlidingWindow(search, _DECODER, *linear, kernel, weights, biases)
 
 
-def _fit_linear(windows: _Windows, count: int) -> tuple[Floats, Floats]:
+def _fit_linear(windows: _Windows) -> tuple[Floats, Floats]:
     """(K, D) templates and their biases."""
     machine = SupportVectorClassifier(_COST / windows.described.shape[1], "linear", tol=0.01)
     scorer = machine.fit(windows.described, windows.classes).scorer_
