@@ -65,7 +65,8 @@ def _one_class(labels: Ints) -> bool:
     return bool(((labels == 0) | (labels == highest)).all())
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+# No fastmath: freshly compiled code would round otherwise than cached, and grow other trees.
+@njit(cache=True, nogil=True)
 def _best_test(
     patches: Floats,
     labels: Ints,
