@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from pydantic import TypeAdapter
 
 from partwise.data import NO_BOX, clean_labels
 from partwise.data.dataset import Dataset, Label, ObjectClass, Photo, Visibility
@@ -15,22 +16,13 @@ from partwise_service.datasets.schemas import LabelSchema
 
 Stored = dict[str, Any]
 
+_CLASSES = TypeAdapter(tuple[ObjectClass, ...])
 _BOX = ("x", "y", "width", "height")
 _WORDS = {Visibility.VISIBLE: "visible", Visibility.HIDDEN: "hidden"}
 
 
 def to_classes(stored: Iterable[Stored]) -> tuple[ObjectClass, ...]:
-    return tuple(
-        ObjectClass(
-            cls["name"],
-            tuple(cls["parts"]),
-            cls["category_id"],
-            cls["parts_xyz_mm"] and tuple(map(tuple, cls["parts_xyz_mm"])),
-            flip_idx=tuple(cls.get("flip_idx") or ()) or None,
-            left_out=tuple(cls.get("left_out", ())),
-        )
-        for cls in stored
-    )
+    return _CLASSES.validate_python(stored)
 
 
 def to_dataset(
