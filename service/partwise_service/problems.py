@@ -1,13 +1,14 @@
 """Turns every error into an RFC 9457 problem."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from http import HTTPStatus
 from typing import Any
 
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import Response
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, ValidationError
 from pydantic_core import to_json
 from starlette.exceptions import HTTPException
 
@@ -73,7 +74,7 @@ def install(app: FastAPI) -> None:
 
     @app.exception_handler(RequestValidationError)
     async def refuse_fields(request: Request, error: RequestValidationError) -> Response:
-        return problem_response(errors.BadRequestError(describe_faults(error.errors())))
+        return problem_response(errors.BadRequestError(_describe_faults(error.errors())))
 
     @app.exception_handler(HTTPException)
     async def refuse_request(request: Request, error: HTTPException) -> Response:
@@ -91,7 +92,17 @@ def install(app: FastAPI) -> None:
         return _respond(error.status_code, code, detail, error.headers)
 
 
-def describe_faults(faults: Any) -> str:
+@contextmanager
+def parsing(*field: str) -> Iterator[None]:
+    """Refuse JSON that a route parses itself as FastAPI would. `field` names it in a form."""
+    try:
+        yield
+    except ValidationError as error:
+        faults = [{**fault, "loc": (*field, *fault["loc"])} for fault in error.errors()]
+        raise errors.BadRequestError(_describe_faults(faults)) from None
+
+
+def _describe_faults(faults: Any) -> str:
     """Pydantic's list of faults as sentences. The values stay out: they may be huge, or secret."""
     sentences = []
     for fault in faults[:_LISTED_FAULTS]:

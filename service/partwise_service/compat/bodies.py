@@ -5,13 +5,12 @@ import base64
 from typing import TypeVar
 
 from fastapi import Request
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from partwise.errors import ImageError
 from partwise.limits import MIB
 from partwise_service.detection.image_body import read_whole, received_image
-from partwise_service.errors import BadRequestError
-from partwise_service.problems import describe_faults
+from partwise_service.problems import parsing
 
 B = TypeVar("B", bound=BaseModel)
 MAX_BODY_BYTES = 64 * MIB
@@ -20,13 +19,11 @@ MAX_BODY_BYTES = 64 * MIB
 async def read_json(request: Request, schema: type[B]) -> B:
     """Parse a body, few at a time and in bounded memory: its key may be known only afterwards."""
     async with received_image(request) as body:
-        try:
+        with parsing():
             return await asyncio.get_running_loop().run_in_executor(
                 request.app.state.service.decoders,
                 lambda: schema.model_validate_json(read_whole(body)),
             )
-        except ValidationError as error:
-            raise BadRequestError(describe_faults(error.errors())) from None
 
 
 def from_base64(text: bytes) -> bytes:

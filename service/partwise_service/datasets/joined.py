@@ -8,11 +8,11 @@ import zipfile
 from typing import Annotated
 
 from fastapi import UploadFile
-from pydantic import Field, NonNegativeInt, TypeAdapter, ValidationError
+from pydantic import Field, NonNegativeInt, TypeAdapter
 
 from partwise.limits import MAX_ARCHIVE_ENTRIES, MIB
 from partwise_service.errors import BadRequestError
-from partwise_service.problems import describe_faults
+from partwise_service.problems import parsing
 
 _Entry = tuple[Annotated[str, Field(max_length=4096, pattern=r"^[^\x00]+$")], NonNegativeInt]
 _LISTING: TypeAdapter[list[_Entry]] = TypeAdapter(
@@ -23,11 +23,8 @@ _MAX_LISTING_BYTES = 32 * MIB
 
 def repack_as_zip(upload: UploadFile, listing: UploadFile) -> None:
     """`listing` is JSON: each file's path and size in bytes, in the order of `upload`."""
-    try:
+    with parsing("listing"):
         entries = _LISTING.validate_json(listing.file.read(_MAX_LISTING_BYTES))
-    except ValidationError as error:
-        faults = [{**fault, "loc": ("listing", *fault["loc"])} for fault in error.errors()]
-        raise BadRequestError(describe_faults(faults)) from None
     if sum(size for _, size in entries) != upload.size:
         raise BadRequestError(f"The listed sizes must add up to the file's {upload.size} bytes.")
     joined, upload.file = upload.file, tempfile.TemporaryFile()  # noqa: SIM115 (the form closes it)

@@ -1,7 +1,7 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Form, Header, Response
-from pydantic import TypeAdapter, ValidationError
+from pydantic import TypeAdapter
 
 from partwise.data.dataset import Photo, Split
 from partwise.data.files import safe_path
@@ -13,9 +13,8 @@ from partwise_service.context import FREES_SPACE, Service, ServiceDep
 from partwise_service.database import Row
 from partwise_service.datasets import store
 from partwise_service.datasets.schemas import Labels, PhotoSchema, PhotoUpload, Relabel, SavedPhoto
-from partwise_service.errors import BadRequestError
 from partwise_service.previews import MaxSide, shrunk_jpeg
-from partwise_service.problems import describe_faults, documented
+from partwise_service.problems import documented, parsing
 from partwise_service.schemas import (
     EACH_FIELD_ONCE,
     Name,
@@ -59,11 +58,8 @@ def add_photo(
     form: Annotated[PhotoUpload, Form(media_type="multipart/form-data")],
 ) -> SavedPhoto:
     """Add one photo, under its file's name. A file that the dataset already has is refused."""
-    try:
+    with parsing("labels"):
         given = _LABELS.validate_json(form.labels)
-    except ValidationError as error:
-        faults = [{**fault, "loc": ("labels", *fault["loc"])} for fault in error.errors()]
-        raise BadRequestError(describe_faults(faults)) from None
     file_name = safe_path(form.image.filename or "")[-_MAX_FILE_NAME:] or "photo"
 
     def read() -> tuple[Photo, Blob]:
