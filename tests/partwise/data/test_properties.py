@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from tests.partwise.data.writers import WRITERS, assert_same, random_dataset, with_photos, zipped
 
 from partwise.data import load_dataset
+from partwise.data.importing.values import decode_text
 from partwise.errors import LabelError, PartwiseError
 
 NAMED = (("Tasse à café", ("anse", "10", "2", "bord côté")), ("pen", ("tip", "cap")))
@@ -195,3 +196,15 @@ def test_a_cut_off_label_file_is_refused_by_name(format):
     name = next(iter(files))
     with pytest.raises(LabelError, match=f"'{name}'.*cut off"):
         load(dataset, files | {name: files[name][:-30]})
+
+
+ASCII = st.text(st.characters(min_codepoint=32, max_codepoint=126))
+
+
+@given(
+    st.sampled_from(["", "<?xml version='1.0'?>", "<?xml version='1.0' encoding='UTF-16'?>"]),
+    st.lists(st.sampled_from(["+AGE-", "+ZeVnLIqe-", "~{<:Ky2;S{~}", "+/v8"]) | ASCII),
+)
+def test_plain_ascii_is_read_as_it_is(start, pieces):
+    text = start + " ".join(pieces)
+    assert decode_text(text.encode()) == text

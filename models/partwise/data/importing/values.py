@@ -22,6 +22,7 @@ from partwise.errors import ImageError, LabelError, LimitError
 
 # A label file has too few words to tell more of the one-byte code pages apart.
 _ENCODINGS = (
+    "ascii",
     "utf-8",
     "utf-8-sig",
     "utf-16",
@@ -31,6 +32,7 @@ _ENCODINGS = (
     "cp932",
     "gb18030",
 )
+_LIKE_ASCII = ("utf-7", "hz")  # a photo's name with + or ~ in it could pass for these
 _BETWEEN_NUMBERS = re.compile(r"\s*;\s*|,?\s+")
 
 
@@ -112,11 +114,12 @@ class Faults:
 
 def decode_text(data: bytes) -> str:
     """The text of a label file, whichever encoding it was saved in."""
-    # Nearly all are ASCII, where chardet would add a third to an import's time and its memory.
-    if data.isascii() and b"\0" not in data:
-        return data.decode()
-    encodings = None if data.startswith(b"<?xml") else _ENCODINGS  # XML may declare any
-    found = chardet.detect(data, max_bytes=len(data), include_encodings=encodings)
+    found = chardet.detect(
+        data,
+        max_bytes=len(data) or 1,
+        include_encodings=None if data.startswith(b"<?xml") else _ENCODINGS,  # XML may declare any
+        exclude_encodings=_LIKE_ASCII,
+    )
     return data.decode(found["encoding"] or "utf-8", errors="replace")
 
 
