@@ -10,7 +10,7 @@ import { versionsPage } from "./model/versions.js";
 import { trainPage } from "./train/page.js";
 import { tryPage } from "./try/page.js";
 import { showBar } from "./ui/bar.js";
-import { toastError } from "./ui/dialogs.js";
+import { toast } from "./ui/dialogs.js";
 import { keyPage } from "./ui/key.js";
 import { emptyState, errorState, linkButton } from "./ui/parts.js";
 
@@ -64,7 +64,7 @@ addEventListener("hashchange", route);
 addEventListener("unhandledrejection", (event) => {
   if (event.reason?.name !== "ApiError") return;
   event.preventDefault();
-  toastError(event.reason);
+  toast(event.reason.message, "bad");
 });
 // A file that misses its target must not replace the console.
 for (const type of ["dragover", "drop"]) addEventListener(type, (event) => event.preventDefault());

@@ -6,8 +6,8 @@ import { fill, h } from "../lib/dom.js";
 import { isPhoto, isZip, mayHoldLabels, pathOf } from "../lib/files.js";
 import { count, freeName, someOf } from "../lib/format.js";
 import { links } from "../lib/links.js";
-import { ask, STAY_OPEN, tell, tellList, toast } from "../ui/dialogs.js";
-import { field, notice, progressBar } from "../ui/parts.js";
+import { ask, STAY_OPEN, tell, toast } from "../ui/dialogs.js";
+import { bullets, field, nameInput, notice, progressBar, select } from "../ui/parts.js";
 
 const COORDINATES = [
   ["upright", "The upright photos, as a viewer shows them"],
@@ -27,13 +27,11 @@ export async function createDataset(files, folder, datasets) {
   if (!zip && !photos.length && !labels.length)
     return tell("No photos there", h("p", "Drop photos, a folder of them, or one zip."));
 
-  const name = h("input", {
-    value: freeName(folder ?? zip?.name.slice(0, -4) ?? "photos", datasets),
-    required: true,
-    maxlength: 100,
-    onfocus: () => name.select(),
-  });
-  const [coordinates, asClasses] = [select(COORDINATES), select(FOLDERS)];
+  const suggested = freeName(folder ?? zip?.name.slice(0, -4) ?? "photos", datasets);
+  const name = nameInput(suggested, { onfocus: () => name.select() });
+  const [coordinates, asClasses] = [COORDINATES, FOLDERS].map((choices) =>
+    select({ required: true }, choices),
+  );
   const slots = { folders: h("div"), coordinates: h("div"), status: h("div") };
   // A folder of photos may hold some other JSON or table, which must not keep the photos out.
   const withLabels = h("input", {
@@ -109,10 +107,7 @@ export async function createDataset(files, folder, datasets) {
 export function showRemarks({ warnings }) {
   return tell(
     "Remarks from the import",
-    h(
-      "ul.lines",
-      warnings.map((line) => h("li", line)),
-    ),
+    bullets(warnings),
     h("p.small.muted", "They stay in the dataset's menu on the first page, and on its Train tab."),
   );
 }
@@ -124,7 +119,7 @@ export async function exportDataset(name, format) {
     `${name}-${format}.zip`,
   );
   if (headers.has("Partwise-Warnings"))
-    tellList("What this format can't hold", JSON.parse(headers.get("Partwise-Warnings")));
+    tell("What this format can't hold", bullets(JSON.parse(headers.get("Partwise-Warnings"))));
 }
 
 /** The blob refers to the files, so they aren't held in memory. */
@@ -134,13 +129,6 @@ const joined = (files) => ({
 });
 
 const someNames = (files) => someOf(files.map((file) => file.name));
-
-const select = (choices) =>
-  h(
-    "select",
-    { required: true },
-    choices.map(([value, text]) => h("option", { value }, text)),
-  );
 
 const foldersOf = (files) =>
   [...new Set(files.map((file) => pathOf(file).split("/").at(-2)))].filter(Boolean);

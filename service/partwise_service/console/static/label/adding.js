@@ -5,7 +5,7 @@ import { fill, h } from "../lib/dom.js";
 import { isPhoto } from "../lib/files.js";
 import { count } from "../lib/format.js";
 import { ask, tell, toast } from "../ui/dialogs.js";
-import { progressBar } from "../ui/parts.js";
+import { bullets, progressBar } from "../ui/parts.js";
 
 const MOST_SHOWN = 5; // a longer list starts folded
 
@@ -64,13 +64,9 @@ export async function addPhotos(dataset, files) {
 
 function lines(title, items, advice) {
   if (!items.length) return null;
-  const list = h(
-    "ul.lines",
-    items.map((item) => h("li", item)),
-  );
   return h(
     ".outcome",
-    h("details", { open: items.length <= MOST_SHOWN }, h("summary.strong", title), list),
+    h("details", { open: items.length <= MOST_SHOWN }, h("summary.strong", title), bullets(items)),
     advice && h("p.small.muted", advice),
   );
 }

@@ -2,7 +2,7 @@
 
 import { h } from "../lib/dom.js";
 import { count } from "../lib/format.js";
-import { card, notice } from "../ui/parts.js";
+import { bullets, card, notice } from "../ui/parts.js";
 
 const GOOD_OBJECTS = 20;
 export const CLOSE = 0.05; // a part's median error, as a share of the object's size
@@ -49,11 +49,5 @@ export function moreExamples({ held_out: held, training_photos: photos }) {
 export function adviceCard(lines) {
   const none =
     "Nothing stands out. Try photos from where the model will work, and label those that it gets wrong.";
-  return card(
-    "What to label next",
-    h(
-      "ul.lines",
-      (lines.length ? lines : [none]).map((line) => h("li", line)),
-    ),
-  );
+  return card("What to label next", bullets(lines.length ? lines : [none]));
 }

@@ -6,7 +6,7 @@ import { pickFiles } from "../lib/files.js";
 import { freeName } from "../lib/format.js";
 import { links } from "../lib/links.js";
 import { ask } from "../ui/dialogs.js";
-import { button, field, progressBar } from "../ui/parts.js";
+import { button, field, nameInput, progressBar } from "../ui/parts.js";
 import { nameHint } from "./load.js";
 
 export const uploadButton = (modelName) =>
@@ -20,13 +20,8 @@ export const uploadButton = (modelName) =>
 export async function uploadBundle(file, modelName) {
   const models = await everything("v1/models");
   const [hint, status] = [h("span"), h("div")];
-  const name = h("input", {
-    value: modelName ?? freeName(file.name.replace(/(-\d+)?\.safetensors$/i, ""), models),
-    required: true,
-    maxlength: 100,
-    onfocus: () => name.select(),
-    oninput: explain,
-  });
+  const suggested = modelName ?? freeName(file.name.replace(/(-\d+)?\.safetensors$/i, ""), models);
+  const name = nameInput(suggested, { onfocus: () => name.select(), oninput: explain });
 
   function explain() {
     fill(hint, nameHint(models.find((model) => model.name === name.value.trim())));

@@ -5,7 +5,7 @@ import { fill, h } from "../lib/dom.js";
 import { ago, percent } from "../lib/format.js";
 import { links } from "../lib/links.js";
 import { confirmDeletion } from "../ui/dialogs.js";
-import { badge, button, heading, linkButton, menu, table } from "../ui/parts.js";
+import { badge, button, heading, linkButton, menu, select, table } from "../ui/parts.js";
 import { coverage } from "./coverage.js";
 import { datasetOf, isCategoriser, originOf, typicalError, versionTitle } from "./load.js";
 import { uploadButton } from "./upload.js";
@@ -83,14 +83,9 @@ export async function versionsPage({ name, reload }) {
 
 async function comparison(address, versions) {
   const result = h("div");
-  const chooser = (label, chosen) =>
-    h(
-      "select",
-      { "aria-label": label, onchange: compare },
-      versions.map((each) =>
-        h("option", { value: each.version, selected: each === chosen }, `Version ${each.version}`),
-      ),
-    );
+  const choices = versions.map(({ version }) => [version, `Version ${version}`]);
+  const chooser = (label, { version }) =>
+    select({ "aria-label": label, onchange: compare }, choices, version);
   const choosers = [chooser("Compare", versions[1]), chooser("With", versions[0])];
 
   async function compare() {

@@ -3,7 +3,7 @@
 import { api } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { sentence } from "../lib/format.js";
-import { field, segments } from "../ui/parts.js";
+import { field, segments, select } from "../ui/parts.js";
 
 const PRESETS = {
   fast: "Seconds to train, and the quickest to detect.",
@@ -45,13 +45,9 @@ export async function optionFields(onchange) {
     // An inherited value may be none of them: several bases together, or none chosen.
     const extra = [usual(name), inherited[name] ?? usual(name)];
     const byText = new Map([...choices, ...extra].map((choice) => [textOf(choice), choice]));
-    return h(
-      "select",
-      { "data-key": name, onchange: ({ target }) => choose(name, byText.get(target.value)) },
-      [...byText.keys()].map((text) =>
-        h("option", { selected: text === textOf(value(name)) }, text),
-      ),
-    );
+    const onchange = ({ target }) => choose(name, byText.get(target.value));
+    const texts = [...byText.keys()].map((text) => [text, text]);
+    return select({ "data-key": name, onchange }, texts, textOf(value(name)));
   }
 
   function numberInput(name, schema) {

@@ -13,6 +13,7 @@ import {
   card,
   field,
   heading,
+  nameInput,
   notice,
   progressBar,
   swatch,
@@ -40,7 +41,7 @@ export async function trainPage({ name, item }, signal) {
     .filter((model) => datasetOf(model) === name)
     .sort((a, b) => new Date(b.created_at) - new Date(a.created_at));
   const offered = item || (running?.model ?? latest?.name ?? freeName(name, models));
-  const modelName = h("input", { value: offered, required: true, maxlength: 100, oninput: rename });
+  const modelName = nameInput(offered, { oninput: rename });
   const slots = { hint: h("span"), warnings: h(".stack"), action: h(".stack") };
 
   function rename() {

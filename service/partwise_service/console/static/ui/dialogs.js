@@ -84,20 +84,9 @@ export const confirmDeletion = (title, text, submit) =>
 
 export const tell = (title, ...content) => ask(title, content, { cancel: "Close" });
 
-export const tellList = (title, lines) =>
-  tell(
-    title,
-    h(
-      "ul.lines",
-      lines.map((line) => h("li", line)),
-    ),
-  );
-
 export function toast(text, tone) {
   const node = h(".toast", { class: tone, onclick: () => node.remove() }, text);
   const toasts = document.getElementById("toasts");
   fill(toasts, [...toasts.children].filter((other) => other.textContent !== text).slice(-2), node);
   setTimeout(() => node.remove(), tone ? 9000 : 3500);
 }
-
-export const toastError = (error) => toast(error.message, "bad");

@@ -30,8 +30,7 @@ export function partMark({ x, y }, colour, { hollow, radius = 5, classes } = {})
   );
 }
 
-export const haloMark = ({ x, y }, classes) =>
-  s("circle.halo", { cx: x, cy: y, r: 12, class: classes });
+export const haloMark = ({ x, y }) => s("circle.halo", { cx: x, cy: y, r: 12 });
 
 /** A part's name, if possible on the side away from the middle of its object's `box`. */
 export function nameMark({ x, y }, text, box) {

@@ -71,6 +71,21 @@ export function menu(label, actions) {
 export const field = (label, control, hint) =>
   h("label.field", h("span", label), control, hint && h("small", hint));
 
+/** For the name of a dataset or a model. */
+export const nameInput = (value, attributes) =>
+  h("input", { value, required: true, maxlength: 100, ...attributes });
+
+/** `choices` are `[value, text]`. */
+export function select(attributes, choices, chosen) {
+  const option = ([value, text]) => h("option", { value, selected: value === chosen }, text);
+  return h("select", attributes, choices.map(option));
+}
+
+export function bullets(lines) {
+  const items = lines.map((line) => h("li", line));
+  return h("ul.lines", items);
+}
+
 export const badge = (text, tone) => h("span.badge", { class: tone }, text);
 
 export const swatch = (colour, text) => h("span.swatch", { style: { background: colour } }, text);
