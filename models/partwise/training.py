@@ -45,7 +45,7 @@ def train(dataset: Dataset, *, progress: Progress | None = None, **options: Any)
     training = import_module(f"partwise.recognisers.{chosen.kind}.training")
     trained = training.train(photos, classes, chosen, progress)
     progress("calibrating", 0.99)
-    calibration, report = assess(trained, classes, len(photos))
+    calibration, report = assess(trained, classes, photos)
     warnings = (_left_out_warning(*pairs[cls.name]) for cls in classes if cls.left_out)
     [(photo_size, _)] = Counter((photo.width, photo.height) for photo in photos).most_common(1)
     return Model(

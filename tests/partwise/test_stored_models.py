@@ -86,6 +86,7 @@ def test_a_stored_model_gives_its_stored_answers(name, monkeypatch):
         assert len(found) == len(objects), photo
         for each, stored_object in zip(found, objects, strict=True):
             assert_same_object(asdict(each), stored_object)
+    assert len(model.report.coverage) == len(model.classes) * (not model.is_categoriser)
     saved_again = model.to_bytes()
     assert partwise.load_model(saved_again).to_bytes() == saved_again
 

@@ -10,4 +10,5 @@ from .importing.convert_coordinates import Coordinates as Coordinates
 from .importing.load import load_dataset as load_dataset
 from .importing.validate_labels import NO_BOX as NO_BOX
 from .importing.validate_labels import check_classes as check_classes
+from .importing.validate_labels import check_geometry as check_geometry
 from .importing.validate_labels import clean_labels as clean_labels

@@ -1,4 +1,4 @@
-"""Turns a recogniser's raw scores into probabilities, from photos that a fit did not see."""
+"""Turns a recogniser's raw scores into probabilities, from held-out photos."""
 
 import math
 from dataclasses import dataclass

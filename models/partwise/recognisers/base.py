@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 from partwise.data.dataset import Photo
 from partwise.data.images import Picture
 from partwise.evaluation.calibration import Calibration
+from partwise.evaluation.folds import PhotoFolds
 from partwise.recognisers.framework.tiles import HeatMaps
 from partwise.recognisers.raw import RawDetections
 
@@ -51,7 +52,7 @@ class Trained:
     """What the `train(photos, classes, options, progress)` of each kind returns."""
 
     recogniser: Recogniser
-    # Training photos, each with the raw detections of a fit that did not see it.
+    # Training photos, each with the raw detections of classifiers that were fitted without it.
     held_out: list[tuple[Photo, RawDetections]]
     # The raw scores of objects found in drawn scenes that hold none, one list a scene.
     clutter_scores: list[list[float]] = field(default_factory=list)
@@ -63,3 +64,4 @@ class Trained:
     # From the scores of groups and of part hypotheses to probabilities.
     group_calibration: Calibration | None = None
     hypothesis_calibration: Calibration | None = None
+    split: PhotoFolds | None = None  # a detector's

@@ -42,7 +42,7 @@ class QueuedPhoto(Reply):
 
 
 class LabelIssue(Reply):
-    """How a fit that did not see a photo disagrees with its labels."""
+    """How a fit that held out a photo disagrees with its labels."""
 
     reason: Literal["misplaced", "missed", "extra"] = Field(
         description="It puts a part elsewhere, misses an object, or finds one with no label."

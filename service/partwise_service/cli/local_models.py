@@ -81,6 +81,7 @@ def evaluate(
         about = {"split": split, "threshold": threshold, "seen_photos": seen}
         terminal.print_json({**about, **asdict(scores)})
     else:
+        _print_coverage(model)
         _print_scores(
             f"{terminal.counted(scores.photos, 'photo')} (split: {split})", scores, threshold
         )
@@ -185,8 +186,16 @@ def _show_model(model: Model, path: Path, as_json: bool) -> None:
     ]
     title = f"'{path}': {size / 1e6:.1f} MB, trained on {report.training_photos} photos"
     terminal.print_table(title, ("option", "value"), rows)
-    title = f"{report.held_out.photos} training photos, each scored by a fit that did not see it"
-    _print_scores(title, report.held_out, model.threshold)
+    _print_coverage(model)
+    if held_out := report.held_out.photos:
+        title = f"{held_out} training photos, each scored by classifiers fitted without it"
+        _print_scores(title, report.held_out, model.threshold)
+
+
+def _print_coverage(model: Model) -> None:
+    if coverage := model.report.coverage:
+        note = "Other objects may be missed. Sizes are for photos like the labelled ones."
+        terminal.print_table("What the model covers", ("class",), zip(coverage), note)
 
 
 def _print_scores(title: str, scores: metrics.Evaluation, threshold: float) -> None:

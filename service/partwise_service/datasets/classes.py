@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, replace
 
 import sqlalchemy as sa
 
-from partwise.data import check_classes
+from partwise.data import check_classes, check_geometry
 from partwise.data.dataset import ObjectClass, category_ids
 from partwise.errors import LabelError
 from partwise_service.database import Row
@@ -44,6 +44,8 @@ def edit_classes(connection: sa.Connection, dataset: Row, change: ClassesEdit) -
         category_id = ids[before.name] if before.name in ids else next(new_ids)
         edited = _edited_class(before, edit, renaming, category_id)
         check_classes([edited])  # now with its mirror pairs
+        if edit.parts_xyz_mm and edited.parts_xyz_mm != before.parts_xyz_mm:
+            check_geometry(edited)
         stable_ids = _stable_ids(before, old_ids.get(before.name), edit, renaming, revision)
         classes.append(asdict(edited) | stable_ids)
     unchanged = {name: _Renaming(name, {p: p for p in cls.parts}) for name, cls in old.items()}

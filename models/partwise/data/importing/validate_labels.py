@@ -26,6 +26,7 @@ Box = tuple[float, float, float, float]
 NO_BOX: Box = (0.0, 0.0, 0.0, 0.0)  # asks for a box to be derived from the parts
 _PADDING = 0.1  # around the parts, as a share of their box's longer side
 _LONE_PART_PADDING = 0.05  # as a share of the photo's shorter side
+_LEAST_BREADTH = 0.01  # of 3-D parts, as a share of their length
 _ROUNDING_PX = 1.0  # a box that overshoots by no more than this is clipped without a word
 
 
@@ -49,6 +50,18 @@ def check_classes(classes: Sequence[ObjectClass]) -> None:
             raise LabelError(
                 f"'flip_idx' of class '{cls.name}' must give each of its {len(cls.parts)} parts "
                 "the index of its mirror image, from 0, so that parts swap in pairs or stay."
+            )
+
+
+def check_geometry(cls: ObjectClass) -> None:
+    """Raise LabelError if the parts' 3-D positions lie on a line."""
+    points = np.array(cls.parts_xyz_mm or ())
+    if len(points) > 2:
+        length, breadth, _ = np.linalg.svd(points - points.mean(axis=0), compute_uv=False)
+        if breadth <= _LEAST_BREADTH * length:
+            raise LabelError(
+                f"'parts_xyz_mm' of class '{cls.name}' lie on one line, which fixes no pose. Add a "
+                "part off that line, or leave the positions out."
             )
 
 

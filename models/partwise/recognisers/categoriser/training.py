@@ -1,4 +1,4 @@
-"""Trains a categoriser, and scores every training photo by a fit that did not see it."""
+"""Trains a categoriser, and scores every training photo by a classifier fitted without it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

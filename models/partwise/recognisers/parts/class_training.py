@@ -40,7 +40,7 @@ class ClassFit:
 
     data: ClassData
     detectors: list[ClassDetector]  # without each fold in turn, then with all
-    findings: dict[Scene, Findings]  # of the detector that never saw each scene
+    findings: dict[Scene, Findings]  # of the detector that held out each scene
     average_precision: float
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from partwise.data.dataset import Label, ObjectClass, Photo
 from partwise.evaluation.calibration import Calibration, fit_calibration
-from partwise.evaluation.folds import fold_of
+from partwise.evaluation.folds import split_photos
 from partwise.evaluation.metrics import FALSE, IGNORED
 from partwise.options import TrainOptions
 from partwise.recognisers.auto_basis import choose_basis
@@ -17,7 +17,6 @@ from partwise.recognisers.base import Progress, Trained
 from partwise.recognisers.parts.basis_training import train_bases
 from partwise.recognisers.parts.class_data import ClassData, gather_class
 from partwise.recognisers.parts.class_training import ClassFit, ClassTrainer
-from partwise.recognisers.parts.detector import ClassDetector
 from partwise.recognisers.parts.group_training import judge_hypotheses
 from partwise.recognisers.parts.recipe import FOLDS, RECIPES, StageRecipe
 from partwise.recognisers.parts.recogniser import PartsRecogniser, look_basis
@@ -42,11 +41,11 @@ def train(
     rng = np.random.default_rng(options.seed)
     recipe = RECIPES[options.preset].for_classes(len(classes))
     progress("reading photos", 0.0)
-    folds = fold_of(photos, FOLDS)
+    split = split_photos(photos, FOLDS)
 
     def gather(object_class: ObjectClass, options: TrainOptions) -> ClassData:
         return gather_class(
-            object_class, photos, folds, options, np.random.default_rng(options.seed)
+            object_class, photos, split.folds, options, np.random.default_rng(options.seed)
         )
 
     all_data = [gather(object_class, options) for object_class in classes]
@@ -61,7 +60,8 @@ def train(
         for d in all_data
     ]
     object_px = [each.search.object_px for each in recipes]
-    real = photo_scenes(photos, folds.tolist(), all_data, object_px, basis, rng)
+    distinct, folds = [photos[i] for i in split.distinct], split.folds[split.distinct].tolist()
+    real = photo_scenes(distinct, folds, all_data, object_px, basis, rng)
     scenes = real + drawn_scenes(_DRAWN_TO_LEARN, len(classes), basis, rng)
     unseen = drawn_scenes(_DRAWN_TO_CALIBRATE, len(classes), basis, rng)
 
@@ -85,7 +85,7 @@ def train(
         fit = trainer.train(as_labelled if may_do else None)
         fit.findings.update({s: f for s in unseen if (f := trainer.try_on(fit.detectors, s))})
         fits.append(fit)
-        described.append(_describe(fit.detectors[-1]) | {"angle_trial": trainer.angle_trial})
+        described.append(_describe(fit, options) | {"angle_trial": trainer.angle_trial})
         for scene, labels in (trainer.unlabelled or {}).items():
             unlabelled[scene] += labels
         if trainer.unlabelled:
@@ -112,6 +112,7 @@ def train(
         warnings=tuple(warnings),
         group_calibration=group_calibration,
         hypothesis_calibration=hypothesis_calibration,
+        split=split,
     )
 
 
@@ -168,16 +169,20 @@ def _unlabelled_warning(object_class: ObjectClass, scenes: Sequence[Scene]) -> s
     )
 
 
-def _describe(detector: ClassDetector) -> dict[str, Any]:
+def _describe(fit: ClassFit, options: TrainOptions) -> dict[str, Any]:
     """What the detector searches for, and with which groups, for the quality report."""
-    shape, search = detector.shape, detector.search
+    detector = fit.detectors[-1]
+    shape, search, sizes = detector.shape, detector.search, detector.sizes
+    longest = max(max(photo.width, photo.height) for photo, _ in fit.data.sources)
+    any_size = options.sizes == "any"
     names = [landmark_name(detector.object_class, index) for index in search.searched.tolist()]
     grouped = {part for group in search.groups.groups for part in group.parts}
     tilt = 180 if shape.any_angle else round(shape.tilt_deg)
     return {
         "name": detector.object_class.name,
-        "size_px": [round(size) for size in detector.sizes.pixels],
-        "size_share": [round(share, 3) for share in detector.sizes.shares],
+        "size_px": [round(sizes.smallest_px), longest] if any_size else [*map(round, sizes.pixels)],
+        "size_share": [0, 1] if any_size else [round(share, 3) for share in sizes.shares],
+        "any_size": any_size,
         "angle_deg": [-tilt, tilt],
         "mirrored": shape.flip_idx is not None,
         "groups": [

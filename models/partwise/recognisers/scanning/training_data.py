@@ -14,7 +14,7 @@ from partwise.classifiers.radial import balanced_sample
 from partwise.data.dataset import ObjectClass, Photo
 from partwise.data.images import open_photo
 from partwise.errors import LimitError
-from partwise.evaluation.folds import FOLDS, fold_of
+from partwise.evaluation.folds import FOLDS, PhotoFolds, split_photos
 from partwise.geometry.boxes import lies_every_way
 from partwise.options import TrainOptions
 from partwise.recognisers.base import Progress, Trained
@@ -73,9 +73,10 @@ class TrainingData:
     validation: list[tuple[Photo, int, list[Tile]]]  # each with its fold
     empty_mosaics: list[LabelledCells]
     details: dict[str, Any]
+    split: PhotoFolds
 
     def validate(self, final: Scanner, without_fold: Sequence[Scanner], **details: Any) -> Trained:
-        """Show each photo and empty mosaic to the scanner that did not see its fold."""
+        """Show each photo and empty mosaic to the scanner that was fitted without its fold."""
         held_out, clutter = [], []
         for photo, fold, tiles in self.validation:
             most = _FALSE_ALARMS + len(photo.labels)
@@ -86,7 +87,7 @@ class TrainingData:
             tiles = [Tile([mosaic.cells], 0j, 1.0, *size)]
             found = without_fold[mosaic.fold].scan(tiles, *size, max_objects=_FALSE_ALARMS)
             clutter.append(found.objects.scores.tolist())
-        return Trained(final, held_out, clutter, self.details | details)
+        return Trained(final, held_out, clutter, self.details | details, split=self.split)
 
 
 def prepare(
@@ -100,9 +101,10 @@ def prepare(
     if len(classes) > MAX_CLASSES:
         raise LimitError(
             f"A {options.kind} learns at most {MAX_CLASSES} classes, and the dataset has "
-            f"{len(classes)}. Split it between several models."
+            f"{len(classes)}. PhotoFolds it between several models."
         )
-    names, folds = tuple(each.name for each in classes), fold_of(photos)
+    names, split = tuple(each.name for each in classes), split_photos(photos)
+    folds = split.folds
     owners, boxes, box_classes = labelled_boxes(photos, names)
     box_sizes = [boxes[box_classes == index, 2:] for index in range(len(names))]
     turning = [lies_every_way(each) for each in box_sizes]
@@ -129,10 +131,12 @@ def prepare(
 
     shown = np.full(len(photos), IGNORED)
     np.maximum.at(shown, owners, box_classes)
-    chosen = _validation_photos(photos, (shown - IGNORED) * FOLDS + folds, search, rng)
+    distinct, strata = [photos[i] for i in split.distinct], (shown - IGNORED) * FOLDS + folds
+    chosen = _validation_photos(distinct, strata[split.distinct], search, rng)
     for done, (index, plan, side_px) in enumerate(chosen):
         progress("describing photos", SHARE_OF_WORK * (0.6 + 0.4 * done / len(chosen)))
-        (photo, region), fold = random_window(photos[index], side_px, rng), int(folds[index])
+        photo, region = random_window(distinct[index], side_px, rng)
+        fold = int(folds[split.distinct[index]])
         tiles = list(search.planned_tiles(open_photo(photo), plan, region))
         validation.append((photo, fold, tiles))
         _, boxes, box_classes = labelled_boxes([photo], names)
@@ -145,7 +149,7 @@ def prepare(
         "turning_classes": [name for name, turns in zip(names, turning, strict=True) if turns],
         "grey": grey,
     }
-    return TrainingData(search, images, validation, empty, details)
+    return TrainingData(search, images, validation, empty, details, split)
 
 
 def _is_grey(pixels: Pixels) -> bool:

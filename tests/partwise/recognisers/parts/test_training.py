@@ -134,6 +134,10 @@ def test_pose_in_three_dimensions(valves, upright):
     pose = best_object(model).pose_3d
     np.testing.assert_allclose(pose.translation_mm, [10, 10, 1000], rtol=0.05, atol=4)
     assert np.degrees(np.arctan2(pose.rotation[3], pose.rotation[0])) == pytest.approx(12, abs=4)
+    assert 0 < pose.confidence < 1
+    assert (
+        np.linalg.norm(np.subtract(pose.translation_mm, [10, 10, 1000])) < 3 * pose.error_mm < 300
+    )
     longer = (2000.0, 0, 320, 0, 2000.0, 240, 0, 0, 1)
     other = model.detect(SCENE.read(), camera_matrix=longer).objects[0].pose_3d
     assert other.translation_mm[2] == pytest.approx(2000, rel=0.06)

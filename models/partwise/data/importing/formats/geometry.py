@@ -5,6 +5,7 @@ from typing import Any
 
 from partwise.data.dataset import Dataset
 from partwise.data.importing.records import Geometry
+from partwise.data.importing.validate_labels import check_geometry
 from partwise.data.importing.values import name_of, numbers
 from partwise.data.warning_log import WarningLog
 from partwise.errors import LabelError
@@ -53,4 +54,5 @@ def apply(found: list[Geometry], dataset: Dataset, log: WarningLog) -> Dataset:
             )
         else:
             by_name[name] = replace(by_name[name], parts_xyz_mm=shape)
+            check_geometry(by_name[name])
     return replace(dataset, classes=tuple(by_name.values()), camera_matrix=geometry.camera_matrix)

@@ -14,7 +14,9 @@ export function coverage({ details }) {
   return (details.classes ?? scanned).map((kind) => ({
     name: kind.name,
     angles: kind.angles ?? anglesText(kind.angle_deg),
-    sizes: `${kind.size_px.map(Math.round).join(" to ")} px`,
+    sizes: kind.any_size
+      ? `${kind.size_px[0]} px to the whole photo`
+      : `${kind.size_px.map(Math.round).join(" to ")} px`,
     mirrored: { true: "Yes", false: "No" }[kind.mirrored],
   }));
 }

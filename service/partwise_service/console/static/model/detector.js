@@ -2,7 +2,7 @@
 
 import { h } from "../lib/dom.js";
 import { count, percent } from "../lib/format.js";
-import { card, table } from "../ui/parts.js";
+import { card, notice, table } from "../ui/parts.js";
 import { adviceCard, CLOSE, moreExamples, tile, verdict } from "./advice.js";
 import { curveChart, errorBars } from "./charts.js";
 import { coverageCard } from "./coverage.js";
@@ -15,6 +15,10 @@ const f1 = ({ found, missed, false_alarms: alarms }) =>
 export function detectorReport(name, version) {
   const { report } = version;
   const held = report.held_out;
+  if (!held.photos) {
+    const none = h("strong", "This model has not been tested: no photo could be held out.");
+    return [notice("warn", none), adviceCard(report.warnings), coverageCard(report)];
+  }
   const error = typicalError(held);
   const worst = held.worst_photos.filter(
     (each) => each.missed || each.false_alarms || each.worst_part,

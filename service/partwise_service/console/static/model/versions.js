@@ -139,15 +139,15 @@ function figures(version) {
     [`Sizes of ${name}`, sizes, String, 0],
     [`Mirror images of ${name}`, mirrored ?? null, String, 0],
   ]);
-  const detecting = [
+  const scores = [
     ["Objects found", held.found / (held.found + held.missed), percent, 1],
     ["False alarms a photo", held.false_alarms / held.photos, twoPlaces, -1],
     ["Box AP50", held.box_ap50, twoPlaces, 1],
     ["Keypoint AP", held.keypoint_ap, twoPlaces, 1],
     ["Typical part error", typicalError(held), onePlace, -1],
     ...parts,
-    ...ranges,
   ];
+  const detecting = [...(held.photos ? scores : []), ...ranges];
   const naming = [["Photos named rightly", report.details.held_out_accuracy, percent, 1]];
   const all = [
     ["Training photos", report.training_photos, String, 0],
