@@ -2,6 +2,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from tests.partwise.gauging import bench
 
 import partwise
 from partwise.data.demo import demo_dataset
@@ -24,3 +25,9 @@ def shared():
 def demo_model():
     """A real model of the demo's two classes, trained once a run with default options."""
     return partwise.train(demo_dataset())
+
+
+@pytest.fixture(scope="session")
+def lever_model():
+    """A model of a stamped lever, from one photo of it."""
+    return partwise.train(bench.Camera().dataset(bench.LEVER, [[(0, 0)]]))

@@ -17,9 +17,10 @@ from partwise.geometry.pose import Camera
 from partwise.model import Model
 from partwise.options import TrainOptions
 from partwise.recognisers.base import Progress
+from partwise.recognisers.framework.variations import with_variations
 from partwise.report import assess
 
-MIN_PHOTOS = FOLDS  # of a class: each fold holds one out
+MIN_PHOTOS = FOLDS  # of a class, for each fold to hold one out. Kind `parts` can do with one
 
 
 def train(dataset: Dataset, *, progress: Progress | None = None, **options: Any) -> Model:
@@ -43,10 +44,17 @@ def train(dataset: Dataset, *, progress: Progress | None = None, **options: Any)
     classes = tuple(learned for name, (_, learned) in pairs.items() if name in shown)
     # Imported only now, since each kind's training needs its own heavy libraries.
     training = import_module(f"partwise.recognisers.{chosen.kind}.training")
-    trained = training.train(photos, classes, chosen, progress)
+    scarce = [cls.name for cls in classes if shown[cls.name] < MIN_PHOTOS]
+    varied = with_variations(photos, scarce, np.random.default_rng(chosen.seed))
+    trained = training.train(varied, classes, chosen, progress)
     progress("calibrating", 0.99)
+    if scarce and (split := trained.split):  # variations are no test
+        distinct = split.distinct[[varied[index] in photos for index in split.distinct]]
+        untested = tuple(dict.fromkeys([*split.untested, *scarce]))
+        trained = replace(trained, split=replace(split, distinct=distinct, untested=untested))
     calibration, report = assess(trained, classes, photos)
-    warnings = (_left_out_warning(*pairs[cls.name]) for cls in classes if cls.left_out)
+    warnings = [_scarce_warning(name) for name in scarce]
+    warnings += [_left_out_warning(*pairs[cls.name]) for cls in classes if cls.left_out]
     [(photo_size, _)] = Counter((photo.width, photo.height) for photo in photos).most_common(1)
     return Model(
         classes,
@@ -64,15 +72,16 @@ def train(dataset: Dataset, *, progress: Progress | None = None, **options: Any)
 def check_trainable(dataset: Dataset, options: TrainOptions) -> None:
     """Raise `TooFewExamplesError` with every problem at once. Reads no pixels."""
     shown = _photos_showing(dataset)
+    least = 1 if options.kind == "parts" else MIN_PHOTOS
     problems = [
-        f"Class '{name}' is labelled in {count} of the photos; label at least {MIN_PHOTOS}."
+        f"Class '{name}' is labelled in {count} of the photos; label at least {least}."
         for name, count in shown.items()
-        if count < MIN_PHOTOS
+        if count < least
     ]
     if not shown:
         problems.append(
             f"None of the dataset's {len(dataset.photos)} photos has an object to train on (a test "
-            f"split doesn't count); label at least {MIN_PHOTOS}, and about 20 for a good model."
+            f"split doesn't count); label at least {least}, and about 20 for a good model."
         )
     elif options.kind == "categoriser" and len(shown) < 2:
         problems.append("A categoriser needs photos of at least 2 classes, and there is 1.")
@@ -104,6 +113,13 @@ def _as_learned(cls: ObjectClass, dataset: Dataset, options: TrainOptions) -> Ob
                 labelled |= label.visibility[: len(cls.parts)] > 0
     learned = cls.with_parts(tuple(compress(cls.parts, labelled)))
     return replace(learned, left_out=tuple(np.flatnonzero(~labelled).tolist()))
+
+
+def _scarce_warning(name: str) -> str:
+    return (
+        f"Nothing was held out for class '{name}', and its threshold comes from made-up variations "
+        "of its photos. That may do for a rigid part in steady light; otherwise label about 20."
+    )
 
 
 def _left_out_warning(labelled: ObjectClass, learned: ObjectClass) -> str:

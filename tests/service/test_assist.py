@@ -104,11 +104,12 @@ def test_it_proposes_ranks_and_doubts(
     assert [count_rows(table) for table in ("assistants", "uncertainties", "blobs")] == [0, 0, 0]
 
 
-def test_it_starts_with_the_third_photo_of_a_class(client, valve_dataset, refused):
-    few = replace(valve_dataset, photos=(*valve_dataset.photos[:2], valve_dataset.photos[7]))
+def test_it_starts_with_the_first_labelled_object(client, valve_dataset, refused):
+    few = replace(valve_dataset, photos=(valve_dataset.photos[0], valve_dataset.photos[7]))
     client.post("/v1/datasets", data={"name": "valves"}, files={"file": zipped(few)})
-    refused(client.post(ASSIST), 422, "too_few_examples", "Label 1 more")
-    first, _, empty = client.get(f"{DATASET}/photos").json()["items"]
+    first, empty = client.get(f"{DATASET}/photos").json()["items"]
+    relabel(client, first, [])
+    refused(client.post(ASSIST), 422, "too_few_examples", "once an object is labelled")
     relabel(client, empty, first["labels"])
     assert client.post(ASSIST).json()["job"]["status"] == "queued"
 

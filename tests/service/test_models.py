@@ -131,7 +131,7 @@ def test_a_request_to_train_is_checked_before_it_is_queued(client, quick_zip, re
     refused(client.post("/v1/models", data={"name": "m"}), 422, "bad_request", "application/json")
     for photo in client.get("/v1/datasets/mugs/photos").json()["items"][:6]:
         client.delete(f"/v1/datasets/mugs/photos/{photo['id']}")
-    refused(train(), 422, "too_few_examples", "'valve'", "'pliers'")
+    refused(train(kind="hough_forest"), 422, "too_few_examples", "'valve'", "'pliers'")
     assert client.get("/v1/jobs").json()["total"] == 0
 
 

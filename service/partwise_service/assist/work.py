@@ -1,7 +1,6 @@
 """The assist job: trains a dataset's scratch model, then has it look at the unlabelled photos."""
 
 import random
-from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from statistics import fmean
@@ -11,7 +10,7 @@ from pydantic_core import to_json
 
 from partwise.errors import BundleError, ImageError, LimitError, TooFewExamplesError
 from partwise.model import Model, load_model
-from partwise.training import MIN_PHOTOS, train
+from partwise.training import train
 from partwise_service.assist import judging, store
 from partwise_service.assist.schemas import Assist
 from partwise_service.blobs import Blob, read_blob, store_blobs
@@ -100,20 +99,11 @@ def _select_training(dataset_id: int) -> Select:
 
 
 def _learnable_classes(classes: Sequence[Stored], rows: Sequence[Row]) -> list[Stored]:
-    """The classes that have enough photos so far. Proposals need no 3-D pose."""
-    shown = Counter(
-        name
-        for row in rows
-        for name in {each["class"] for each in row.labels if not each["ignored"]}
-    )
-    learnable = [
-        cls | {"parts_xyz_mm": None} for cls in classes if shown[cls["name"]] >= MIN_PHOTOS
-    ]
+    """The classes that have a label so far. Proposals need no 3-D pose."""
+    shown = {each["class"] for row in rows for each in row.labels if not each["ignored"]}
+    learnable = [cls | {"parts_xyz_mm": None} for cls in classes if cls["name"] in shown]
     if not learnable:
-        raise TooFewExamplesError(
-            f"Proposals start once a class is labelled in {MIN_PHOTOS} photos. Label "
-            f"{MIN_PHOTOS - max(shown.values(), default=0)} more."
-        )
+        raise TooFewExamplesError("Proposals start once an object is labelled.")
     return learnable
 
 

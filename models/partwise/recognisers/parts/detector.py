@@ -1,7 +1,7 @@
 """One class's detector: from the search's candidates to scored objects."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,15 +9,18 @@ import numpy as np
 from partwise.arrays import Floats, Ints, Points, Rows, check_shapes, logistic
 from partwise.bases import Basis
 from partwise.data.dataset import ObjectClass
+from partwise.data.images import Picture
 from partwise.geometry.frames import Frames
 from partwise.geometry.pose import PoseCalibration
 from partwise.geometry.shapes import ShapeModel
 from partwise.limits import MAX_OBJECTS_PER_PHOTO
+from partwise.recognisers.base import Checkpoint
 from partwise.recognisers.framework.canvas import Canvas
 from partwise.recognisers.framework.sizes import Sizes
 from partwise.recognisers.parts.duplicates import Suppression
 from partwise.recognisers.parts.search import CoarseSearch, Evidence
 from partwise.recognisers.parts.second_look import PART_CUES, Refinement, SecondLook, part_cues
+from partwise.recognisers.parts.template import Measurements, Template
 
 _MOST_CANDIDATES = 4 * MAX_OBJECTS_PER_PHOTO  # that are looked at, which bounds a photo's cost
 # Further looks turn and scale the crop a little, so that their errors differ.
@@ -45,6 +48,17 @@ class Findings:
     objects: Instances
     boxes: Floats  # (N, 4), within the photo
     truncated: bool  # there were more candidates than could be looked at
+    measurements: Measurements | None = None  # by the class's template
+
+    def measured(self, picture: Picture, checkpoint: Checkpoint | None = None) -> "Findings":
+        """With sub-pixel places, if the class has a template."""
+        template, shape, rough = self.detector.template, self.detector.shape, self.objects.landmarks
+        if not template or not len(rough):
+            return self
+        zoom = template.object_px / abs(shape.frames(rough).axes).min()
+        found = template(Canvas(picture, zoom, checkpoint=checkpoint), shape, rough)
+        objects = replace(self.objects, landmarks=found.landmarks)
+        return replace(self, objects=objects, measurements=found)
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,6 +114,7 @@ class ClassDetector:
     part_visibility: PartCalibration | None = None  # the chance that a part shows
     part_confidence: PartCalibration | None = None  # that it shows, and is where it was placed
     pose_calibration: PoseCalibration | None = None
+    template: Template | None = None  # of a rigid, flat class
 
     def __post_init__(self) -> None:
         name, look, labelled = self.object_class.name, self.second_look, self.shape.labelled

@@ -77,6 +77,7 @@ class PartsRecogniser(Recogniser):
             self.detectors[index].find(each, self._look_basis, canvas, size, query.min_score)
             for index, each in evidence.items()
         ]
+        findings = [each.measured(picture, query.checkpoint) for each in findings]
         return as_raw(self.classes, self.settle_rivals(findings), *size, query.camera_matrix)
 
     def settle_rivals(self, findings: Sequence[Findings]) -> Sequence[Findings]:

@@ -55,6 +55,9 @@ def _objects(
         calibration(objects.part_cues) if calibration else objects.part_cues[..., 0]
         for calibration in (detector.part_visibility, detector.part_confidence)
     )
+    if measured := findings.measurements:
+        parts_xy = to_xy(measured.parts).astype(np.float64)
+        visibility, confidences = measured.correct(visibility), measured.correct(confidences)
     if camera and (geometry := detector.object_class.parts_xyz_mm) and detector.pose_calibration:
         for row, size_px in enumerate(poses[:, 3] * detector.shape.size_px):
             fit = solve_pose(np.array(geometry), parts_xy[row], objects.spreads[row], camera)

@@ -23,6 +23,7 @@ from partwise.recognisers.parts.recogniser import PartsRecogniser, look_basis
 from partwise.recognisers.parts.replies import as_raw
 from partwise.recognisers.parts.scenes import Scene, drawn_scenes, photo_scenes
 from partwise.recognisers.parts.screening import with_labels
+from partwise.recognisers.parts.template_training import with_template
 from partwise.recognisers.raw import RawDetections, landmark_name
 
 _DRAWN_TO_LEARN, _DRAWN_TO_CALIBRATE = 48, 24
@@ -82,10 +83,14 @@ def train(
         )
         as_labelled = gather(object_class, replace(options, angles="labelled"))
         may_do = options.angles == "auto" and not as_labelled.shape.any_angle
+        # Variations of a photo keep its name, and say nothing of what other angles cost.
+        may_do &= len({photo.name for photo, _ in as_labelled.sources}) > 2
         fit = trainer.train(as_labelled if may_do else None)
+        fit, refinement_trial = with_template(fit)
         fit.findings.update({s: f for s in unseen if (f := trainer.try_on(fit.detectors, s))})
         fits.append(fit)
-        described.append(_describe(fit, options) | {"angle_trial": trainer.angle_trial})
+        trials = {"angle_trial": trainer.angle_trial, "refinement_trial": refinement_trial}
+        described.append(_describe(fit, options) | trials)
         for scene, labels in (trainer.unlabelled or {}).items():
             unlabelled[scene] += labels
         if trainer.unlabelled:
@@ -185,6 +190,7 @@ def _describe(fit: ClassFit, options: TrainOptions) -> dict[str, Any]:
         "any_size": any_size,
         "angle_deg": [-tilt, tilt],
         "mirrored": shape.flip_idx is not None,
+        "refined": detector.template is not None,
         "groups": [
             {"parts": [names[part] for part in group.parts], "rating": round(group.rating, 3)}
             for group in search.groups.groups

@@ -151,7 +151,7 @@ def test_too_few_examples_lists_every_problem(valves):
     dataset = Dataset((*valves.classes, *map(ObjectClass, names)), photos)
     wanted = "'nut' is labelled in 1 .* 'bolt' is labelled in 1"
     with pytest.raises(TooFewExamplesError, match=wanted):
-        partwise.train(dataset)
+        partwise.train(dataset, kind="hough_forest")
     with pytest.raises(TooFewExamplesError, match="None of the dataset's 0 photos"):
         partwise.train(Dataset((), ()))
     with pytest.raises(TypeError, match="load_dataset"):

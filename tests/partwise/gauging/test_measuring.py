@@ -1,0 +1,86 @@
+"""Teaching from one photo, and sub-pixel places."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from tests.partwise.gauging.bench import HOLES, LEVER, Camera, nearest, parts_of, placed, scattered
+
+import partwise
+from partwise.data.images import open_picture
+from partwise.evaluation.folds import fold_of
+from partwise.recognisers.framework.canvas import Canvas
+from partwise.recognisers.parts import template_training
+from partwise.recognisers.parts.class_data import gather_class
+
+CAMERA = Camera()
+
+
+def found_at(model, poses, **drawing):
+    objects = model.detect(CAMERA.photo(LEVER, poses, **drawing)).objects
+    assert len(objects) == len(poses)
+    return [nearest(objects, CAMERA.parts(LEVER, pose).mean()) for pose in poses]
+
+
+def test_the_report_of_one_photo_says_that_nothing_was_held_out(lever_model):
+    assert "Nothing was held out for class 'lever'" in lever_model.report.warnings[0]
+    assert lever_model.report.held_out.photos == 0
+    [learned] = lever_model.report.details["classes"]
+    assert (learned["angle_deg"], learned["refined"]) == ([-180, 180], True)
+    assert lever_model.report.training_photos == len(lever_model.training_sha256) == 1
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_one_photo_places_parts_to_a_tenth_of_a_pixel_at_any_angle(lever_model, seed):
+    model, poses = partwise.load_model(lever_model.to_bytes()), scattered(seed)
+    for found, pose in zip(found_at(model, poses, seed=seed), poses, strict=True):
+        assert abs(parts_of(found) - CAMERA.parts(LEVER, pose)).max() < 0.12
+        assert abs((found.pose.angle_deg - pose[1] + 180) % 360 - 180) < 0.08
+        assert all(part.seen for part in found.parts)
+
+
+@pytest.mark.parametrize("error_mm", [-3, 0.2, 2j, 3.5])
+def test_a_misplaced_hole_is_reported_where_it_is_and_leaves_the_pose_alone(lever_model, error_mm):
+    holes, poses = {**HOLES, "pin": HOLES["pin"] + error_mm}.values(), scattered(5)
+    for found, pose in zip(found_at(lever_model, poses, holes=[*holes]), poses, strict=True):
+        assert abs(parts_of(found) - CAMERA.project(placed(holes, pose))).max() < 0.15
+        assert abs((found.pose.angle_deg - pose[1] + 180) % 360 - 180) < 0.1
+        assert found.parts[1].seen
+
+
+def test_an_undrilled_hole_is_unseen_and_placed_by_the_rest(lever_model):
+    poses = scattered(6)
+    objects = found_at(lever_model, poses, holes=[HOLES["pivot"], HOLES["pin"]])
+    for found, pose in zip(objects, poses, strict=True):
+        assert [part.seen for part in found.parts] == [True, True, False]
+        assert abs(parts_of(found) - CAMERA.parts(LEVER, pose)).max() < 0.2
+
+
+def test_a_covered_part_is_unseen_and_the_others_stay_exact(lever_model):
+    photo, wanted = CAMERA.photo(LEVER, [(0, 0)]), CAMERA.parts(LEVER, (0, 0))
+    photo[130:200, 260:320] = 120
+    [found] = lever_model.detect(photo).objects
+    assert [part.seen for part in found.parts] == [True, False, True]
+    assert (abs(parts_of(found) - wanted) < [0.12, 1, 0.12]).all()
+
+
+def test_where_the_template_does_not_fit_nothing_moves(lever_model):
+    [detector] = lever_model.recogniser.detectors
+    noise = np.random.default_rng(0).integers(0, 256, (360, 480, 3), np.uint8)
+    rough = 240 + 180j + 110 * np.exp(1j * np.arange(20))[:, None] * detector.shape.mean
+    for pixels in noise, 0 * noise:
+        found = detector.template(Canvas(open_picture(pixels), 1), detector.shape, rough)
+        assert not (found.fitted.any() or found.shown.any() or found.missing.any())
+        np.testing.assert_allclose(found.parts, rough[:, :3], atol=1e-3)
+
+
+@pytest.mark.parametrize("shift", [0, -0.5])
+@pytest.mark.parametrize("evidence", ["angles", "holes"])
+def test_labels_may_count_from_a_pixel_s_corner_or_its_centre(shift, evidence):
+    corners = replace(LEVER, parts=dict(zip("abc", LEVER.outline, strict=False)))
+    plate, poses = (corners, scattered(0)) if evidence == "angles" else (LEVER, [(0, 20)])
+    dataset = CAMERA.dataset(plate, [poses], shift)
+    folds, rng = fold_of(dataset.photos), np.random.default_rng(0)
+    data = gather_class(dataset.classes[0], dataset.photos, folds, partwise.TrainOptions(), rng)
+    views = template_training._cut_views(data, np.arange(len(poses)), data.landmarks[:, :3], 120)
+    assert template_training._learn(views, 120).label_shift == shift
