@@ -153,14 +153,19 @@ def tab(new_tab):
 
 @pytest.fixture(scope="package")
 def scenes():
-    """Photos of one valve each, in plain view and so alike that three teach it."""
+    """Photos of one valve each, in plain view and so alike that one teaches it."""
     easy = {"objects": 1, "classes": ["valve"], "cover": 0, "max_turn_deg": 15}
     return [replace(demo_scene(n, **easy), name=f"valve{n}.jpg") for n in range(6, 13)]
 
 
 @pytest.fixture
-def blank(server, scenes, name):
-    """The name of a dataset of two unlabelled photos, with the demo's classes."""
+def blank(server, scenes, name, tab):
+    """The name of a dataset of two unlabelled photos, with the demo's classes.
+
+    The tab's assistant is refused, or each test's first label would start a training.
+    """
+    refusal = {"code": "too_few_examples", "detail": "No proposals."}
+    tab.page.context.route("**/assist", lambda route: route.fulfill(status=422, json=refusal))
     client, address = server.client, f"/v1/datasets/{name}"
     classes = [{"name": kind.name, "parts": kind.parts} for kind in DEMO_CLASSES]
     client.post("/v1/datasets", data={"name": name})

@@ -36,7 +36,7 @@ def test_from_photos_to_an_endpoint(new_tab, server, scenes, name, tmp_path):
         tab.press("Enter")
     tab.press("Enter")
 
-    for scene in scenes[:3]:
+    for scene in scenes[:1]:
         tab.sees(scene.name, ".toolbar")
         for part, xy in zip(
             ("inlet", "outlet", "body", "bonnet", "wheel"), scene.labels[0].parts_xy, strict=True
@@ -48,16 +48,16 @@ def test_from_photos_to_an_endpoint(new_tab, server, scenes, name, tmp_path):
 
     tab.wait_for_assistant(name)
     tab.sees("Model-labelled", ".guide")
-    assert tab.stored(name, 3) is None
+    assert tab.stored(name, 1) is None
     tab.press("Enter")
-    truth = scenes[3].labels[0].parts_xy
-    np.testing.assert_allclose(places(tab.stored(name, 3)[0]), truth, atol=15)
+    truth = scenes[1].labels[0].parts_xy
+    np.testing.assert_allclose(places(tab.stored(name, 1)[0]), truth, atol=15)
     queue = server.client.get(f"/v1/datasets/{name}/assist/queue").json()["items"]
     tab.sees(queue[0]["name"], ".toolbar")
     tab.sees("Model-labelled", ".guide")
     tab.press("x")
     tab.sees("inlet", ".guide h2")
-    assert server.client.get(f"/v1/datasets/{name}").json()["labelled_images"] == 4
+    assert server.client.get(f"/v1/datasets/{name}").json()["labelled_images"] == 2
 
     page.get_by_role("link", name="Train").first.click()
     tab.button("Train").click()
@@ -66,7 +66,7 @@ def test_from_photos_to_an_endpoint(new_tab, server, scenes, name, tmp_path):
     tab.button("Train").click()
     expect(page.get_by_role("progressbar", name="Training")).to_be_visible()
     expect(page).to_have_url(re.compile(f"models/{name}/report/1"), timeout=600_000)
-    for words in ("on 4 photos", "Label about 16 more", "Error per part", "Threshold", "off by"):
+    for words in ("on 2 photos", "Nothing was held out", "Error per part", "Threshold", "off by"):
         tab.sees(words)
     expect(page.locator(".gallery img[src]").first).to_be_attached()
 
