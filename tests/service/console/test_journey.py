@@ -8,6 +8,9 @@ import subprocess
 import numpy as np
 import pytest
 from playwright.sync_api import expect
+from tests.service.console.labelling import put_labels
+
+from partwise.data.demo import DEMO_CLASSES
 
 
 def places(label):
@@ -58,6 +61,9 @@ def test_from_photos_to_an_endpoint(new_tab, server, scenes, name, tmp_path):
     tab.press("x")
     tab.sees("inlet", ".guide h2")
     assert server.client.get(f"/v1/datasets/{name}").json()["labelled_images"] == 2
+    for index in 2, 3:
+        marked = zip(DEMO_CLASSES[0].parts, scenes[index].labels[0].parts_xy, strict=True)
+        put_labels(tab, name, [dict(marked)], index)
 
     page.get_by_role("link", name="Train").first.click()
     tab.button("Train").click()
@@ -66,7 +72,7 @@ def test_from_photos_to_an_endpoint(new_tab, server, scenes, name, tmp_path):
     tab.button("Train").click()
     expect(page.get_by_role("progressbar", name="Training")).to_be_visible()
     expect(page).to_have_url(re.compile(f"models/{name}/report/1"), timeout=600_000)
-    for words in ("on 2 photos", "Nothing was held out", "Error per part", "Threshold", "off by"):
+    for words in ("on 4 photos", "Label about 16 more", "Error per part", "Threshold", "off by"):
         tab.sees(words)
     expect(page.locator(".gallery img[src]").first).to_be_attached()
 
