@@ -44,7 +44,7 @@ def listed(client, which):
     return client.get(f"{ASSIST}/{which}").json()["items"]
 
 
-def test_it_proposes_ranks_and_doubts(
+def test_it_proposes_ranks_and_reviews(
     client, make_client, valves, valve_photo, count_rows, refused
 ):
     # A class with too few photos, and a part that no photo has yet, hold nothing up.

@@ -26,7 +26,7 @@ def unseen_scenes(count: int, seed: int, **settings: Any) -> list[Photo]:
 
 
 @dataclass(frozen=True, eq=False)
-class Tally:
+class RankedObjects:
     """The N objects that a model reported in some scenes, most confident first."""
 
     confidences: Floats  # (N,)
@@ -35,7 +35,7 @@ class Tally:
     scenes: int
 
     @classmethod
-    def of(cls, photos: Sequence[Photo], results: Sequence[Detections]) -> "Tally":
+    def of(cls, photos: Sequence[Photo], results: Sequence[Detections]) -> "RankedObjects":
         pairs = zip(photos, results, strict=True)
         right = np.concatenate([match(photo.labels, found.objects) >= 0 for photo, found in pairs])
         confidences = np.array([item.confidence for found in results for item in found.objects])

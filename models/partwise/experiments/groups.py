@@ -25,7 +25,7 @@ _WARP = 0.4
 
 
 @dataclass(frozen=True)
-class Method:
+class GroupMethod:
     """Training options, and the experiment's own departures from them."""
 
     options: TrainOptions = field(default_factory=TrainOptions)
@@ -34,20 +34,20 @@ class Method:
     warps: bool = True  # whether warped copies of the training views train too
 
 
-_SOURCE = Method(TrainOptions(group_classifier="neighbours"), False, False, False)
+_SOURCE = GroupMethod(TrainOptions(group_classifier="neighbours"), False, False, False)
 _METHODS = {
     "source": _SOURCE,
-    "default": Method(),
-    "normalised": Method(TrainOptions(group_features="normalised")),
-    "distances only": Method(angles=False),
-    "no warps": Method(warps=False),
-    "rating by extremes": Method(TrainOptions(group_rating="extremes")),
-    "both rejections": Method(TrainOptions(group_rejection="both")),
-    "no rejection": Method(rejects=False),
-    "svm": Method(TrainOptions(group_classifier="svm")),
-    "kernel_ridge": Method(TrainOptions(group_classifier="kernel_ridge")),
-    "neighbours": Method(TrainOptions(group_classifier="neighbours")),
-    "gaussian": Method(TrainOptions(group_classifier="gaussian")),
+    "default": GroupMethod(),
+    "normalised": GroupMethod(TrainOptions(group_features="normalised")),
+    "distances only": GroupMethod(angles=False),
+    "no warps": GroupMethod(warps=False),
+    "rating by extremes": GroupMethod(TrainOptions(group_rating="extremes")),
+    "both rejections": GroupMethod(TrainOptions(group_rejection="both")),
+    "no rejection": GroupMethod(rejects=False),
+    "svm": GroupMethod(TrainOptions(group_classifier="svm")),
+    "kernel_ridge": GroupMethod(TrainOptions(group_classifier="kernel_ridge")),
+    "neighbours": GroupMethod(TrainOptions(group_classifier="neighbours")),
+    "gaussian": GroupMethod(TrainOptions(group_classifier="gaussian")),
 }
 # The median depth and the spread about it. Every method runs at the first, and three at the rest.
 _DEPTHS_M = ((1.0, 0.0), (0.5, 0.0), (0.25, 0.0), (2.5, 0.75), (2.5, 2.2))
@@ -110,7 +110,7 @@ class Outcome:
         return self.groups, *(float(found[false <= rate].max()) for rate in (0.05, 0.1))
 
 
-def trial(views: Views, method: Method, seed: int) -> tuple[Outcome, Outcome]:
+def trial(views: Views, method: GroupMethod, seed: int) -> tuple[Outcome, Outcome]:
     """The outcomes of all the first triples, and of the groups that discriminant grouping keeps."""
     training = np.arange(len(views.seen)) < _TRAINING
     triples = nearest_triples(views.distances_m, views.seen[training], _LEAST_VIEWS)

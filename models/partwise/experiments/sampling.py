@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from partwise.experiments.demo_trials import Tally, demo_model, unseen_scenes
+from partwise.experiments.demo_trials import RankedObjects, demo_model, unseen_scenes
 from partwise.experiments.table import Cell, Table
 from partwise.model import Model
 from partwise.recognisers.parts.recogniser import PartsRecogniser
@@ -39,7 +39,7 @@ def measure(
                 start = time.perf_counter()
                 results.append(sampled.detect(photo.read()))
                 times_ms.append(1e3 * (time.perf_counter() - start))
-            recall, false = Tally.of(photos, results).at(model.threshold)
+            recall, false = RankedObjects.of(photos, results).at(model.threshold)
             curve.append((float(np.median(times_ms)), recall))
             rows.append((name, f"{share:g}", recall, false, f"{curve[-1][0]:.1f}"))
             axes.annotate(f"{share:g}", curve[-1], (4, -12), textcoords="offset points")

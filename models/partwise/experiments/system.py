@@ -6,7 +6,7 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from partwise.experiments.demo_trials import Tally, demo_model, unseen_scenes
+from partwise.experiments.demo_trials import RankedObjects, demo_model, unseen_scenes
 from partwise.experiments.table import Cell, Table
 from partwise.model import Model
 
@@ -31,9 +31,11 @@ def measure(model: Model, figure: Figure, *, seed: int, scenes: int = _SCENES) -
     """Try a model of the demo's classes on `scenes` scenes a setting."""
 
     @cache
-    def tally(**settings: Any) -> Tally:
+    def tally(**settings: Any) -> RankedObjects:
         photos = unseen_scenes(scenes, seed, **settings)
-        return Tally.of(photos, [model.detect(photo.read(), min_confidence=0) for photo in photos])
+        return RankedObjects.of(
+            photos, [model.detect(photo.read(), min_confidence=0) for photo in photos]
+        )
 
     rows: list[tuple[Cell, ...]] = []
     panels = figure.subplots(1, len(_FACTORS), sharex=True, sharey=True)

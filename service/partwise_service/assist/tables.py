@@ -16,7 +16,8 @@ assistants = sa.Table(
     sa.Column("labels_sha256", Text),  # of what it learned from, so that it doesn't learn it twice
     sa.Column("classes_revision", sa.Integer),
     sa.Column("trained_photos", sa.Integer),
-    sa.Column("suspects", Json, nullable=False, default=[]),  # worst first
+    # Worst first: a photo's id and revision, and its `LabelIssue` under the stored key "doubt".
+    sa.Column("suspects", Json, nullable=False, default=[]),
     sa.Column("confirmed", Json, nullable=False, default={}),  # photo id: the revision found right
 )
 

@@ -30,13 +30,13 @@ _WITH_KEY = Policy(right="label_studio")
 _BATCH_S = 75  # Label Studio waits 100 s, then drops every prediction of the batch
 
 
-class _Task(BaseModel):
+class _LabellingTask(BaseModel):
     id: int | None = None
     data: dict[str, Any]
 
 
 class _PredictRequest(BaseModel):
-    tasks: list[_Task]
+    tasks: list[_LabellingTask]
     label_config: str
 
 
@@ -80,7 +80,7 @@ async def _predict_all(
     model: Model,
     served: Served,
     config: LabelConfig,
-    tasks: list[_Task],
+    tasks: list[_LabellingTask],
 ) -> list[object]:
     """An entry a task. One that failed, or that there was no time for, gets an empty list.
 
@@ -89,7 +89,7 @@ async def _predict_all(
     """
     files, deadline = LabelStudioFiles(service.settings), time.monotonic() + _BATCH_S
 
-    async def predict(task: _Task) -> dict[str, Any]:
+    async def predict(task: _LabellingTask) -> dict[str, Any]:
         # Label Studio files an upload under "$undefined$" while a project has no config yet.
         address = task.data.get(config.data_key, task.data.get("$undefined$"))
         if not isinstance(address, str):

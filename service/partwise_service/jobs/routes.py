@@ -2,7 +2,7 @@ from fastapi import APIRouter
 
 from partwise_service.context import FREES_SPACE, ServiceDep
 from partwise_service.jobs import store
-from partwise_service.jobs.schemas import Job, JobSummary, Kind, Status
+from partwise_service.jobs.schemas import Job, JobKind, JobSummary, Status
 from partwise_service.problems import documented
 from partwise_service.schemas import Name, Page, PagingQuery
 
@@ -14,7 +14,7 @@ def list_jobs(
     service: ServiceDep,
     paging: PagingQuery,
     status: Status | None = None,
-    kind: Kind | None = None,
+    kind: JobKind | None = None,
     model: Name | None = None,
     dataset: Name | None = None,
 ) -> Page[JobSummary]:

@@ -6,13 +6,13 @@ from pydantic import Field
 from partwise.evaluation.metrics import DatasetEvaluation
 from partwise_service.schemas import Reply
 
-Kind = Literal["train", "detect", "evaluate", "assist"]
+JobKind = Literal["train", "detect", "evaluate", "assist"]
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 
 
 class JobSummary(Reply):
     id: str = Field(examples=["5f0c6d1e9a7b4c3d8e2f1a0b9c8d7e6f"])
-    kind: Kind
+    kind: JobKind
     status: Status
     stage: str = Field(description="What it is doing now, in words.", examples=["calibrating"])
     progress: float = Field(ge=0, le=1)

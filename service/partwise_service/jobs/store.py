@@ -9,13 +9,13 @@ from partwise.errors import PartwiseError
 from partwise_service.database import Row, Select, now
 from partwise_service.datasets.tables import datasets, photo_columns
 from partwise_service.errors import ConflictError, NotFoundError
-from partwise_service.jobs.schemas import Kind, Status
+from partwise_service.jobs.schemas import JobKind, Status
 from partwise_service.jobs.tables import job_photos, jobs, workers
 
 UNFINISHED = jobs.c.status.in_(("queued", "running"))
 
 
-def create_job(connection: sa.Connection, kind: Kind, chosen: Select, **fields: Any) -> Row:
+def create_job(connection: sa.Connection, kind: JobKind, chosen: Select, **fields: Any) -> Row:
     """Add a job with its own copy of the rows of the `chosen` photos. The caller queues it."""
     job_id, source = uuid.uuid4().hex, chosen.order_by(None).subquery()
     count = connection.scalar(sa.select(sa.func.count()).select_from(source))

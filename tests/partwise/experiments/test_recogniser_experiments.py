@@ -3,7 +3,7 @@ import pytest
 from matplotlib.figure import Figure
 
 from partwise.experiments import groups, run_experiment, sampling, system
-from partwise.experiments.demo_trials import Tally
+from partwise.experiments.demo_trials import RankedObjects
 from partwise.experiments.point_sets import photograph
 
 
@@ -28,7 +28,9 @@ def test_a_near_camera_sees_fewer_parts_and_never_over_half():
 
 
 def test_a_tally_counts_objects_found_and_false_ones_a_scene():
-    tally = Tally(np.array([0.9, 0.7, 0.4]), np.array([True, False, True]), objects=4, scenes=2)
+    tally = RankedObjects(
+        np.array([0.9, 0.7, 0.4]), np.array([True, False, True]), objects=4, scenes=2
+    )
     assert tally.at(0.7) == (0.25, 0.5)
     np.testing.assert_allclose(tally.roc(), [[0, 0, 0.5, 0.5], [0, 0.25, 0.25, 0.5]])
 

@@ -41,15 +41,15 @@ def convert_labels(
         return []
     upright = picture.width, picture.height
     stored = upright[::-1] if swaps_sides(picture.orientation) else upright
-    reading = coordinates or _choose_frame(record, upright, stored, name, log)
-    frame = stored if reading == "stored" else upright
+    drawn_on = coordinates or _choose_frame(record, upright, stored, name, log)
+    frame = stored if drawn_on == "stored" else upright
     scale = _scale(record, frame, name, stored != upright, coordinates is not None, log)
 
     def to_upright(written_xy: Floats) -> Floats:
         xy = written_xy * scale
         if record.units == "pixels_y_up":
             xy[:, 1] = frame[1] - xy[:, 1]
-        return turn_points(xy, picture.orientation, upright) if reading == "stored" else xy
+        return turn_points(xy, picture.orientation, upright) if drawn_on == "stored" else xy
 
     labels = []
     for raw in record.labels:

@@ -21,6 +21,8 @@ class PathMatch(NamedTuple):
 
 
 class PathResolver:
+    """An index of the photos' paths, in which to look up the paths that label files give."""
+
     def __init__(self, photos: Iterable[str]) -> None:
         # Lower-case paths with no extension: whole, and each of their tails.
         self._by_path: dict[str, list[str]] = defaultdict(list)

@@ -21,9 +21,9 @@ from partwise.limits import (
     MAX_PARTS,
 )
 
-Box = tuple[float, float, float, float]
+BoxXywh = tuple[float, float, float, float]
 
-NO_BOX: Box = (0.0, 0.0, 0.0, 0.0)  # asks for a box to be derived from the parts
+NO_BOX: BoxXywh = (0.0, 0.0, 0.0, 0.0)  # asks for a box to be derived from the parts
 _PADDING = 0.1  # around the parts, as a share of their box's longer side
 _LONE_PART_PADDING = 0.05  # as a share of the photo's shorter side
 _LEAST_BREADTH = 0.01  # of 3-D parts, as a share of their length
@@ -134,7 +134,7 @@ def clean_label(label: Label, name: str, width: int, height: int, log: WarningLo
     return replace(label, box_xywh=(x, y, w, h), parts_xy=xy, visibility=visibility)
 
 
-def _box_around(parts_xy: Floats, photo_side: int) -> Box:
+def _box_around(parts_xy: Floats, photo_side: int) -> BoxXywh:
     left, top, right, bottom = corners_of(parts_xy)
     width, height = right - left, bottom - top
     pad = _PADDING * max(width, height) or _LONE_PART_PADDING * photo_side

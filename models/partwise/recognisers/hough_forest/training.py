@@ -76,8 +76,8 @@ def train(
 def _grow(patches: Patches, chances: Floats, fold: int, rng: Generator) -> _Tree:
     # Exponential clocks draw without replacement, each patch in proportion to its chance.
     clocks, drawn = chances / rng.exponential(size=len(chances)), []
-    for sort in (patches.labels != CLUTTER, patches.labels == CLUTTER):
-        members = np.flatnonzero(sort & (chances > 0))
+    for is_member in (patches.labels != CLUTTER, patches.labels == CLUTTER):
+        members = np.flatnonzero(is_member & (chances > 0))
         drawn.append(members[np.argsort(-clocks[members])[:_DRAWN]])
     rows = np.concatenate(drawn)
     labels, offsets = patches.labels[rows], patches.votes[rows, :2].copy()

@@ -68,6 +68,8 @@ class LabelledCells:
 
 @dataclass(frozen=True, eq=False)
 class TrainingData:
+    """The features and boxes that a scanner learns from, and the photos that validate it."""
+
     search: WindowSearch
     images: list[LabelledCells]  # the mosaics, then the tiles of the validation photos
     validation: list[tuple[Photo, int, list[Tile]]]  # each with its fold

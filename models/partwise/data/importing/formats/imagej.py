@@ -30,7 +30,7 @@ _ANY_WORD = r"[^\W\d_]+"
 _NUMBER_CELL = re.compile(r"(?:^|[\t,;])[-+]?\d[\d.]*(?:[\t,;]|$)|\d\.\d+\s*$")
 _HEAD_LINES = 20  # where the points must have begun
 
-Points = list[tuple[float, float] | None]  # None for one that is not labelled
+Clicks = list[tuple[float, float] | None]  # None for one that is not labelled
 
 
 def read(text: str, file: str, resolver: PathResolver, log: WarningLog) -> LabelFile | None:
@@ -65,7 +65,7 @@ def read_results(text: str, file: str, resolver: PathResolver, log: WarningLog) 
     if not has_labels and not (own := _own_photo(file, resolver, log)):
         return None
     table.check_numbers(("x", "y"))
-    by_photo: dict[str, Points] = defaultdict(list)
+    by_photo: dict[str, Clicks] = defaultdict(list)
     with Faults() as faults:
         for (line, cells), label in zip(table.rows(), labels, strict=True):
             with faults.at(f"line {line}"):
@@ -120,7 +120,7 @@ def _own_photo(file: str, resolver: PathResolver, log: WarningLog) -> str | None
     return None
 
 
-def _record(path: str, points: Points) -> ImageRecord:
+def _record(path: str, points: Clicks) -> ImageRecord:
     parts = np.array([(*xy, Visibility.VISIBLE) if xy else (0, 0, 0) for xy in points], dtype=float)
     labels = [RawLabel(None, None, (UNNAMED,) * len(parts), parts)] if any(points) else []
     return ImageRecord((path,), labels, labelled=bool(labels))

@@ -48,7 +48,7 @@ class _Region(NamedTuple):
     point_xy: tuple[float, float] | None = None
 
 
-_Photo = tuple[ImageRecord, list[_Region]]
+_PhotoRegions = tuple[ImageRecord, list[_Region]]
 
 
 def recognises(document: Any) -> bool:
@@ -87,7 +87,7 @@ def read_json(document: Json | list[Json], file: str, log: WarningLog) -> LabelF
         if option.isdecimal() and str(text).strip()
     }
     entries = document.get("_via_img_metadata", document)
-    photos: dict[str, _Photo] = {}
+    photos: dict[str, _PhotoRegions] = {}
     with Faults() as faults:
         for index, key in enumerate(list(entries), 1):
             with faults.at(f"photo {index}"):
@@ -106,7 +106,7 @@ def read_csv(text: str, file: str, log: WarningLog) -> LabelFile | None:
     """None if the text is not VIA's table."""
     if not (table := find_table(text, _csv_columns)):
         return None
-    photos: dict[str, _Photo] = {}
+    photos: dict[str, _PhotoRegions] = {}
     with Faults() as faults:
         for line, cells in table.rows():
             with faults.at(f"line {line}"):
@@ -127,7 +127,7 @@ def _csv_columns(cells: list[str]) -> Columns | None:
     return wanted if wanted.keys() >= set(_CSV_COLUMNS) else None
 
 
-def _new_photo(name: Any, attributes: Json | None) -> _Photo:
+def _new_photo(name: Any, attributes: Json | None) -> _PhotoRegions:
     record = record_of(name)
     record.split = declared_split(attributes or {})
     return record, []
@@ -150,7 +150,7 @@ def _read_region(shape: Json, written: Json | None, options: dict[tuple[str, str
     return _Region(shape_type, attributes, _outline(shape_type, shape))
 
 
-def _group(photos: list[_Photo], file: str, log: WarningLog) -> LabelFile:
+def _group(photos: list[_PhotoRegions], file: str, log: WarningLog) -> LabelFile:
     roles = _attribute_roles([regions for _, regions in photos], file, log)
     for record, regions in photos:
         shapes = ImageShapes(f"{file} ({record.names[0]})", log)

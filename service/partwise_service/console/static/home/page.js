@@ -101,7 +101,7 @@ function datasetCard(dataset, reload) {
     "article.card.dataset",
     cover,
     h(".row", h("h2.clip.grow", h("a", { href: links.label(name) }, name)), actions),
-    h("p.muted.clip", dataset.classes.map((kind) => kind.name).join(", ") || "No classes yet"),
+    h("p.muted.clip", dataset.classes.map((cls) => cls.name).join(", ") || "No classes yet"),
     h("progress", { max: images || 1, value: labelled, "aria-label": "Share labelled" }),
     h(
       "p.row.small.muted",
@@ -129,7 +129,7 @@ function modelTable(models, reload) {
   const row = (model) => [
     h("a.strong", { href: links.report(model.name) }, model.name),
     h(".row", `Version ${model.version}`, model.pinned_version && badge("Pinned", "accent")),
-    h(".clip", model.classes.map((kind) => kind.name).join(", ")),
+    h(".clip", model.classes.map((cls) => cls.name).join(", ")),
     originOf(model),
     h("span.muted", ago(model.created_at)),
     h(

@@ -67,8 +67,8 @@ export class Assistant {
     });
   }
 
-  /** The doubt about a photo, as long as its labels are the ones that were doubted. */
-  doubt(photo) {
+  /** The suggested review of a photo, as long as its labels haven't changed since. */
+  reviewOf(photo) {
     const review = this.reviews.get(photo.id);
     return review?.photo.revision === photo.revision ? review : null;
   }

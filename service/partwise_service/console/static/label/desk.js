@@ -87,7 +87,7 @@ export class Desk {
   /** What moving on with `next` would vouch for. */
   get #offer() {
     const { photo, proposed } = this.editor;
-    return proposed ?? (photo && this.assistant.doubt(photo) && photo);
+    return proposed ?? (photo && this.assistant.reviewOf(photo) && photo);
   }
 
   async open(photo) {
@@ -100,7 +100,7 @@ export class Desk {
     this.stage.fit();
     this.list.show(photo);
     this.editor.open(photo);
-    this.#pointOutDoubt();
+    this.#pointOutReview();
     this.draw.status();
     this.#propose();
     try {
@@ -135,7 +135,7 @@ export class Desk {
     const { editor, assistant, list } = this;
     if (!this.stage.size || this.isUnseen) return this.#redraw();
     editor.accept();
-    if (assistant.doubt(editor.photo) && !this.saver.has(editor.photo))
+    if (assistant.reviewOf(editor.photo) && !this.saver.has(editor.photo))
       assistant.confirm(editor.photo);
     const { next } = list;
     if (next) return this.open(next);
@@ -183,8 +183,8 @@ export class Desk {
     if (editor.photo === photo && editor.isUntouched) editor.propose(proposal);
   }
 
-  #pointOutDoubt() {
-    const name = this.assistant.doubt(this.editor.photo)?.part;
+  #pointOutReview() {
+    const name = this.assistant.reviewOf(this.editor.photo)?.part;
     const having = (this.editor.labels ?? []).filter((label) =>
       label.parts.some((part) => part.name === name),
     );

@@ -19,7 +19,7 @@ export function sameLabels(first, second, photo) {
   return first && second ? pairwise(first, second, sameLabel) : first === second;
 }
 
-/** What became of a dataset's classes and parts between two readings of it. */
+/** What became of a dataset's classes and parts between two of its revisions. */
 export class Renaming {
   #classes = new Map(); // old name: the new class, and the new name of each part that is kept
 

@@ -40,8 +40,8 @@ export class PhotoList {
 
   get toReview() {
     const order = [...this.assistant.reviews.keys()];
-    const doubted = this.photos.filter((photo) => this.assistant.doubt(photo));
-    return doubted.sort((a, b) => order.indexOf(a.id) - order.indexOf(b.id));
+    const flagged = this.photos.filter((photo) => this.assistant.reviewOf(photo));
+    return flagged.sort((a, b) => order.indexOf(a.id) - order.indexOf(b.id));
   }
 
   /** The photo `steps` further down the list. */
@@ -153,7 +153,7 @@ export class PhotoList {
 
   #describe(photo) {
     if (photo.labels === null) return [null, null, "Not labelled"];
-    if (this.assistant.doubt(photo)) return ["warn", "alert", "Review"];
+    if (this.assistant.reviewOf(photo)) return ["warn", "alert", "Review"];
     return ["good", "check", photo.labels.length ? count(photo.labels.length, "object") : "Empty"];
   }
 }

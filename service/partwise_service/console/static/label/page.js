@@ -119,11 +119,11 @@ export async function labelPage({ name, number, reload }, signal) {
     if (drawn.classes !== editor.classes) fill(slots.objects);
     update(slots.objects, objects(editor));
     const [photo, part] = [examplePhoto(editor, list.photos), editor.currentPart];
-    const subject = [copy.dataset.classes_revision, editor.objectClass.name, part];
+    const current = [copy.dataset.classes_revision, editor.objectClass.name, part];
     const now = {
       classes: editor.classes,
-      example: JSON.stringify([photo?.id, photo?.revision, ...subject]),
-      row: JSON.stringify([editor.photo.id, editor.selected, ...subject]),
+      example: JSON.stringify([photo?.id, photo?.revision, ...current]),
+      row: JSON.stringify([editor.photo.id, editor.selected, ...current]),
     };
     if (now.example !== drawn.example) fill(slots.example, photo && example(editor, name, photo));
     if (now.example !== drawn.example || now.row !== drawn.row) showCurrentRow();

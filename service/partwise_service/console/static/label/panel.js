@@ -13,7 +13,7 @@ const MOST_CLASS_BUTTONS = 4;
 /** Says what the next step is, and offers it. */
 export function guide({ editor, assistant, isUnseen, accept, next }) {
   const { objectClass, labels, placing } = editor;
-  const doubt = assistant.doubt(editor.photo);
+  const review = assistant.reviewOf(editor.photo);
   const step = (tone, title, text, ...actions) =>
     h(".guide", { class: tone }, h("h2", title), h("p", text), h(".row.wrap", actions));
   const onward = (text) =>
@@ -50,7 +50,7 @@ export function guide({ editor, assistant, isUnseen, accept, next }) {
       stay,
     );
   }
-  if (doubt) return step("warn", "Worth a second look", doubt.detail, onward("These are right"));
+  if (review) return step("warn", "Worth a second look", review.detail, onward("These are right"));
   if (!labels)
     return step(
       null,

@@ -39,10 +39,10 @@ export const tile = (label, value, remark) =>
 export function moreExamples({ held_out: held, training_photos: photos }) {
   // Of a large dataset only a sample is held out, whose counts say nothing of the whole.
   return held.classes
-    .filter((kind) => kind.objects < GOOD_OBJECTS && held.photos === photos)
+    .filter((cls) => cls.objects < GOOD_OBJECTS && held.photos === photos)
     .map(
-      (kind) =>
-        `Label about ${GOOD_OBJECTS - kind.objects} more of “${kind.name}”, at other angles and on other backgrounds.`,
+      (cls) =>
+        `Label about ${GOOD_OBJECTS - cls.objects} more of “${cls.name}”, at other angles and on other backgrounds.`,
     );
 }
 

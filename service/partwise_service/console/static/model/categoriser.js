@@ -13,19 +13,19 @@ export function categoriserReport(name, version) {
   const { held_out: held, details } = report;
   const accuracy = details.held_out_accuracy;
   const mistakes = held.confusion.filter((cell) => cell.labelled !== cell.predicted);
-  const mistakesOf = (kind) => mistakes.filter((cell) => cell.labelled === kind.name);
+  const mistakesOf = (cls) => mistakes.filter((cell) => cell.labelled === cls.name);
   // Reports of the first release have no confusion counts.
   const counted = held.confusion.length > 0;
-  const right = (kind) =>
-    counted ? mistakesOf(kind).reduce((rest, cell) => rest - cell.count, kind.objects) : kind.found;
-  const share = (kind) => right(kind) / kind.objects;
+  const right = (cls) =>
+    counted ? mistakesOf(cls).reduce((rest, cell) => rest - cell.count, cls.objects) : cls.found;
+  const share = (cls) => right(cls) / cls.objects;
   const [weakest] = held.classes.toSorted((a, b) => share(a) - share(b));
 
-  const row = (kind) => [
-    h("strong", kind.name),
-    kind.objects,
-    right(kind),
-    mistakesOf(kind)
+  const row = (cls) => [
+    h("strong", cls.name),
+    cls.objects,
+    right(cls),
+    mistakesOf(cls)
       .map((cell) => `${cell.predicted} (${cell.count})`)
       .join(", ") || "–",
   ];

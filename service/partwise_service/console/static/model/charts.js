@@ -11,7 +11,7 @@ const LEAST_RANGE = 0.05; // so that small errors look small
 export function errorBars(classes) {
   const range = Math.max(
     LEAST_RANGE,
-    ...classes.flatMap((kind) => kind.parts.map((part) => part.error_share)),
+    ...classes.flatMap((cls) => cls.parts.map((part) => part.error_share)),
   );
   const row = (part, index) => [
     h(".row", swatch(partColour(index)), h("span.clip", part.name)),
@@ -19,10 +19,10 @@ export function errorBars(classes) {
     h("span", percent(part.error_share, 1)),
     h("span.muted", part.error_px === null ? "" : `${part.error_px.toFixed(1)} px`),
   ];
-  const shaped = classes.filter((kind) => kind.parts.length);
+  const shaped = classes.filter((cls) => cls.parts.length);
   return h(
     ".bars",
-    shaped.map((kind) => [classes.length > 1 && h("h3", kind.name), kind.parts.map(row)]),
+    shaped.map((cls) => [classes.length > 1 && h("h3", cls.name), cls.parts.map(row)]),
   );
 }
 

@@ -11,19 +11,19 @@ export function coverage({ details }) {
     size_px,
     angles: details.turning_classes?.includes(name) ? "Every quarter turn" : "As labelled",
   }));
-  return (details.classes ?? scanned).map((kind) => ({
-    name: kind.name,
-    angles: kind.angles ?? anglesText(kind.angle_deg),
-    sizes: kind.any_size
-      ? `${kind.size_px[0]} px to the whole photo`
-      : `${kind.size_px.map(Math.round).join(" to ")} px`,
-    mirrored: { true: "Yes", false: "No" }[kind.mirrored],
+  return (details.classes ?? scanned).map((cls) => ({
+    name: cls.name,
+    angles: cls.angles ?? anglesText(cls.angle_deg),
+    sizes: cls.any_size
+      ? `${cls.size_px[0]} px to the whole photo`
+      : `${cls.size_px.map(Math.round).join(" to ")} px`,
+    mirrored: { true: "Yes", false: "No" }[cls.mirrored],
   }));
 }
 
 export function coverageCard(report) {
   const classes = coverage(report);
-  const mirrors = classes.some((kind) => kind.mirrored);
+  const mirrors = classes.some((cls) => cls.mirrored);
   const row = ({ name, angles, sizes, mirrored }) =>
     [h("strong", name), angles, sizes].concat(mirrors ? [mirrored] : []);
   return (

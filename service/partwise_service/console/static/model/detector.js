@@ -76,7 +76,7 @@ export function detectorReport(name, version) {
 function weaknesses(held) {
   const [weakest] = held.classes.toSorted((a, b) => f1(a) - f1(b));
   const [part] = held.classes
-    .flatMap((kind) => kind.parts.map((each) => ({ ...each, of: kind.name })))
+    .flatMap((cls) => cls.parts.map((each) => ({ ...each, of: cls.name })))
     .sort((a, b) => b.error_share - a.error_share);
   const error = part?.error_share ?? 0;
   const reasons = [
@@ -99,18 +99,18 @@ function advice(report) {
     );
   }
   lines.push(...moreExamples(report));
-  for (const kind of held.classes) {
-    const vague = kind.parts
+  for (const cls of held.classes) {
+    const vague = cls.parts
       .filter((part) => part.error_share > Math.min(CLOSE, Math.max(CLOSE / 2, 2 * usual)))
       .map((part) => `“${part.name}”`);
-    if (kind.missed)
+    if (cls.missed)
       lines.push(
-        `“${kind.name}” was missed ${kind.missed} of ${count(kind.objects, "time")}. Label more photos like the worst ones below.`,
+        `“${cls.name}” was missed ${cls.missed} of ${count(cls.objects, "time")}. Label more photos like the worst ones below.`,
       );
     if (vague.length) {
-      const error = percent(Math.max(...kind.parts.map((part) => part.error_share)), 1);
+      const error = percent(Math.max(...cls.parts.map((part) => part.error_share)), 1);
       lines.push(
-        `On “${kind.name}”, ${vague.join(", ")} can be off by ${error}. Click the same spot each time, or choose a more distinct point.`,
+        `On “${cls.name}”, ${vague.join(", ")} can be off by ${error}. Click the same spot each time, or choose a more distinct point.`,
       );
     }
   }
@@ -130,14 +130,14 @@ function describePhoto({ name, missed, false_alarms: alarms, worst_part: part, .
   return { name, part, remark: faults.filter(Boolean).join(", ") };
 }
 
-function classRow(kind) {
+function classRow(cls) {
   return [
-    h("strong", kind.name),
-    kind.objects,
-    kind.found,
-    kind.missed,
-    kind.false_alarms,
-    kind.box_ap50.toFixed(2),
-    kind.keypoint_ap?.toFixed(2) ?? "–",
+    h("strong", cls.name),
+    cls.objects,
+    cls.found,
+    cls.missed,
+    cls.false_alarms,
+    cls.box_ap50.toFixed(2),
+    cls.keypoint_ap?.toFixed(2) ?? "–",
   ];
 }

@@ -26,7 +26,7 @@ export function versionTitle(model, version) {
 /** The median, over all parts, of each one's median error as a share of the object's size. */
 export function typicalError(heldOut) {
   const errors = heldOut.classes
-    .flatMap((kind) => kind.parts.map((part) => part.error_share))
+    .flatMap((cls) => cls.parts.map((part) => part.error_share))
     .filter((error) => error !== null);
   return errors.sort((a, b) => a - b)[errors.length >> 1] ?? null;
 }

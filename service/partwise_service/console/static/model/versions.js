@@ -126,13 +126,8 @@ async function comparison(address, versions) {
 function figures(version) {
   const { report } = version;
   const held = report.held_out;
-  const parts = held.classes.flatMap((kind) =>
-    kind.parts.map((part) => [
-      `Error of ${kind.name}: ${part.name}`,
-      part.error_share,
-      onePlace,
-      -1,
-    ]),
+  const parts = held.classes.flatMap((cls) =>
+    cls.parts.map((part) => [`Error of ${cls.name}: ${part.name}`, part.error_share, onePlace, -1]),
   );
   const ranges = coverage(report).flatMap(({ name, angles, sizes, mirrored }) => [
     [`Angles of ${name}`, angles, String, 0],

@@ -138,20 +138,20 @@ function replacementWarnings(model, dataset, options) {
 }
 
 function material(dataset, photos) {
-  const classRow = (kind, index) => {
+  const classRow = (cls, index) => {
     const shown = photos.filter((photo) =>
-      photo.labels.some((label) => label.class === kind.name && !label.ignored),
+      photo.labels.some((label) => label.class === cls.name && !label.ignored),
     ).length;
     return h(
       ".field",
       h(
         ".row",
         swatch(classColour(index)),
-        h("strong.clip", kind.name),
-        h("span.muted.grow", kind.parts.length ? count(kind.parts.length, "part") : "boxes"),
+        h("strong.clip", cls.name),
+        h("span.muted.grow", cls.parts.length ? count(cls.parts.length, "part") : "boxes"),
         count(shown, "photo"),
       ),
-      progressBar(`Photos of ${kind.name}`, shown / GOOD_PHOTOS),
+      progressBar(`Photos of ${cls.name}`, shown / GOOD_PHOTOS),
     );
   };
   const [empty, unlabelled] = [

@@ -22,7 +22,7 @@ export const LAYERS = {
 };
 
 export function palette(classes) {
-  const index = (name) => classes.findIndex((kind) => kind.name === name);
+  const index = (name) => classes.findIndex((cls) => cls.name === name);
   return {
     ofClass: (name) => classColour(index(name)),
     ofPart: (className, name) => partColour(classes[index(className)]?.parts.indexOf(name) ?? -1),
