@@ -168,6 +168,7 @@ def test_labels_follow_edits_of_the_classes_and_are_never_dropped_unasked(mugs, 
         [cup | {"renamed_from": "bowl"}],
         [cup | {"renamed_parts": {"rim": "lip"}}],
         [cup | {"parts_xyz_mm": [[0, 0, 0]]}],
+        [cup | {"parts": ["rim", "a", "b"], "parts_xyz_mm": [[n, n, n] for n in range(3)]}],
         [cup, {"name": "\n"}],
     ):
         refused(set_classes(mugs, bad), 422, "bad_labels")

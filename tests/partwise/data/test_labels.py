@@ -194,6 +194,20 @@ def test_geometry_is_read_and_checked():
         with_geometry([500, 0, 0, 0, 500, 0, 32, 24, 1], shape)
 
 
+@pytest.mark.parametrize(("step", "stray"), [((0, 0, 0), 0), ((9, 0, 0), 0), ((31, -17, 8), 0.1)])
+def test_geometry_on_one_line_is_refused(step, stray):
+    def with_stray(offset):
+        shape = 50.0 + np.outer(range(4), step) + np.outer([0, 1, 0, 0], [0, 0, offset])
+        document = json.dumps({"parts_xyz_mm": {"thing": shape.tolist()}})
+        labels = coco({"keypoints": [9, 9, 2, 20, 20, 2] * 2}, parts=list("abcd"))
+        return load(labels, more={"geometry.json": document})
+
+    with pytest.raises(LabelError, match="'thing' lie on one line"):
+        with_stray(stray)
+    if any(step):
+        assert with_stray(5).classes[0].parts_xyz_mm
+
+
 @pytest.mark.parametrize(
     ("labels", "error", "words"),
     [

@@ -25,6 +25,7 @@ import partwise.outputs
 from partwise.data import Dataset, export_dataset
 from partwise.data.demo import DEMO_CLASSES, Plant, demo_dataset, demo_scene
 from partwise.data.images import decode_image
+from partwise.evaluation.metrics import evaluate
 from partwise.evaluation.pairing import in_model_terms, pair_classes
 from partwise.options import TrainOptions
 from partwise.video import Video, VideoWriter
@@ -354,6 +355,19 @@ def test_inspect_counts_labels_and_draws_them(here):
 def test_inspect_shows_a_bundles_report(bundle):
     printed = run("inspect", bundle).stdout
     assert "keypoint AP" in printed and "bonnet" in printed
+
+
+def test_reports_say_what_the_model_covers(here, bundle, demo_model):
+    for command in (["inspect", bundle], ["evaluate", bundle, "labels.zip"]):
+        assert all(line in run(*command).stdout for line in demo_model.report.coverage)
+    assert "'valve' is covered at any angle" in demo_model.report.coverage[0]
+
+
+def test_no_figure_is_printed_if_nothing_was_held_out(here, demo_model):
+    report = replace(demo_model.report, held_out=evaluate([], [], 0.5))
+    replace(demo_model, report=report).save("untested.safetensors")
+    printed = run("inspect", "untested.safetensors").stdout
+    assert "is covered" in printed and "F1" not in printed
 
 
 def test_experiment_writes_its_table_and_plot(here):

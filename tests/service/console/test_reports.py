@@ -65,6 +65,17 @@ def test_the_report_and_the_comparison_say_what_is_covered(tab, name, valve_mode
     )
 
 
+def test_a_model_that_held_nothing_out_gets_no_figures(tab, name, valve_model):
+    show(tab, name, valve_model)
+    covered = {"name": "valve", "angle_deg": [-9, 9], "size_px": [10, 640], "any_size": True}
+    show(tab, name, with_report(valve_model, {"classes": [covered]}, photos=0, classes=()))
+    tab.sees("has not been tested", ".notice.warn")
+    expect(tab.page.locator(".tile")).to_have_count(0)
+    expect(row(tab, "valve").nth(2)).to_have_text("10 px to the whole photo")
+    tab.visit("models", name, "versions")
+    expect(row(tab, "Box AP50").nth(2)).to_have_text("–")
+
+
 def test_a_categorisers_report_says_which_class_was_taken_for_which(tab, server, name):
     # One class's look is that of the other's first photo, so the held-out fit must mistake it.
     dataset = quick_dataset()
