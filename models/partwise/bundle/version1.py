@@ -31,6 +31,8 @@ _SCORING = {
     "learned_part_weight": 0.3,
     "always_looked_at": 3,
     "rival_share": 0.35,
+    "retry_scores": [0.0, 0.0],
+    "detailed_px": 1.0,
 }
 _SUPPRESSION = {
     "part_distance": 0.18,
@@ -39,6 +41,7 @@ _SUPPRESSION = {
     "candidate_iou": 0.6,
     "iou": 0.45,
     "containment": 0.8,
+    "whole_bonus": 1.0,
 }
 # Poses had no confidence, and moved the parts whenever they fitted them.
 _POSE_CALIBRATION = {

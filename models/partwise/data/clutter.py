@@ -28,6 +28,27 @@ def clutter_scene(rng: Generator, width: int, height: int) -> Pixels:
     return _photograph(rng, pixels)
 
 
+def cluttered_things(rng: Generator, width: int, height: int, size_px: float) -> Pixels:
+    """A scene as `clutter_scene` draws it, with simple solid things about `size_px` long on it.
+
+    The world is full of knobs, lids and pots, which plain objects are easily taken for.
+    """
+    pixels, ring = clutter_scene(rng, width, height), np.exp(2j * np.pi * np.arange(24) / 24)
+    for _ in range(rng.poisson(0.3 * width * height / size_px**2)):
+        radius, squareness = size_px / 2 * np.exp(rng.normal(0, 0.3)), rng.choice([2, 2, 3, 12])
+        outline = ring / (abs(ring.real) ** squareness + abs(ring.imag) ** squareness) ** (
+            1 / squareness
+        )
+        outline = outline.real + 1j * outline.imag * rng.uniform(0.2, 1) ** 0.6
+        turn = radius * np.exp(1j * rng.choice([0, np.pi / 2, rng.uniform(0, np.pi)]))
+        centre = complex(*rng.random(2) * (width, height))
+        for share in (1, rng.uniform(0.2, 0.85))[: rng.integers(1, 3)]:  # a rim, a hole or a label
+            corners = (16 * (centre + share * turn * outline))[:, None].view(float).astype(np.int32)
+            colour = rng.beta(0.7, 0.9) * 255 + rng.normal(0, rng.choice([5, 40]), 3)
+            cv2.fillPoly(pixels, [corners], colour.tolist(), cv2.LINE_AA, shift=4)
+    return _photograph(rng, pixels)
+
+
 def _palette(rng: Generator) -> Pixels:
     """(N, 3) colours that belong together: a tint, a spread of lightness, and some of hue."""
     count = rng.integers(3, 24)

@@ -29,6 +29,7 @@ _SYMMETRIC = 0.3  # a mean shape within this of its mirror image has no hand
 _LEAST_HAND = 2  # objects that must face the other way, since one may be a slip
 _LEAST_TILT_DEG, _MOST_TILT_DEG = 15.0, 60.0  # labels that lean further lie at every angle
 _SOLID_TILT_DEG = 25.0  # at most: walking around a solid turns the best fit more than the object
+_QUARTER_TILT_DEG = 30.0  # about each quarter turn of a box; the basis bridges the rest
 _BROAD = 0.55  # of its length: a broader object gets learned parts across it too
 _LEARNED_REACH = 0.22  # of its length, from an aligned object's centre to its learned parts
 
@@ -118,7 +119,7 @@ def learn_shape_model(
         if len(flip_idx) < 2 and lies_every_way(rows.boxes[:, 2:]):
             any_angle = True
         elif any_angle:
-            tilt_deg = 45.0
+            tilt_deg = _QUARTER_TILT_DEG
         centres, axes, shapes = _frame_by_boxes(rows)
 
     unmirrored = Frames(centres, axes, np.zeros(len(axes), bool))

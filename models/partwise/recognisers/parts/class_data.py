@@ -20,7 +20,7 @@ from partwise.recognisers.framework.canvas import Canvas
 from partwise.recognisers.framework.sizes import Sizes, learn_sizes
 from partwise.recognisers.parts.crops import Crops, plan_crops
 from partwise.recognisers.parts.crowding import LIKE_ANGLE, crowd, silhouette
-from partwise.recognisers.parts.recipe import FOLDS, MOST_EXAMPLES, StageRecipe
+from partwise.recognisers.parts.recipe import FOLDS, MOST_EXAMPLES, Recipe, StageRecipe
 from partwise.recognisers.parts.samples import (
     Locations,
     body_distances,
@@ -30,6 +30,7 @@ from partwise.recognisers.parts.samples import (
 from partwise.recognisers.parts.variation import hide_marked_parts, surround, vary
 
 SMALLEST_PX = 10.0
+_FEWEST_SEARCHED = 6  # landmarks; with fewer, one lost peak can cost an object all its groups
 _MOST_SEARCHED = 16  # landmarks; the search's coarse maps can't tell more apart
 _LEAST_APART = 0.11  # of the object's size, between searched landmarks
 _OFTEN_VISIBLE = 0.25  # of the examples must show a part that is searched for
@@ -53,11 +54,15 @@ class ClassData:
     folds: Ints  # (N,) of each example
     empty: list[tuple[Photo, int]]  # the photos that hold no object, with their folds
 
-    @property
-    def breadth(self) -> float:
-        """As a share of the length. The slimmest boxes tell it: they don't lie aslant."""
-        sides = np.maximum([label.box_xywh[2:] for _, label in self.sources], 1)
-        return float(np.quantile(sides.min(axis=1) / sides.max(axis=1), 0.1))
+    def fitted(self, recipe: Recipe) -> Recipe:
+        """The recipe for this class's number of examples, their sizes and their parts."""
+        rows = list(self.example_of.values())
+        sizes_px = abs(self.examples.axes[rows])
+        shares = sizes_px / [max(p.width, p.height) for p, _ in (self.sources[r] for r in rows)]
+        sides = np.maximum([label.box_xywh[2:] for label in self.example_of], 1)
+        # The slimmest boxes tell the breadth: they don't lie aslant.
+        breadth = float(np.quantile(sides.min(axis=1) / sides.max(axis=1), 0.1))
+        return recipe.for_class(self.shape.labelled, sizes_px, shares, breadth)
 
     @cached_property
     def example_of(self) -> dict[Label, int]:
@@ -87,7 +92,7 @@ class ClassData:
         parts = np.sort(usable[spread_out(distances[np.ix_(usable, usable)], most, _LEAST_APART)])
         if self.shape.aligned:  # the others' learned parts frame them, so all must stay
             clear = distances[np.ix_(learned, parts)].min(axis=1) > _LEAST_APART
-            learned = learned[clear] if len(parts) + clear.sum() >= 4 else learned
+            learned = learned[clear] if len(parts) + clear.sum() >= _FEWEST_SEARCHED else learned
         return np.concatenate([parts, learned])
 
     def on_objects(

@@ -30,7 +30,7 @@ from partwise.recognisers.parts.search_training import SearchTrainer
 from partwise.recognisers.parts.second_look import SecondLook
 from partwise.recognisers.replies import build_reply
 
-_LEAST_SCORE = 0.12  # held-out candidates under this are far from any threshold
+_LEAST_SCORE = 0.18  # held-out candidates under this are far from any threshold
 _COST_OF_ANGLES = 0.04  # in held-out AP: all angles are given up only if they cost more than this
 
 
@@ -148,8 +148,8 @@ class ClassTrainer:
         if not data.shape.labelled:
             return fit
         trials = [scene_trials(data, *pair) for pair in fit.findings.items()]
-        if self.options.second_look:
+        if looks := [each.second_look for each in fit.detectors if each.second_look]:
             [probes] = data.cut([probe_recipe(self.recipe.look)], self.rng)
-            trials += probe_trials(data, probes, fit.detectors, self.look_basis)
+            trials += probe_trials(data, probes, looks, self.look_basis)
         final = calibrate_parts(fit.detectors[-1], data, Trials.join(trials))
         return replace(fit, detectors=[*fit.detectors[:-1], final])

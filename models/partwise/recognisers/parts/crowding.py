@@ -14,7 +14,7 @@ LIKE_ANGLE = np.radians(50)  # the second look should pass over objects that are
 _SILHOUETTE_PX, _MARGIN_PX = 64, 8  # of the box's longer side when it is segmented, and around it
 _PARALLEL = 0.4  # the share of crowds in which all lie one way, as in rows
 _SPACING = 0.6, 1.15  # of the distance at which two objects touch
-_MOST_NEIGHBOURS = 4
+_MOST_NEIGHBOURS = 6
 _DIRECTIONS = np.exp(2j * np.pi * np.arange(24) / 24)
 
 

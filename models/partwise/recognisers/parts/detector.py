@@ -16,7 +16,7 @@ from partwise.geometry.shapes import ShapeModel
 from partwise.limits import MAX_OBJECTS_PER_PHOTO
 from partwise.recognisers.base import Checkpoint
 from partwise.recognisers.framework.canvas import Canvas
-from partwise.recognisers.framework.sizes import Sizes
+from partwise.recognisers.framework.sizes import Range, Sizes
 from partwise.recognisers.parts.duplicates import Suppression
 from partwise.recognisers.parts.search import CoarseSearch, Evidence
 from partwise.recognisers.parts.second_look import PART_CUES, Refinement, SecondLook, part_cues
@@ -25,6 +25,7 @@ from partwise.recognisers.parts.template import Measurements, Template
 _MOST_CANDIDATES = 4 * MAX_OBJECTS_PER_PHOTO  # that are looked at, which bounds a photo's cost
 # Further looks turn and scale the crop a little, so that their errors differ.
 _NUDGES = 1, 1.1 * np.exp(0.15j), 0.92 * np.exp(-0.15j), 1.1 * np.exp(-0.15j), 0.92 * np.exp(0.15j)
+_RETRIES = np.exp(0.3j), np.exp(-0.3j)
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,8 +92,11 @@ class Scoring:
     rival_share: float = 0.1  # of the best candidate's score, which the others need
     # A look is repeated if it changes the frame by more than this: the shift as a share of the
     # size, plus the modulus of the change in log size and in radians.
-    settled: float = 0.22
+    settled: float = 0.15
     repeats: int = 1
+    # A first look that scores between these may have had a poor frame, and is tried at two angles.
+    retry_scores: tuple[float, float] = (0.34, 0.58)
+    detailed_px: float = 32.0  # from this length, an object may be smaller than those searched for
 
     def __post_init__(self) -> None:
         if not 1 <= self.repeats <= len(_NUDGES):
@@ -138,11 +142,13 @@ class ClassDetector:
         canvas: Canvas,
         photo_size: tuple[int, int],
         min_score: float,
+        object_size: Range | None = None,
     ) -> Findings:
         """The objects that reach `min_score`, from the evidence of all tiles and levels."""
         found = self.candidates(evidence, min_score)
         truncated = len(found.scores) > _MOST_CANDIDATES
         found = self.examine(basis, canvas, found[:_MOST_CANDIDATES], min_score)
+        found = self._discount_small(found, self.sizes.ranges(*photo_size, object_size))
         found = found[found.scores >= min_score]
         searched = self.search.searched
         found = found[self.suppression.objects(self.shape, searched, found.landmarks, found.scores)]
@@ -187,7 +193,13 @@ class ClassDetector:
             return self._scored(candidates, look(basis, canvas, self.shape, frames))
 
         before = self.shape.frames(found.landmarks)
-        first = look_at(found, before)
+        first, (low, high) = look_at(found, before), self.scoring.retry_scores
+        weak = np.flatnonzero((first.scores >= low) & (first.scores < high))
+        for turn in _RETRIES if self.shape.aligned and weak.size else ():
+            other = look_at(found[weak], replace(before[weak], axes=before.axes[weak] * turn))
+            better = other.scores > first.scores[weak]
+            for column, values in zip(vars(first).values(), vars(other).values(), strict=True):
+                column[weak[better]] = values[better]
         after = self.shape.frames(first.landmarks)
         change = np.log(after.axes / before.axes + 1e-9)  # of size, and of angle
         moved = abs(change) + abs((after.centres - before.centres) / before.axes)
@@ -202,13 +214,19 @@ class ClassDetector:
         ]
         return Instances.join([first[~again], self._averaged([first[again], *looks])])
 
+    def _discount_small(self, found: Instances, ranges: Sequence[Range]) -> Instances:
+        """Much looks alike at a few pixels, so one under the searched sizes counts less."""
+        least = min([self.scoring.detailed_px, *(low for low, _ in ranges)])
+        shares = np.minimum(abs(self.shape.frames(found.landmarks).axes) / least, 1)
+        return replace(found, scores=found.scores * shares**2)
+
     def _scored(self, candidates: Instances, seen: Refinement) -> Instances:
         # A geometric mean: the parts count for half, the body and the search for the rest.
         scores = np.sqrt(
             seen.peaks @ self._landmark_weights * np.sqrt(seen.body * candidates.scores)
         )
         return Instances(
-            candidates.sources,
+            candidates.sources.copy(),
             np.minimum(scores, self.scoring.search_cap * candidates.scores),
             seen.landmarks,
             seen.part_cues,

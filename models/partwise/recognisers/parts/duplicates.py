@@ -26,6 +26,9 @@ class Suppression:
     candidate_iou: float = 0.6
     iou: float = 0.45
     containment: float = 0.8
+    # A piece of a long object may look like a small one, and score higher than the whole. So a box
+    # that holds another counts as if its score were this much greater.
+    whole_bonus: float = 1.3
 
     def candidates(
         self, shape: ShapeModel, searched: Ints, landmarks: Points, scores: Floats
@@ -51,7 +54,17 @@ class Suppression:
             areas = boxes[:, 2:].prod(axis=1)
             iou = shared / (areas[first] + areas[second] - shared)
             same |= iou > (self.iou if final else self.candidate_iou)
-            same |= final & (shared > self.containment * np.minimum(areas[first], areas[second]))
+            nested = (
+                final
+                & ~same
+                & (shared > self.containment * np.minimum(areas[first], areas[second]))
+            )
+            whole = nested & (areas[first] > areas[second])
+            pieces = second[whole & (self.whole_bonus * scores[first] > scores[second])]
+            scores = np.where(
+                np.isin(np.arange(len(scores)), pieces), scores / self.whole_bonus, scores
+            )
+            same |= nested
         elif final:
             inner = frames[first].from_photo(frames.centres[second, None])
             on_body = abs(inner - shape.mean).min(axis=1) < self.landmark_distance

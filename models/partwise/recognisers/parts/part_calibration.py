@@ -12,6 +12,7 @@ from partwise.bases import Basis
 from partwise.data.dataset import Visibility
 from partwise.geometry.frames import Frames
 from partwise.geometry.pose import PoseCalibration, pose_error, solve_pose
+from partwise.geometry.shapes import ShapeModel
 from partwise.recognisers.framework.canvas import middle
 from partwise.recognisers.parts.class_data import ClassData
 from partwise.recognisers.parts.crops import Crops
@@ -19,12 +20,10 @@ from partwise.recognisers.parts.detector import ClassDetector, Findings, PartCal
 from partwise.recognisers.parts.recipe import StageRecipe
 from partwise.recognisers.parts.replies import as_raw
 from partwise.recognisers.parts.scenes import Scene
-from partwise.recognisers.parts.second_look import PART_CUES, part_cues
+from partwise.recognisers.parts.second_look import PART_CUES, SecondLook, part_cues
 
 _PROBES = 150
 _PLACED = 0.1  # of an object's size: a part this near its label is rightly placed
-# A perfect peak's error, as a share of the held-out parts' median error, and its bounds.
-_PEAK_SHARE, _PEAK_ERRORS = 0.15, (0.002, 0.008)
 # The share of all weight that hidden parts get: when deciding `seen`, and in a part's confidence.
 _HIDDEN_WHEN_SEEN, _HIDDEN_IN_CONFIDENCE = 0.4, 0.08
 _INTERCEPT_FREEDOM = 0.3  # of a part's own intercept, against a standardised cue's weight
@@ -42,7 +41,6 @@ class Trials(Rows):
     cues: Floats  # (N, K, cues)
     visibility: Ints  # (N, K)
     errors: Floats  # (N, K) as shares of the object's size
-    altered: Bools  # (N,) it is a probe, and not the photo as it is
 
 
 def probe_recipe(look: StageRecipe) -> StageRecipe:
@@ -76,46 +74,38 @@ def scene_trials(data: ClassData, scene: Scene, findings: Findings) -> Trials:
         found.part_cues,
         visibility[:, parts],
         errors[:, parts],
-        np.zeros(len(examples), bool),
     )
 
 
 def probe_trials(
-    data: ClassData, probes: Crops, detectors: Sequence[ClassDetector], basis: Basis
+    data: ClassData, probes: Crops, looks: Sequence[SecondLook], basis: Basis
 ) -> list[Trials]:
-    """Each probe, as the second look that never saw its photo finds it."""
-    trials, parts = [], slice(data.shape.labelled)
-    for fold, look in enumerate(detector.second_look for detector in detectors):
+    """Each probe as it is found by the one of `looks` that held out its fold."""
+    trials = []
+    for fold, look in enumerate(looks):
         rows = np.flatnonzero(data.folds[probes.examples] == fold)
-        for start in range(0, len(rows) if look else 0, _BATCH):
-            assert look
-            own = probes[rows[start : start + _BATCH]]
-            count = len(own.sizes)
-            centres, axes = np.full(count, middle(look.side)), np.full(count, look.object_px + 0j)
-            seen = look.read(
-                basis, own.images, data.shape, Frames(centres, axes, np.zeros(count, bool))
-            )
-            trials.append(
-                Trials(
-                    own.examples,
-                    own.to_photo(seen.landmarks[:, parts]),
-                    seen.spreads[:, parts] * np.sqrt(abs(np.linalg.det(own.steps)))[:, None],
-                    seen.part_cues,
-                    own.visibility[:, parts],
-                    abs(seen.landmarks - own.landmarks)[:, parts] / own.sizes[:, None],
-                    np.ones(count, bool),
-                )
-            )
+        batches = (probes[rows[start : start + _BATCH]] for start in range(0, len(rows), _BATCH))
+        trials += [_tried(look, basis, batch, data.shape) for batch in batches]
     return trials
 
 
+def _tried(look: SecondLook, basis: Basis, probes: Crops, shape: ShapeModel) -> Trials:
+    count, parts = len(probes.sizes), slice(shape.labelled)
+    centres, axes = np.full(count, middle(look.side)), np.full(count, look.object_px + 0j)
+    seen = look.read(basis, probes.images, shape, Frames(centres, axes, np.zeros(count, bool)))
+    return Trials(
+        probes.examples,
+        probes.to_photo(seen.landmarks[:, parts]),
+        seen.spreads[:, parts] * np.sqrt(abs(np.linalg.det(probes.steps)))[:, None],
+        seen.part_cues,
+        probes.visibility[:, parts],
+        abs(seen.landmarks - probes.landmarks)[:, parts] / probes.sizes[:, None],
+    )
+
+
 def calibrate_parts(detector: ClassDetector, data: ClassData, trials: Trials) -> ClassDetector:
-    """The detector with its calibrations, and with the error of its peaks."""
+    """The detector with the calibrations of its parts and its pose."""
     visible, known = trials.visibility == Visibility.VISIBLE, trials.visibility > 0
-    look, misses = detector.second_look, trials.errors[visible & ~trials.altered[:, None]]
-    if look and len(misses):
-        peak_error = float(np.clip(_PEAK_SHARE * np.median(misses), *_PEAK_ERRORS))
-        look = replace(look, decoding=replace(look.decoding, peak_error=peak_error))
 
     def weights(hidden_share: float) -> Floats:
         hidden = known & ~visible
@@ -126,7 +116,6 @@ def calibrate_parts(detector: ClassDetector, data: ClassData, trials: Trials) ->
     placed = trials.errors < _PLACED
     return replace(
         detector,
-        second_look=look,
         part_visibility=_fit(
             trials.cues, visible, weights(_HIDDEN_WHEN_SEEN) * (placed | ~visible)
         ),

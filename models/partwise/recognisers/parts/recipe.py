@@ -5,15 +5,20 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from partwise.arrays import Floats
 from partwise.options import Preset
 from partwise.recognisers.parts.detector import Scoring
 
 FOLDS = 5  # with fewer, a fold's fit has so few views that the report is far too low
 MOST_EXAMPLES = 2400  # of a class; each gets a crop, and crops take memory
 _USUAL_EXAMPLES, _GROWTH, _MOST_GROWTH = 20, 0.3, 2.2
-_LARGEST_SEARCH_PX = 80
-# The second look's crop grows by a step each time that the number of parts grows by this factor.
-_PARTS_A_STEP, _SIDE_STEP, _LARGEST_SIDE = 3.2, 32, 192
+_SEARCH_PX = 36, 96  # the range of an object's length in the search
+_THINNEST_PX = 80  # that thinness alone can bring
+_CHEAP_PHOTO_PX = 224  # a photo that is searched at this length takes about a millisecond
+_MOST_ENLARGED = 2.0  # for the search, of the smaller objects
+_GROWTH_BY_PARTS = 0.16  # the power of their number that the second look's size goes with
+_PEAK_PX = 4.3  # the spread of a peak in the second look, at most: about a cell
+_CROP_SIDES = 96, 192
 
 
 @dataclass(frozen=True)
@@ -82,20 +87,31 @@ class Recipe:
         lighter = replace(self.search, outputs=outputs, centres=centres)
         return self if count == 1 else replace(self, search=lighter)
 
-    def for_class(self, examples: int, parts: int, size_px: float, breadth: float) -> "Recipe":
-        """For `examples` objects, usually `size_px` long and `breadth` times as broad.
+    def for_class(self, parts: int, sizes_px: Floats, shares: Floats, breadth: float) -> "Recipe":
+        """For N objects: their lengths, in pixels and as shares of a photo's, and their breadth.
 
         The search gives every object about the same area, so that a thin one is more than two cells
-        across. The second look gives it more pixels the more parts it has, if the photos have them.
+        across, and more where it fills its photo, so that this costs little. The second look gives
+        it more pixels the more parts it has. Neither goes far beyond the photos' own detail.
         """
-        search_px = min(self.search.object_px / math.sqrt(breadth), _LARGEST_SEARCH_PX)
-        search = replace(self.search, object_px=max(search_px, self.search.object_px))
-        larger = min(
-            math.log(parts + 1, _PARTS_A_STEP), (size_px / self.look.object_px - 1) * 4 + 0.5
+        small, usual = np.quantile(sizes_px, [0.1, 0.5]).tolist()
+        search_px = min(self.search.object_px / math.sqrt(breadth), _THINNEST_PX)
+        search_px = max(search_px, _CHEAP_PHOTO_PX * np.quantile(shares, 0.1))
+        search_px = float(np.clip(min(search_px, _MOST_ENLARGED * small), *_SEARCH_PX))
+        search = replace(self.search, object_px=search_px, side=_crop_side(1.75 * search_px))
+        wanted = self.look.object_px * max(parts, 1) ** _GROWTH_BY_PARTS
+        fill = self.look.object_px / self.look.side
+        side = _crop_side(min(wanted, max(usual, min(2 * usual, self.look.object_px))) / fill)
+        blob = min(self.look.blob, _PEAK_PX / (fill * side))
+        look = replace(self.look, side=side, object_px=fill * side, blob=blob)
+        return replace(
+            self, search=search.for_examples(len(shares)), look=look.for_examples(len(shares))
         )
-        side = min(self.look.side + _SIDE_STEP * max(int(larger), 0), _LARGEST_SIDE)
-        look = replace(self.look, side=side, object_px=self.look.object_px * side / self.look.side)
-        return replace(self, search=search.for_examples(examples), look=look.for_examples(examples))
+
+
+def _crop_side(pixels: float) -> int:
+    """The nearest size that the bases take."""
+    return int(np.clip(32 * round(pixels / 32), *_CROP_SIDES))
 
 
 _FAST = Recipe(
@@ -110,7 +126,7 @@ _FAST = Recipe(
         scale=0.48,
         shift=0.15,
         pasted=0.25,
-        crowded=0.25,
+        crowded=0.35,
         covered=0.2,
         erased=0,
         blob=0.09,
@@ -119,7 +135,7 @@ _FAST = Recipe(
         orientations=6,
         learned_parts=1,
         visibility=False,
-        outputs=64,
+        outputs=80,
         centres=448,
         regularisation=0.15,
     ),
@@ -129,22 +145,24 @@ _FAST = Recipe(
         side=128,
         object_px=92,
         crops=700,
-        samples=25_000,
+        samples=32_000,
         upright=True,
-        scale=0.22,
-        shift=0.05,
+        scale=0.19,
+        shift=0.045,
         pasted=0.1,
         crowded=0.2,
         covered=0.2,
         erased=0.12,
         blob=0.04,
-        ring=2.5,
+        ring=2.8,
         sectors=4,
         orientations=0,
         learned_parts=0.3,
         visibility=True,
-        outputs=64,
-        centres=640,
+        outputs=88,
+        centres=900,
+        gamma=1.0,
+        ridge=4e-6,
     ),
     scoring=Scoring(),
     groups=12,
@@ -166,14 +184,14 @@ RECIPES: dict[Preset, Recipe] = {
         ),
         look=replace(
             _FAST.look,
-            side=_LARGEST_SIDE,
+            side=192,
             object_px=144,
             crops=900,
             samples=50_000,
             centres=1280,
             outputs=96,
         ),
-        scoring=Scoring(settled=0.15, repeats=2),
+        scoring=Scoring(repeats=2),
         groups=20,
         views=48,
         transformer=True,

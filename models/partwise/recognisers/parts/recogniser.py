@@ -74,7 +74,9 @@ class PartsRecogniser(Recogniser):
                     detector = self.detectors[index]
                     evidence.setdefault(index, []).append(detector.search(tile, detector.shape))
         findings = [
-            self.detectors[index].find(each, self._look_basis, canvas, size, query.min_score)
+            self.detectors[index].find(
+                each, self._look_basis, canvas, size, query.min_score, query.object_size
+            )
             for index, each in evidence.items()
         ]
         findings = [each.measured(picture, query.checkpoint) for each in findings]

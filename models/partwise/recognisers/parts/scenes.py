@@ -11,7 +11,7 @@ from numpy.random import Generator
 
 from partwise.arrays import Floats
 from partwise.bases import Basis
-from partwise.data.clutter import clutter_scene
+from partwise.data.clutter import clutter_scene, cluttered_things
 from partwise.data.dataset import Label, Photo
 from partwise.data.images import open_photo, open_picture
 from partwise.geometry.boxes import centres_of, overlap
@@ -29,7 +29,9 @@ _MOST_PIXELS = 20e6  # searched in all scenes
 _MOST_OBJECTS = 400  # of a class, on average, in all scenes: each gets a second look
 _WINDOW_PX = 640  # a level with more pixels than two such squares is searched only in two windows
 _WHOLE = 0.9  # of a box must be in a window, or its object is ignored
-_DRAWN = Photo("drawn", 384, 384, bytes)  # stands for every drawn scene
+_MOST_DRAWN_WEIGHT = 30
+_THING_PX = 56  # as objects are in the search
+_DRAWN_PX, _DRAWN_ZOOMS = 216, (0.5, 3.0)  # the side of a drawn scene as it is searched
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,10 +43,7 @@ class Scene:
     canvas: Canvas
     plan: Plan
     tiles: dict[float, list[Tile]]
-
-    @property
-    def drawn(self) -> bool:
-        return self.photo is _DRAWN
+    drawn: bool = False
 
     def tiles_for(self, class_index: int) -> list[Tile]:
         levels = (zoom for zoom, classes in self.plan.items() if class_index in classes)
@@ -80,14 +79,44 @@ def photo_scenes(
     return [scenes[index] for index in sorted(scenes)]
 
 
-def drawn_scenes(count: int, classes: int, basis: Basis, rng: Generator) -> list[Scene]:
-    """Scenes of drawn clutter, unlike any of the user's, to be searched for every class."""
-    plan, scenes = {0.5: list(range(classes))}, []
-    for index in range(count):
-        canvas = open_canvas(open_picture(clutter_scene(rng, _DRAWN.width, _DRAWN.height)), plan)
-        tiles = {zoom: list(canvas.tiles(basis, zoom)) for zoom in plan}
-        scenes.append(Scene(_DRAWN, index % FOLDS, canvas, plan, tiles))
+def drawn_scenes(
+    count: int, like: Sequence[Scene], classes: int, basis: Basis, rng: Generator
+) -> list[Scene]:
+    """Scenes of drawn clutter, unlike any of the user's, to be searched for every class.
+
+    They are enlarged as the real scenes are, since blur makes simple shapes look alike.
+    """
+    finest = max((zoom for scene in like for zoom in scene.plan), default=_DRAWN_ZOOMS[0])
+    scenes = []
+    for index, zoom in enumerate(
+        np.geomspace(_DRAWN_ZOOMS[0], np.clip(1.5 * finest, *_DRAWN_ZOOMS), count).tolist()
+    ):
+        side, plan = round(_DRAWN_PX / zoom), {zoom: list(range(classes))}
+        pixels = (
+            cluttered_things(rng, side, side, _THING_PX / zoom)
+            if index % 2
+            else clutter_scene(rng, side, side)
+        )
+        canvas = open_canvas(open_picture(pixels), plan)
+        tiles = {zoom: list(canvas.tiles(basis, zoom))}
+        scenes.append(
+            Scene(Photo("", side, side, bytes), index % FOLDS, canvas, plan, tiles, drawn=True)
+        )
     return scenes
+
+
+def drawn_weight(real: Sequence[Scene], drawn: Sequence[Scene]) -> int:
+    """How often each drawn scene must count, for all to weigh as much as the real photos.
+
+    False alarms grow with the area that is searched, which is vast for small objects.
+    """
+    areas = [
+        sum(
+            scene.photo.width * scene.photo.height * zoom**2 for scene in own for zoom in scene.plan
+        )
+        for own in (real, drawn)
+    ]
+    return int(np.clip(round(areas[0] / areas[1]), 1, _MOST_DRAWN_WEIGHT))
 
 
 def _photo_scene(

@@ -7,7 +7,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from partwise.arrays import Floats, Ints, Points, check_shapes
+from partwise.arrays import Bools, Floats, Ints, Points, check_shapes
 from partwise.classifiers.radial import in_blocks
 from partwise.geometry.frames import fit_similarity
 from partwise.geometry.groups import NONE, Arrangements, GroupModel, Hypotheses
@@ -112,13 +112,15 @@ class CoarseSearch:
         same = abs(placed[first] - placed[second]).mean(axis=1) < reach[first]
         kept = suppress_pairs(first[same], second[same], scores)
 
-        support = self._support(found, placed[kept], abs(axes[kept]), leaders.members[kept])
-        owners = self._assign(found, support, placed[kept], scores[kept])
+        placed, views = placed[kept], views[kept]
+        proposals, rows = self._support(found, placed, abs(axes[kept]), leaders.members[kept])
+        owners = self._assign(found, proposals, rows, placed, scores[kept])
         consensus = self.groups.consensus(accepted, _sole_owners(owners, accepted), len(kept))
-        views = views[kept]
-        weights = found.scores[support] * (support != NONE)
+        weights, sums = np.zeros(placed.shape, np.float32), np.zeros(placed.shape, np.complex64)
+        np.add.at(weights, (proposals, found.parts[rows]), found.scores[rows])
+        np.add.at(sums, (proposals, found.parts[rows]), found.scores[rows] * found.points[rows])
         centres, axes = self._fit(
-            self._searched_views[views], found.points[support], weights, shape
+            self._searched_views[views], sums / (weights + 1e-12), weights, shape
         )
         landmarks = centres[:, None] + axes[:, None] * self.views[views]
         scores = (scores[kept] + consensus) / 2
@@ -158,24 +160,25 @@ class CoarseSearch:
         scores = (1 - weight) * agreement[best] + weight * leaders.confidences
         return centres[best], axes[best], best[0], scores
 
-    def _support(self, found: Hypotheses, placed: Points, sizes: Floats, members: Ints) -> Ints:
-        """(Q, M) the hypothesis of each part that agrees with each proposal, or NONE."""
-        table = found.by_part(placed.shape[1])
-        points = np.where(table == NONE, np.inf, found.points[table])
+    def _support(
+        self, found: Hypotheses, placed: Points, sizes: Floats, members: Ints
+    ) -> tuple[Ints, Ints]:
+        """Pairs of a proposal and a hypothesis: of its group, or near where its part should be."""
 
-        def nearest(rows: Ints) -> Ints:
-            distances = abs(placed[rows, :, None] - points)
-            near = distances.min(axis=2) < self.settings.support_radius * sizes[rows, None]
-            return np.where(near, table[np.arange(len(table)), distances.argmin(axis=2)], NONE)
+        def agreeing(rows: Ints) -> Bools:
+            distances = abs(placed[rows][:, found.parts] - found.points)
+            return distances < self.settings.support_radius * sizes[rows, None]
 
-        support = in_blocks(nearest, np.arange(len(placed)), table.size)
-        support[np.arange(len(placed))[:, None], found.parts[members]] = members
-        return support
+        support = in_blocks(agreeing, np.arange(len(placed)), len(found.parts))
+        support[np.arange(len(placed))[:, None], members] = True
+        proposals, rows = np.nonzero(support)
+        return proposals, rows
 
-    def _assign(self, found: Hypotheses, support: Ints, placed: Points, scores: Floats) -> Ints:
+    def _assign(
+        self, found: Hypotheses, proposals: Ints, rows: Ints, placed: Points, scores: Floats
+    ) -> Ints:
         """(P,) for each hypothesis, the best of the proposals that it supports, or NONE."""
-        proposals, parts = np.nonzero(support != NONE)
-        rows, claims = support[proposals, parts], scores[proposals]
+        claims = scores[proposals]
         if found.votes.size:  # between touching objects, it goes to the one that it votes for
             errors = (abs(found.votes[rows] - placed[proposals]) ** 2).mean(axis=1)
             claims = claims / (1 + errors / (2 * self.groups.association.vote_error**2))

@@ -41,7 +41,7 @@ class Decoding:
     """How the maps of a crop become places. Lengths are shares of the object's size."""
 
     peak_spread: float = 0.04  # the standard deviation of a part's peak
-    peak_error: float = 0.005  # of the place of a peak of height 1; its variance grows as height⁻³
+    peak_error: float = 0.004  # of the place of a peak of height 1; its variance grows as height⁻³
     body_spread: float = 0.06  # of the Gaussians under which the body's score is read
     voters: int = 96  # how many of the likeliest cells of the body vote
     voter_spread: float = 0.4  # of the Gaussian that favours voters near the crop's middle
@@ -49,7 +49,7 @@ class Decoding:
     # This is what keeps a touching neighbour's body from voting.
     ownership: float = 20.0
     # The window in which each round seeks a peak, as a multiple of its place's variance.
-    windows: tuple[float, ...] = (8.0, 30.0, 30.0)
+    windows: tuple[float, ...] = (14.0, 45.0, 45.0)
 
     def __post_init__(self) -> None:
         spreads = self.peak_spread, self.peak_error, self.body_spread, self.voter_spread
@@ -85,9 +85,8 @@ class SecondLook:
         batches, batch = [], max(1, _BATCH_PIXELS // self.side**2)
         for start in range(0, len(frames.axes), batch):
             own = frames[start : start + batch]
-            batches.append(
-                self.read(basis, crop_frames(canvas, own, self.object_px, self.side), shape, own)
-            )
+            crops = crop_frames(canvas, own, self.object_px, self.side)
+            batches.append(self.read(basis, crops, shape, own))
         return batches[0] if len(batches) == 1 else Refinement.join(batches)
 
     def read(self, basis: Basis, crops: Pixels, shape: ShapeModel, frames: Frames) -> Refinement:
@@ -107,7 +106,7 @@ class SecondLook:
         on_body = self._gaussian_profiles(halfway, 2 * self.decoding.body_spread**2)
         area = on_body[:, 1].transpose(0, 2, 1) @ on_body[:, 0]
         area /= area.sum(axis=(1, 2), keepdims=True)
-        covered, occluded = np.zeros_like(peaks), np.full(len(crops), np.nan)
+        covered, occluded = np.zeros_like(peaks), np.full(len(scores), np.nan)
         if occlusion.size:
             covered = _read_at(occlusion, at_parts).clip(0, 1)
             inner = (area * occlusion[:, 0].clip(0, 1)).sum(axis=(1, 2))

@@ -21,6 +21,7 @@ from partwise.recognisers.parts.samples import COVER, Samples
 from partwise.recognisers.parts.stage import PartClassifier, Stage, margins
 
 _BLOCK = 4096  # samples whose regressors are in memory at once
+_STAND_IN_SAMPLES, _STAND_IN_CENTRES, _ROUGH_CENTRES = 18_000, 700, 160
 _CLASSIFIER_SAMPLES = 3000  # for the classifiers whose cost grows faster than their samples
 
 
@@ -61,7 +62,7 @@ class StageTrainer:
 
     def fit(self, *, without: Collection[int] = (), rough: bool = False) -> Stage:
         """A `rough` stage is small and quick, and good enough to find clutter with."""
-        recipe = self._recipe
+        recipe, stands_in = self._recipe, any(fold in self._moments for fold in without)
         if not any(fold not in without and batch.on_body.any() for fold, batch in self._batches):
             without = ()  # no usable example lies in the other folds
         batches = [batch for fold, batch in self._batches if fold not in without]
@@ -71,10 +72,14 @@ class StageTrainer:
         else:  # a shared filter is already folded into the basis, and has few outputs to drop
             projection = principal_projection(moments, recipe.outputs)
         projection = projection.astype(np.float32)
-        samples = Samples.join([_projected(batch, projection) for batch in batches])
+        # A fit that only stands in for the final one can be smaller.
+        count = sum(len(batch.folds) for batch in batches)
+        step = max(1, round(count / _STAND_IN_SAMPLES)) if stands_in or rough else 1
+        samples = Samples.join([_projected(batch[::step], projection) for batch in batches])
         scale = samples.descriptions.std() + np.float32(1e-9)
         np.divide(samples.descriptions, scale, out=samples.descriptions)
-        ridge, votes = self._fit_ridge(samples, recipe.centres // (3 if rough else 1))
+        centres = min(recipe.centres, _STAND_IN_CENTRES) if stands_in else recipe.centres
+        ridge, votes = self._fit_ridge(samples, _ROUGH_CENTRES if rough else centres)
         other = not rough and self._options.part_classifier != "kernel_ridge"
         return Stage(
             self._taps,

@@ -21,14 +21,16 @@ from partwise.recognisers.parts.group_training import judge_hypotheses
 from partwise.recognisers.parts.recipe import FOLDS, RECIPES, StageRecipe
 from partwise.recognisers.parts.recogniser import PartsRecogniser, look_basis
 from partwise.recognisers.parts.replies import as_raw
-from partwise.recognisers.parts.scenes import Scene, drawn_scenes, photo_scenes
+from partwise.recognisers.parts.scenes import Scene, drawn_scenes, drawn_weight, photo_scenes
 from partwise.recognisers.parts.screening import with_labels
 from partwise.recognisers.parts.template_training import with_template
 from partwise.recognisers.raw import RawDetections, landmark_name
 
-_DRAWN_TO_LEARN, _DRAWN_TO_CALIBRATE = 48, 24
-_LOOK_ALIKES, _LOOK_ALIKE_SHARES = 16, (0.3, 0.6)  # of a true object's usual score
-_HARD_OBJECTS, _HARD_SHARES = 8, (0.15, 0.5)  # of that score, above the best look-alike
+_DRAWN_TO_LEARN, _DRAWN_TO_CALIBRATE = 72, 40
+# The priors' weights, for each true object of at least so many.
+_LOOK_ALIKES, _HARD_OBJECTS, _FEWEST_TRUE = 0.8, 0.3, 20
+_LOOK_ALIKE_SHARES = 0.3, 0.6  # of a true object's usual score
+_HARD_SHARES = 0.15, 0.5  # of that score, above the best look-alike
 _CLASSICAL_SHARES = 0.55, 0.9  # the same for the classical bases, which more things can fool
 _PLAIN_SCORE = 0.5  # look-alikes score no higher for the true objects scoring above this
 
@@ -56,15 +58,12 @@ def train(
         names, details["auto_basis"] = choose_basis(all_data, recipe.look, rng)
         options = replace(options, basis=names)
     basis, further = train_bases(all_data, recipe, options, rng)
-    recipes = [
-        recipe.for_class(len(d.example_of), d.shape.labelled, d.shape.size_px, d.breadth)
-        for d in all_data
-    ]
+    recipes = [data.fitted(recipe) for data in all_data]
     object_px = [each.search.object_px for each in recipes]
     distinct, folds = [photos[i] for i in split.distinct], split.folds[split.distinct].tolist()
     real = photo_scenes(distinct, folds, all_data, object_px, basis, rng)
-    scenes = real + drawn_scenes(_DRAWN_TO_LEARN, len(classes), basis, rng)
-    unseen = drawn_scenes(_DRAWN_TO_CALIBRATE, len(classes), basis, rng)
+    scenes = real + drawn_scenes(_DRAWN_TO_LEARN, real, len(classes), basis, rng)
+    unseen = drawn_scenes(_DRAWN_TO_CALIBRATE, real, len(classes), basis, rng)
 
     fits, described, warnings = [], [], []
     unlabelled: dict[Scene, list[Label]] = {scene: [] for scene in real}
@@ -107,11 +106,12 @@ def train(
 
     held_out = [(with_labels(scene, unlabelled[scene]).photo, detections(scene)) for scene in real]
     hypothesis_calibration, group_calibration = _calibrate_evidence(fits, recipe.search)
-    look_alikes, hard_scores = _priors(held_out, options)
+    weight = drawn_weight(real, unseen)
+    look_alikes, hard_scores = _priors(held_out, classes, options)
     return Trained(
         recogniser,
         held_out,
-        [*(detections(s).objects.scores.tolist() for s in unseen), look_alikes],
+        [*(detections(s).objects.scores.tolist() * weight for s in unseen), look_alikes],
         details | {"classes": described},
         hard_scores=hard_scores,
         warnings=tuple(warnings),
@@ -126,7 +126,9 @@ def _class_progress(progress: Progress, index: int, count: int, stage: str, shar
 
 
 def _priors(
-    held_out: Sequence[tuple[Photo, RawDetections]], options: TrainOptions
+    held_out: Sequence[tuple[Photo, RawDetections]],
+    classes: Sequence[ObjectClass],
+    options: TrainOptions,
 ) -> tuple[list[float], list[float]]:
     """For calibration: the scores of look-alikes, and of true objects that are hard to see.
 
@@ -138,10 +140,14 @@ def _priors(
         for photo, found in held_out
         for score in found.objects.scores[found.match(photo.labels) >= 0].tolist()
     ]
-    usual = min(float(np.median(right)), _PLAIN_SCORE) if right else _PLAIN_SCORE
+    usual = float(np.median(right)) if right else _PLAIN_SCORE
+    # Clutter imitates an outline more easily than it does named parts.
+    usual = min(usual, _PLAIN_SCORE) if all(each.parts for each in classes) else usual
     shares = _LOOK_ALIKE_SHARES if "backbone" in options.basis else _CLASSICAL_SHARES
-    hard = np.linspace(shares[1] + _HARD_SHARES[0], shares[1] + _HARD_SHARES[1], _HARD_OBJECTS)
-    return (usual * np.linspace(*shares, _LOOK_ALIKES)).tolist(), (usual * hard).tolist()
+    count = max(len(right), _FEWEST_TRUE)
+    look_alikes = np.linspace(*shares, round(_LOOK_ALIKES * count))
+    hard = shares[1] + np.linspace(*_HARD_SHARES, round(_HARD_OBJECTS * count))
+    return (usual * look_alikes).tolist(), (usual * hard).tolist()
 
 
 def _calibrate_evidence(fits: Sequence[ClassFit], recipe: StageRecipe) -> list[Calibration]:
