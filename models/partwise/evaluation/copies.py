@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from partwise.arrays import Floats, Ints, Points, to_points
+from partwise.arrays import Floats, Ints, Points, to_points, to_xy
 from partwise.data.dataset import Label, Photo
 from partwise.data.images import open_photo
 
@@ -67,17 +67,15 @@ def find_originals(photos: Sequence[Photo]) -> Ints:
 
 def _summarise(index: int, photo: Photo) -> _Summary:
     pixels = open_photo(photo).pixels(_SIDE / min(photo.width, photo.height))
-    grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY).astype(np.float32)
-    grey = cv2.resize(grey, (_SIDE, _SIDE), interpolation=cv2.INTER_AREA)
-    coarse = _unit(cv2.resize(grey, (8, 8), interpolation=cv2.INTER_AREA))
-    labels = [
-        (label.class_name, points.real / photo.width + 1j * points.imag / photo.height)
+    grey = _resized(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY).astype(np.float32), _SIDE)
+    labels: list[tuple[str, Points]] = [
+        (label.class_name, to_points(to_xy(points) / [photo.width, photo.height]))
         for label in photo.labels
         if not label.ignored
         for points in [label_points(label)]
     ]
     centre = np.mean([points[:2] for _, points in labels] or 0)
-    return _Summary(index, grey, coarse, complex(centre), labels)
+    return _Summary(index, grey, _unit(_resized(grey, 8)), complex(centre), labels)
 
 
 def _repeats(original: _Summary, copy: _Summary) -> bool:
@@ -90,13 +88,10 @@ def _repeats(original: _Summary, copy: _Summary) -> bool:
         return False
     flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
     aligned = cv2.warpAffine(copy.grey, warp, (_SIDE, _SIDE), None, flags, cv2.BORDER_REPLICATE)
-    first, second = (
-        _unit((_blurred(grey, 0.8) - _blurred(grey, 2))[_INTERIOR])
-        for grey in (original.grey, aligned)
-    )
-    if first @ second < _SAME or abs(warp[:, :2] - np.eye(2)).max() > _MOST_SHIFT:
+    correlation = _detail(original.grey) @ _detail(np.asarray(aligned))
+    if correlation < _SAME or abs(warp[:, :2] - np.eye(2)).max() > _MOST_SHIFT:
         return False
-    across, down, shift = to_points(warp.T)
+    across, down, shift = to_points(np.asarray(warp, np.float64).T)
     shift = (shift + (0.5 + 0.5j) - (across + down) / 2) / _SIDE  # OpenCV counts from centres
     corners = np.reshape([points[:2] for _, points in copy.labels], (-1, 2))
     names = np.array([name for name, _ in copy.labels], str)
@@ -108,6 +103,14 @@ def _repeats(original: _Summary, copy: _Summary) -> bool:
         if np.nanmean(abs(labelled - moved) ** 2) > allowed**2:
             return False
     return True
+
+
+def _detail(grey: Floats) -> Floats:
+    return _unit(np.subtract(_blurred(grey, 0.8), _blurred(grey, 2))[_INTERIOR])
+
+
+def _resized(grey: Floats, side: int) -> Floats:
+    return np.asarray(cv2.resize(grey, (side, side), interpolation=cv2.INTER_AREA))
 
 
 def _blurred(grey: Floats, sigma: float) -> Floats:
