@@ -1,3 +1,4 @@
+import re
 import zipfile
 from dataclasses import replace
 from itertools import combinations
@@ -44,6 +45,8 @@ def test_a_dropped_zip_becomes_a_dataset_whose_names_stay_text(tab, scenes, serv
     tab.sees("__proto__", ".objects")
 
     page.get_by_role("link", name="Train").first.click()
+    page.get_by_text("More options").click()
+    page.get_by_role("combobox", name=re.compile("^Kind")).select_option("hough_forest")
     tab.button("Train").click()
     tab.sees(f"Class '{MARKUP}' is labelled in 1 of the photos", "[role=alert]")
 
