@@ -1,7 +1,11 @@
 from . import data as data
+from .calibrating import calibrate_plane as calibrate_plane
+from .calibrating import load_calibration as load_calibration
 from .data import Dataset as Dataset
 from .data import load_dataset as load_dataset
 from .errors import PartwiseError as PartwiseError
+from .geometry.boards import Board as Board
+from .geometry.plane import PlaneCalibration as PlaneCalibration
 from .model import Model as Model
 from .model import load_model as load_model
 from .options import TrainOptions as TrainOptions

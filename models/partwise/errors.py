@@ -57,6 +57,12 @@ class TooFewExamplesError(PartwiseError):
     code = "too_few_examples"
 
 
+class CalibrationError(PartwiseError):
+    """A board or pairs of points give no calibration, or a file is not one."""
+
+    code = "bad_calibration"
+
+
 class BundleError(PartwiseError):
     """A file is not a model bundle that this release can open."""
 

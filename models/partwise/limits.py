@@ -11,6 +11,9 @@ MAX_IMAGE_BYTES = 256 * MIB
 # One model, as a file that the service takes.
 MAX_BUNDLE_BYTES = 512 * MIB
 
+# One calibration of a plane.
+MAX_CALIBRATION_PAIRS = 2_000
+
 # One zip or folder.
 MAX_ARCHIVE_ENTRIES = 250_000  # files and folders
 MAX_UNPACKED_BYTES = 32 * GIB  # of a zip

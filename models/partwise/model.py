@@ -14,10 +14,13 @@ from partwise.data.dataset import ObjectClass, Photo
 from partwise.data.images import Picture, open_picture
 from partwise.errors import BundleError, OptionError
 from partwise.evaluation.calibration import Calibration
+from partwise.geometry.plane import PlaneCalibration
 from partwise.geometry.pose import Camera
 from partwise.options import TrainOptions
 from partwise.recognisers.base import Checkpoint, Query, Recogniser
+from partwise.recognisers.framework.regions import check_region
 from partwise.recognisers.framework.tiles import HeatMaps
+from partwise.recognisers.planes import on_plane
 from partwise.recognisers.replies import build_reply
 from partwise.report import QualityReport
 from partwise.results import Classification, ClassScore, Detections
@@ -69,13 +72,19 @@ class Model:
         min_confidence: float | None = None,
         object_size: Sequence[float] | None = None,
         camera_matrix: Sequence[float] | None = None,
+        distortion: Sequence[float] | None = None,
+        region: Sequence[float] | None = None,
+        calibration: PlaneCalibration | None = None,
         checkpoint: Checkpoint | None = None,
     ) -> Detections:
         """Find objects, with the groups and parts that they were built from.
 
         `min_confidence=0` gives every candidate. `object_size` is the least and the greatest
         length of an object in pixels, where they differ from the training photos'.
-        `camera_matrix` (9 numbers, by rows) replaces the dataset's for `pose_3d`.
+        `camera_matrix` (9 numbers, by rows) replaces the dataset's for `pose_3d`, and `distortion`
+        is that camera's, as OpenCV gives it. With a `region` (x, y, width, height), only objects
+        whose box has its middle there are sought. A `calibration` gives each object and each of its
+        parts a `plane`, in millimetres.
         `checkpoint` is called before each tile and crop: raise in it to stop, or block to pause.
 
         Raises `ImageError`, `LimitError` or `OptionError`.
@@ -85,20 +94,30 @@ class Model:
             raise OptionError(f"min_confidence is {least}; give a number from 0 to 1.")
         picture = open_picture(image)
         own_camera = self.camera.matrix_for(picture.width, picture.height) if self.camera else None
+        if calibration:
+            calibration.check_size(picture.width, picture.height)
+        if distortion is not None and camera_matrix is None and not own_camera:
+            raise OptionError("distortion describes a camera. Give its camera_matrix too.")
+        if region is not None and self.is_categoriser:
+            raise OptionError("A categoriser names whole photos, and takes no region.")
         query = Query(
             min_score=self.calibration.score(least),
             sure_score=self.calibration.score(self.threshold),
             object_size=None if object_size is None else size_range(object_size),
             camera_matrix=own_camera if camera_matrix is None else _camera(camera_matrix),
+            distortion=() if distortion is None else _distortion(distortion),
+            region=None if region is None else check_region(region),
             checkpoint=checkpoint,
         )
-        return build_reply(
+        found = build_reply(
             self.recogniser.detect(picture, query),
             self.calibration,
             least,
             group_calibration=self.group_calibration,
             hypothesis_calibration=self.hypothesis_calibration,
+            region=query.region,
         )
+        return on_plane(found, calibration, self.recogniser) if calibration else found
 
     def classify(self, image: Image) -> Classification:
         """Name a whole photo, with a categoriser. The classes' confidences sum to 1."""
@@ -166,6 +185,13 @@ def size_range(sizes: Sequence[float]) -> tuple[float, float]:
             "in pixels, such as 80 and 200."
         )
     return float(sizes[0]), float(sizes[1])
+
+
+def _distortion(coefficients: Sequence[float]) -> tuple[float, ...]:
+    numbers = np.asarray(coefficients, float).ravel()
+    if len(numbers) not in (4, 5, 8, 12, 14) or not np.isfinite(numbers).all():
+        raise OptionError("distortion needs OpenCV's 4, 5, 8, 12 or 14 numbers: k1, k2, p1, p2, …")
+    return tuple(numbers.tolist())
 
 
 def _camera(matrix: Sequence[float]) -> tuple[float, ...]:

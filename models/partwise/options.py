@@ -60,6 +60,20 @@ class TrainOptions:
         " pair left and right parts on a symmetric shape.",
         _PARTS,
     )
+    symmetry: int = _option(
+        0,
+        "How many times in a turn an object looks the same: 6 for a hex nut. It holds for each "
+        "class whose parts allow it. 0 finds it from the photos, and 1 denies it.",
+        _PARTS,
+        ge=0,
+        le=360,
+    )
+    origin: tuple[str, ...] = _option(
+        (), "The parts whose middle is the x and y of `pose`, as `part` or `class/part`.", _PARTS
+    )
+    direction: tuple[str, ...] = _option(
+        (), "The parts whose middle lies to the right of the origin at 0°.", _PARTS
+    )
     basis: tuple[BasisName, ...] = _option(
         ("backbone",), "The image features: one name or several. Only `backbone` needs a download."
     )
@@ -112,6 +126,11 @@ class TrainOptions:
         object.__setattr__(self, "basis", tuple(dict.fromkeys(names)))
         if not self.basis or ("auto" in self.basis and len(self.basis) > 1):
             raise OptionError("Option 'basis' takes 'auto' alone, or one or more other names.")
+        for name in "origin", "direction":
+            parts = [given] if isinstance(given := getattr(self, name), str) else given
+            if not isinstance(parts, list | tuple) or not all(isinstance(p, str) for p in parts):
+                raise OptionError(f"Option '{name}' is {given!r}; give the names of parts.")
+            object.__setattr__(self, name, tuple(filter(None, parts)))
         for option in fields(self):
             value, bounds = getattr(self, option.name), option.metadata
             if get_origin(option.type) is Literal:

@@ -54,6 +54,8 @@ def _coverage(searched: dict[str, Any]) -> str:
     if "angle_deg" in searched:
         low, high = searched["angle_deg"]
         angles = "at any angle" if high - low >= 360 else f"within {high}° of its usual angle"
+    if (order := searched.get("symmetry", 1)) > 1:
+        angles += f" (the same every {360 / order:g}°)"
     least, most = searched["size_px"]
     most = "the whole photo" if searched.get("any_size") else f"{most:.0f} px"
     mirrored = "also mirrored" if searched.get("mirrored") else "not mirrored"

@@ -20,7 +20,10 @@ class Box:
 
 @dataclass(frozen=True, slots=True)
 class Pose:
-    """Place, turn and size against the class's mean training view. Positive angles: clockwise."""
+    """Place, turn and size against the class's zero, by default its mean training view.
+
+    Positive angles are clockwise.
+    """
 
     x: float
     y: float
@@ -42,6 +45,23 @@ class Pose3D:
 
 
 @dataclass(frozen=True, slots=True)
+class PlanePoint:
+    """A place on a calibrated plane."""
+
+    x_mm: float
+    y_mm: float
+
+
+@dataclass(frozen=True, slots=True)
+class PlanePose:
+    """A pose on a calibrated plane. Positive angles turn from its x axis towards its y axis."""
+
+    x_mm: float
+    y_mm: float
+    angle_deg: float
+
+
+@dataclass(frozen=True, slots=True)
 class PlacedPart:
     """A named part of a found object. One that is not `seen` was placed by the others."""
 
@@ -50,6 +70,7 @@ class PlacedPart:
     y: float
     confidence: float
     seen: bool
+    plane: PlanePoint | None = None  # if the request gave a calibration
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,6 +85,7 @@ class FoundObject:
     parts: tuple[PlacedPart, ...] = ()
     pose_3d: Pose3D | None = None
     visible_share: float | None = None  # how much of it shows, in 0..1; None if that isn't known
+    plane: PlanePose | None = None  # if the request gave a calibration
 
 
 @dataclass(frozen=True, slots=True)

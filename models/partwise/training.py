@@ -19,17 +19,24 @@ from partwise.options import TrainOptions
 from partwise.recognisers.base import Progress
 from partwise.recognisers.framework.variations import with_variations
 from partwise.report import assess
+from partwise.zeroing import check_declared, with_zeros
 
 MIN_PHOTOS = FOLDS  # of a class, for each fold to hold one out. Kind `parts` can do with one
 
 
-def train(dataset: Dataset, *, progress: Progress | None = None, **options: Any) -> Model:
+def train(
+    dataset: Dataset,
+    *,
+    progress: Progress | None = None,
+    previous: Model | None = None,
+    **options: Any,
+) -> Model:
     """Train a model on a dataset's labelled photos, except those of its test split.
 
     `options` are the fields of `TrainOptions`. `progress` is called with the stage's name and the
-    share of the work that is done. A part that is never labelled is left out of the model, with a
-    warning in its report. Raises `OptionError`, `TooFewExamplesError`, or `BackboneError` if
-    pretrained weights can't be had.
+    share of the work that is done. Poses keep the zero of a `previous` model. A part that is never
+    labelled is left out of the model, with a warning in its report. Raises `OptionError`,
+    `TooFewExamplesError`, or `BackboneError` if pretrained weights can't be had.
     """
     if not isinstance(dataset, Dataset):
         raise TypeError("train takes a Dataset, as in train(partwise.load_dataset(path)).")
@@ -42,11 +49,13 @@ def train(dataset: Dataset, *, progress: Progress | None = None, **options: Any)
     photos = tuple(in_model_terms(photo, pairs) for photo in dataset.training_photos)
     shown = _photos_showing(dataset)
     classes = tuple(learned for name, (_, learned) in pairs.items() if name in shown)
+    check_declared(classes, chosen)
     # Imported only now, since each kind's training needs its own heavy libraries.
     training = import_module(f"partwise.recognisers.{chosen.kind}.training")
     scarce = [cls.name for cls in classes if shown[cls.name] < MIN_PHOTOS]
     varied = with_variations(photos, scarce, np.random.default_rng(chosen.seed))
     trained = training.train(varied, classes, chosen, progress)
+    classes = trained.classes or classes
     progress("calibrating", 0.99)
     if scarce and (split := trained.split):  # variations are no test
         distinct = split.distinct[[varied[index] in photos for index in split.distinct]]
@@ -56,7 +65,7 @@ def train(dataset: Dataset, *, progress: Progress | None = None, **options: Any)
     warnings = [_scarce_warning(name) for name in scarce]
     warnings += [_left_out_warning(*pairs[cls.name]) for cls in classes if cls.left_out]
     [(photo_size, _)] = Counter((photo.width, photo.height) for photo in photos).most_common(1)
-    return Model(
+    model = Model(
         classes,
         chosen,
         trained.recogniser,
@@ -67,6 +76,7 @@ def train(dataset: Dataset, *, progress: Progress | None = None, **options: Any)
         trained.hypothesis_calibration,
         training_sha256=tuple(sorted({photo.sha256() for photo in photos})),
     )
+    return with_zeros(model, previous)
 
 
 def check_trainable(dataset: Dataset, options: TrainOptions) -> None:

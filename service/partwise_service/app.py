@@ -13,6 +13,7 @@ from partwise_service import compat, monitoring, previews, problems
 from partwise_service.access import OPEN
 from partwise_service.assist import routes as assist
 from partwise_service.batches import routes as batches
+from partwise_service.calibrations import routes as calibrations
 from partwise_service.console import routes as console
 from partwise_service.context import Service
 from partwise_service.datasets import photo_routes
@@ -60,7 +61,7 @@ def create_app(settings: Settings) -> FastAPI:
     app.add_middleware(Gate, routes=app.routes, settings=settings, metrics=service.metrics)
     problems.install(app)
     features = detection, models, batches, jobs, datasets, photo_routes, previews, assist
-    for feature in (*features, monitoring, compat, console):
+    for feature in (*features, calibrations, monitoring, compat, console):
         app.include_router(feature.router)
     return app
 

@@ -23,7 +23,16 @@ from partwise_service.errors import (
 from partwise_service.migrate import known_revisions, migrate, open_database, schema_revision
 from partwise_service.models.store import announce_change
 from partwise_service.settings import Settings
-from partwise_service.tables import blobs, datasets, jobs, metadata, models, photos, workers
+from partwise_service.tables import (
+    blobs,
+    calibrations,
+    datasets,
+    jobs,
+    metadata,
+    models,
+    photos,
+    workers,
+)
 
 # DBOS's tables are left out too: workers queue a restored job again from its row.
 _TABLES = [table for table in metadata.sorted_tables if table is not workers]
@@ -172,7 +181,7 @@ def _checksum(path: Path) -> bytes:
 
 
 def _holds_anything(connection: sa.Connection) -> bool:
-    keys = (datasets.c.name, models.c.name, jobs.c.id)
+    keys = (datasets.c.name, models.c.name, calibrations.c.name, jobs.c.id)
     return any(connection.scalar(sa.select(sa.func.count(key))) for key in keys)
 
 

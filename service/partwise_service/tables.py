@@ -3,6 +3,7 @@
 # ruff: noqa: F401
 from partwise_service.assist.tables import assistants, uncertainties
 from partwise_service.blobs import blobs
+from partwise_service.calibrations.tables import calibrations
 from partwise_service.database import metadata
 from partwise_service.datasets.tables import datasets, photos
 from partwise_service.jobs.tables import job_photos, jobs, workers

@@ -14,6 +14,7 @@ from partwise.options import Kind, TrainOptions
         ({"basis": ["gabor", "sift"]}, "'basis' is 'sift'"),
         ({"basis": ["auto", "gabor"]}, "'auto' alone"),
         ({"basis": []}, "one or more"),
+        ({"origin": [1]}, "'origin' is .1.; give the names of parts"),
         ({"seed": -1}, "'seed' is -1"),
         ({"seed": 1.5}, "'seed' is 1.5"),
         ({"search_share": 0}, "from 0.01 to 1"),
@@ -30,7 +31,11 @@ def test_a_bad_option_is_named_with_its_fix(options, named):
 def another_value(option):
     if get_origin(option.type) is Literal:
         return next(value for value in reversed(get_args(option.type)) if value != option.default)
-    return not option.default if option.type is bool else option.metadata["ge"]
+    if get_origin(option.type) is tuple:
+        return ["hole"]
+    if option.type is bool:
+        return not option.default
+    return next(option.metadata[b] for b in ("ge", "le") if option.metadata[b] != option.default)
 
 
 @pytest.mark.parametrize("kind", get_args(Kind))

@@ -78,7 +78,7 @@ def test_every_route_explains_faulty_json(client, refused):
 
 def test_no_route_passes_over_a_part_of_its_form(client, refused):
     for method, address, is_detection in bodies(client, "multipart/form-data"):
-        field = "image" if is_detection or address.endswith("photos") else "file"
+        field = "image" if is_detection or re.search("photos$|calibrations", address) else "file"
         for form, word in (
             ({"files": {field: b"x"}, "data": {"misspelt": 1}}, "misspelt"),
             ({"files": [(field, b"x"), (field, b"y")]}, "2 times"),

@@ -33,6 +33,8 @@ class ObjectClass:
     flip_idx: tuple[int, ...] | None = None  # for each part, the part that it is in a mirror
     # In a model: the indices, among the dataset's parts, of those that were never labelled.
     left_out: tuple[int, ...] = ()
+    # In a model of a symmetric class: for each part, the one that it becomes in the least turn.
+    turn_idx: tuple[int, ...] | None = None
 
     def with_parts(self, parts: Sequence[str]) -> "ObjectClass":
         """The class with other parts. 3-D positions and mirror pairs follow them by name.
@@ -49,6 +51,7 @@ class ObjectClass:
             parts=tuple(parts),
             parts_xyz_mm=tuple(xyz[p] for p in parts) if parts and xyz.keys() >= {*parts} else None,
             flip_idx=None if flips == tuple(range(len(parts))) else flips,
+            turn_idx=None,
         )
 
 

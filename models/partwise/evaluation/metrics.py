@@ -9,6 +9,7 @@ import numpy as np
 from partwise.arrays import Bools, Floats, Ints
 from partwise.data.dataset import Label, ObjectClass, Photo, Visibility
 from partwise.geometry.boxes import overlap
+from partwise.geometry.symmetry import namings
 from partwise.results import Detections, FoundObject
 
 MATCH_IOU = 0.5
@@ -197,7 +198,7 @@ class _Tally:
         self.visibility += [label.visibility[:parts] for label in labels if not label.ignored]
         worst: tuple[str | None, float] = None, 0.0
         if parts and objects:
-            distances = _distances(labels, objects)
+            distances = _distances(labels, objects, namings(self.object_class.turn_idx, parts))
             crowds = np.array([label.ignored for label in labels], bool)
             blank = crowds | np.array([not label.visibility.any() for label in labels], bool)
             similarity = _similarity(labels, distances)
@@ -254,15 +255,20 @@ def _assign(closeness: Floats, ignored: Bools, crowds: Bools, least: float) -> I
     return matches
 
 
-def _distances(labels: Sequence[Label], objects: Sequence[FoundObject]) -> Floats:
-    """(objects, labels, K) pixels. To a label with no parts: how far outside its surroundings."""
+def _distances(labels: Sequence[Label], objects: Sequence[FoundObject], orders: Ints) -> Floats:
+    """(objects, labels, K) pixels. To a label with no parts: how far outside its surroundings.
+
+    A symmetric object's parts count in whichever of their `orders` suits each label best.
+    """
     found = np.array([[(part.x, part.y) for part in item.parts] for item in objects])
-    distances = np.empty((len(objects), len(labels), found.shape[1]))
+    distances, found = np.empty((len(objects), len(labels), found.shape[1])), found[:, orders]
     for index, label in enumerate(labels):
         corner, size = np.reshape(label.box_xywh, (2, 2))
         nearest = np.clip(found, corner - size, corner + 2 * size)
         wanted = label.parts_xy if label.visibility.any() else nearest
-        distances[:, index] = np.linalg.norm(found - wanted, axis=2)
+        apart = np.linalg.norm(found - wanted, axis=3)
+        best = apart[..., label.visibility > 0].sum(axis=2).argmin(axis=1)
+        distances[:, index] = apart[np.arange(len(apart)), best]
     return distances
 
 

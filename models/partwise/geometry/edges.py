@@ -18,7 +18,7 @@ ON_EDGE_PX = 0.7  # a point this near to its edge lies on it
 _LOST_PX = 1e3  # the distance of a point that has no edge in reach
 
 # One round of a fit: how far to seek in pixels, and the damping of the warp's shift in x and y,
-# its scale, its turn, and its two shears.
+# its scale, its turn, its two shears and perhaps its four bends, which allow for perspective.
 Round = tuple[int, tuple[float, ...]]
 
 
@@ -86,20 +86,20 @@ def fit_warps(
     contrast: Floats,
     rounds: Sequence[Round],
 ) -> tuple[Points, Floats]:
-    """Move (N, G, E) points onto their edges, each of the G sets by an affine warp of its own.
+    """Move (N, G, E) points onto their edges, each of the G sets by a warp of its own.
 
     `terms` is each point's offset from the centre of its set, on a scale of about 1. Returns the
-    (N, G, 3) warps, as `displacements` takes them, and the (N, G, E) distances that remain.
+    (N, G, 2 to 5) warps, as `displacements` takes them, and the (N, G, E) distances that remain.
     """
-    shape = edges.points.shape
-    along = edges.normals.conj()[..., None] * _basis(terms)
-    design = to_xy(along.conj()).reshape(*shape, 6).astype(np.float64)
-    warps = np.zeros((*shape[:2], 3), complex)
+    shape, count = edges.points.shape, len(rounds[0][1])
+    along = edges.normals.conj()[..., None] * _basis(terms, count // 2)
+    design = to_xy(along.conj()).reshape(*shape, count).astype(np.float64)
+    warps = np.zeros((*shape[:2], count // 2), complex)
     for reach, damping in rounds:
         moved = edges.points + displacements(warps, terms)
         flat = Edges(moved.reshape(shape[0], -1), edges.slopes.reshape(shape[0], -1))
         left = distances(images, flat, contrast, reach).reshape(shape)
-        step, scale = np.zeros((*shape[:2], 6, 1)), float(reach)
+        step, scale = np.zeros((*shape[:2], count, 1)), float(reach)
         for _ in range(3):  # Cauchy's weights, narrowing
             errors = left - (design @ step)[..., 0]
             weighted = (design * ((left < _LOST_PX) / (1 + (errors / scale) ** 2))[..., None]).mT
@@ -110,8 +110,8 @@ def fit_warps(
 
 
 def displacements(warps: Points, terms: Points) -> Points:
-    """(..., E) by (..., 3) warps: a shift, plus multiples of each term and of its conjugate."""
-    return warps[..., :1] + warps[..., 1:2] * terms + warps[..., 2:] * terms.conj()
+    """(..., E) by (..., 2 to 5) warps, which are multiples of 1, z, z̄, z² and z z̄."""
+    return (_basis(terms, warps.shape[-1]) @ warps[..., None])[..., 0]
 
 
 def match_map(image: Floats, edges: Edges, contrast: float, reach: int) -> Floats:
@@ -123,5 +123,6 @@ def match_map(image: Floats, edges: Edges, contrast: float, reach: int) -> Float
     return (ratios.real / np.maximum(abs(ratios), 1)).mean(axis=0)
 
 
-def _basis(terms: Points) -> Points:
-    return np.stack([np.ones_like(terms), terms, terms.conj()], axis=-1)
+def _basis(terms: Points, count: int) -> Points:
+    every = np.ones_like(terms), terms, terms.conj(), terms**2, terms * terms.conj()
+    return np.stack(every[:count], axis=-1)

@@ -86,7 +86,11 @@ def pose_error(parts_xyz_mm: Floats, first: Pose3D, second: Pose3D) -> float:
 
 
 def solve_pose(
-    parts_xyz_mm: Floats, parts_xy: Floats, spread_px: Floats, camera_matrix: tuple[float, ...]
+    parts_xyz_mm: Floats,
+    parts_xy: Floats,
+    spread_px: Floats,
+    camera_matrix: tuple[float, ...],
+    distortion: tuple[float, ...] = (),
 ) -> PoseFit | None:
     """The pose that best explains (K, 2) parts of (K,) uncertainty.
 
@@ -96,10 +100,10 @@ def solve_pose(
     """
     if len(parts_xy) < _FEWEST_PARTS:
         return None
-    camera, no_distortion = np.reshape(camera_matrix, (3, 3)), np.zeros(4)
+    camera, lens = np.reshape(camera_matrix, (3, 3)), np.array(distortion or [0.0] * 4)
     try:
         solved, turn, shift = cv2.solvePnP(
-            parts_xyz_mm, parts_xy, camera, no_distortion, flags=cv2.SOLVEPNP_SQPNP
+            parts_xyz_mm, parts_xy, camera, lens, flags=cv2.SOLVEPNP_SQPNP
         )
     except cv2.error:  # the parts lie on a line, or on one spot
         return None
@@ -107,7 +111,7 @@ def solve_pose(
     for step in range(_STEPS + 1):
         if not np.isfinite(pose).all():
             return None
-        placed, slopes = cv2.projectPoints(parts_xyz_mm, pose[:3], pose[3:], camera, no_distortion)
+        placed, slopes = cv2.projectPoints(parts_xyz_mm, pose[:3], pose[3:], camera, lens)
         errors = parts_xy - placed[:, 0]
         outlier_variance = (errors**2).sum(axis=1) / _OUTLIER**2 if step > 1 else 0
         weights = 1 / (spread_px**2 + outlier_variance)

@@ -4,13 +4,15 @@ Landmarks are the labelled parts, followed by *learned* parts that the model add
 class of boxes has groups.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from partwise.arrays import Bools, Floats, Ints, Points, check_shapes, to_points, to_xy
 from partwise.geometry.frames import Frames, fit_similarity, mirror, procrustes_distance
+from partwise.geometry.symmetry import namings
+from partwise.geometry.zeros import Zero
 
 # The learned parts of an object that is framed by its box, as shares of the box about its centre:
 # five beside labelled parts, and nine without.
@@ -43,6 +45,8 @@ class ShapeModel:
     # For each part, the part that it becomes in a mirror; None if mirror images aren't learned.
     flip_idx: tuple[int, ...] | None = None
     two_handed: bool = False  # the mirror image is another shape, which gets a mirrored frame
+    turn_idx: tuple[int, ...] | None = None  # of a symmetric class, as in `ObjectClass`
+    zero: Zero | None = None  # what poses are measured from, if not the mean training view
 
     def __post_init__(self) -> None:
         learned = check_shapes(self, mean="L", outline="10")["L"] - self.labelled
@@ -52,6 +56,10 @@ class ShapeModel:
             raise ValueError("a shape model has the wrong number of learned parts for a box")
         if self.two_handed and sorted(self.flip_idx or ()) != list(range(self.labelled)):
             raise ValueError("a shape model's mirror pairs don't fit its parts")
+        if (self.turn_idx and sorted(self.turn_idx) != list(range(self.labelled))) or (
+            self.zero and len(self.zero.parts) != self.labelled
+        ):
+            raise ValueError("a shape model's symmetry or zero doesn't fit its parts")
 
     def frames(self, landmarks: Points) -> Frames:
         """The frames of (N, L) landmarks."""
@@ -84,14 +92,30 @@ class ShapeModel:
         reach = extents(landmarks) + margins
         return np.hstack([-reach[:, :2], np.maximum(reach[:, 2:] + reach[:, :2], 1)])
 
-    def poses(self, landmarks: Points) -> Floats:
-        """(N, 4) x, y, angle in degrees and scale, against the mean training view."""
+    def poses(self, landmarks: Points, parts: Points | None = None) -> Floats:
+        """(N, 4) x, y, angle in degrees and scale. An aligned class needs only its parts.
+
+        A declared zero follows the (N, K) `parts`, if they were measured apart from the landmarks.
+        """
+        if self.zero:
+            parts = landmarks[:, : self.labelled] if parts is None else parts
+            return self.zero.declared(self._at_zero.poses(landmarks), parts)
         frames = self.frames(landmarks)
         angles = np.angle(frames.axes, deg=True)
         if not self.aligned and self.labelled > 1:
-            parts = slice(self.labelled)
-            angles = np.angle(fit_similarity(self.mean[parts], landmarks[:, parts])[1], deg=True)
+            own = slice(self.labelled)
+            angles = np.angle(fit_similarity(self.mean[own], landmarks[:, own])[1], deg=True)
         return np.column_stack([to_xy(frames.centres), angles, abs(frames.axes) / self.size_px])
+
+    @cached_property
+    def namings(self) -> Ints:
+        """(order of symmetry, K) the orders of the parts that name an object equally well."""
+        return namings(self.turn_idx, self.labelled)
+
+    def upright_namings(self, landmarks: Points) -> Ints:
+        """(N, K) the order of each object's parts in which its angle is nearest to 0."""
+        angles = [self.poses(landmarks[:, order])[:, 2] for order in self.namings]
+        return self.namings[np.abs(angles).argmin(axis=0)]
 
     def warp(self, landmarks: Points, matrices: Floats) -> Points:
         """(N, L) landmarks under (N, 2, 2) linear maps. Parts on a box follow the new box."""
@@ -102,6 +126,12 @@ class ShapeModel:
             centres = warped[:, self.labelled, None]
             warped[:, self.labelled :] = centres + to_points(to_xy(self._grid) * sides[:, None])
         return warped
+
+    @cached_property
+    def _at_zero(self) -> "ShapeModel":
+        assert self.zero
+        mean = np.concatenate([self.zero.parts, self.mean[self.labelled :]])
+        return replace(self, mean=mean, size_px=self.zero.size_px, zero=None)
 
     @property
     def _grid(self) -> Points:

@@ -1,8 +1,9 @@
 """partwise's own JSON. Every reply passes through here, so the dicts are written out directly."""
 
+from dataclasses import asdict
 from typing import Any
 
-from partwise.results import Classification, Detections, FoundObject
+from partwise.results import Classification, Detections, FoundObject, PlanePoint, PlanePose
 
 
 def pixel(value: float) -> float:
@@ -13,6 +14,11 @@ def pixel(value: float) -> float:
 def optional(value: float | None, digits: int) -> float | None:
     """A figure that not every model can give, rounded."""
     return None if value is None else round(float(value), digits)
+
+
+def on_plane(place: PlanePoint | PlanePose | None) -> dict[str, float]:
+    """Its fields, rounded finely enough for a microscope, whose pixel is a thousandth of a mm."""
+    return {name: round(value, 5) for name, value in asdict(place).items()} if place else {}
 
 
 def to_json(detections: Detections) -> dict[str, Any]:
@@ -94,6 +100,10 @@ def _object(found: FoundObject) -> dict[str, Any]:
             for part in found.parts
         ],
     }
+    if found.plane:
+        entry["plane"] = on_plane(found.plane)
+        for fields, part in zip(entry["parts"], found.parts, strict=True):
+            fields["plane"] = on_plane(part.plane)
     if found.pose_3d:
         entry["pose_3d"] = {
             "rotation": list(map(float, found.pose_3d.rotation)),

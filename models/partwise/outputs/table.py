@@ -4,9 +4,11 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import zip_longest
 
-from partwise.outputs.native import optional, pixel
-from partwise.results import Classification, Detections
+from partwise.errors import OptionError
+from partwise.outputs.native import on_plane, optional, pixel
+from partwise.results import Classification, Detections, FoundObject
 
 Source = str | int  # a photo's name, or a frame's number
 Cell = str | float
@@ -16,6 +18,7 @@ _OBJECT_COLUMNS = (
     *("pose_x", "pose_y", "angle_deg", "scale"),
 )
 _PART_COLUMNS = ("part", "x", "y", "part_confidence", "seen")
+_PLANE_COLUMNS = ("pose_x_mm", "pose_y_mm", "plane_angle_deg", "x_mm", "y_mm")
 _LAST_COLUMNS = ("visible_share", "truncated")
 _FORMULA_START = re.compile(r"""(?:^|[;\t\r\n])(?=[ "]*[-+=@])""")
 
@@ -25,12 +28,20 @@ def to_csv(
     source_column: str = "photo",
     *,
     errors: bool = False,
+    plane: bool = False,
 ) -> Iterator[str]:
     """Yield a CSV file with a row for each part of each object, or one if it has no parts.
 
     With `errors`, there is a last column `error`, and a result may be the reason that it failed.
+    With `plane`, there are columns of millimetres, for results that have a calibration's.
     """
-    columns = (source_column, *_OBJECT_COLUMNS, *_PART_COLUMNS, *_LAST_COLUMNS)
+    columns = (
+        source_column,
+        *_OBJECT_COLUMNS,
+        *_PART_COLUMNS,
+        *_PLANE_COLUMNS * plane,
+        *_LAST_COLUMNS,
+    )
     yield csv_text([(*columns, "error") if errors else columns])
     for source, detections in results:
         if isinstance(detections, str):
@@ -44,14 +55,29 @@ def to_csv(
                 *map(pixel, (*found.box.xywh, pose.x, pose.y, pose.angle_deg)),
                 round(float(pose.scale), 4),
             )
-            parts: list[Sequence[Cell]] = [
-                (p.name, pixel(p.x), pixel(p.y), probability(p.confidence), int(p.seen))
-                for p in found.parts
-            ]
+            parts = _part_cells(found, plane)
             share = optional(found.visible_share, 3)
             end = "" if share is None else share, int(detections.truncated)
-            rows += [(*start, *cells, *end) for cells in parts or [[""] * len(_PART_COLUMNS)]]
+            rows += [(*start, *cells, *end) for cells in parts]
         yield csv_text((*row, "") if errors else row for row in rows)
+
+
+def _part_cells(found: FoundObject, plane: bool) -> list[list[Cell]]:
+    rows: list[list[Cell]] = [
+        [p.name, pixel(p.x), pixel(p.y), probability(p.confidence), int(p.seen)]
+        for p in found.parts
+    ] or [[""] * len(_PART_COLUMNS)]
+    if plane:
+        own = [*on_plane(found.plane).values()] or [""] * 3
+        for row, part in zip_longest(rows, found.parts):
+            row += own + ([*on_plane(part and part.plane).values()] or ["", ""])
+    return rows
+
+
+def check_holds_plane(format: str | None) -> None:
+    """Refuse a calibration with a format that would drop its millimetres."""
+    if format not in (None, "json", "csv"):
+        raise OptionError(f"The format {format} has no place for millimetres. Use json or csv.")
 
 
 def classifications_to_csv(

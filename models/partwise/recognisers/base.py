@@ -3,12 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
-from partwise.data.dataset import Photo
+from partwise.data.dataset import ObjectClass, Photo
 from partwise.data.images import Picture
 from partwise.evaluation.calibration import Calibration
 from partwise.evaluation.folds import PhotoFolds
+from partwise.geometry.shapes import ShapeModel
+from partwise.recognisers.framework.regions import Region
 from partwise.recognisers.framework.tiles import HeatMaps
 from partwise.recognisers.raw import RawDetections
 
@@ -27,6 +29,8 @@ class Query:
     object_size: tuple[float, float] | None = None  # pixels along the longer side
     camera_matrix: tuple[float, ...] | None = None
     checkpoint: Checkpoint | None = None
+    distortion: tuple[float, ...] = ()  # of that camera, as in OpenCV
+    region: Region | None = None  # work on objects whose middles lie outside it may be skipped
 
 
 class Recogniser(ABC):
@@ -41,6 +45,19 @@ class Recogniser(ABC):
     @abstractmethod
     def heat_maps(self, picture: Picture, checkpoint: Checkpoint | None = None) -> HeatMaps:
         """The dense evidence, in 0..1."""
+
+    @property
+    def shapes(self) -> dict[str, ShapeModel]:
+        """By class, for a kind whose poses come from shape models."""
+        return {}
+
+    def with_shapes(self, shapes: dict[str, ShapeModel]) -> Self:
+        return self
+
+    @property
+    def label_shifts(self) -> dict[str, float]:
+        """By class, what its answers add to x and y so as to count pixels as its labels do."""
+        return {}
 
     def as_judged(self, photo: Photo) -> Photo:
         """The photo with the labels that `detect` should be scored against."""
@@ -64,4 +81,5 @@ class Trained:
     # From the scores of groups and of part hypotheses to probabilities.
     group_calibration: Calibration | None = None
     hypothesis_calibration: Calibration | None = None
+    classes: tuple[ObjectClass, ...] = ()  # if training has found out more about them
     split: PhotoFolds | None = None  # a detector's

@@ -1,12 +1,15 @@
 """Turns a recogniser's arrays into the public reply: calibrated, best first and numbered."""
 
 import math
+from itertools import compress
 
 import numpy as np
 
 from partwise import limits
 from partwise.arrays import Floats, Ints
 from partwise.evaluation.calibration import Calibration
+from partwise.geometry.boxes import centres_of
+from partwise.recognisers.framework.regions import Region, holds
 from partwise.recognisers.raw import NONE, RawDetections, landmark_name
 from partwise.results import Box, Detections, FoundGroup, FoundObject, FoundPart, PlacedPart, Pose
 
@@ -18,12 +21,16 @@ def build_reply(
     *,
     group_calibration: Calibration | None = None,
     hypothesis_calibration: Calibration | None = None,
+    region: Region | None = None,
 ) -> Detections:
     """List the objects of `min_confidence` and up. The evidence of the rest stays, joined to none.
 
     Without a calibration, the scores of groups or hypotheses stand as their confidences.
     """
     rows, confidences = _ranked(raw.objects.scores, calibration)
+    if region:
+        inside = holds(region, centres_of(raw.objects.boxes_xywh[rows]))
+        rows, confidences = rows[inside], list(compress(confidences, inside))
     passing = sum(confidence >= min_confidence for confidence in confidences)
     rows = rows[: min(passing, limits.MAX_OBJECTS_PER_PHOTO)]
     object_ids = {row: number for number, row in enumerate(rows.tolist())}

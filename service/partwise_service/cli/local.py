@@ -79,7 +79,8 @@ def _flag(option: Field[Any]) -> introspection.Parameter:
     annotation: Any = option.type
     description, default = option.metadata["description"], option.default
     if get_origin(annotation) is tuple:
-        description += f" From: {', '.join(get_args(get_args(annotation)[0]))}."
+        if names := get_args(get_args(annotation)[0]):
+            description += f" From: {', '.join(names)}."
         annotation, default = list[str], list(getattr(TrainOptions, option.name))
     elif get_origin(annotation) is Literal:
         description += f" One of: {', '.join(get_args(annotation))}."
@@ -114,6 +115,10 @@ def train(
     coordinates: CoordinatesFlag = None,
     folders: FoldersFlag = False,
     as_json: JsonFlag = False,
+    previous: Annotated[
+        Path | None,
+        typer.Option(help="Keep this bundle's zero for `pose`. By default, the one it replaces."),
+    ] = None,
     **options: Any,
 ) -> None:
     """Train a model on labelled photos."""
@@ -125,7 +130,13 @@ def train(
             for name, value in options.items()
         }
         local_models.train(
-            labels, output, TrainOptions.from_keywords(**chosen), coordinates, folders, as_json
+            labels,
+            output,
+            TrainOptions.from_keywords(**chosen),
+            coordinates,
+            folders,
+            as_json,
+            previous,
         )
 
 
@@ -154,6 +165,13 @@ def detect(
         str | None,
         typer.Option(metavar="MIN,MAX", help="Objects' lengths in pixels, if not as in training."),
     ] = None,
+    region: Annotated[
+        str | None,
+        typer.Option(metavar="X,Y,W,H", help="Seek only objects whose middle lies in this box."),
+    ] = None,
+    calibration: Annotated[
+        Path | None, typer.Option(help="From `partwise calibrate`: also give millimetres.")
+    ] = None,
     class_name: Annotated[
         str | None, typer.Option("--class", help="Report this class alone.")
     ] = None,
@@ -173,11 +191,11 @@ def detect(
         drawn = _split_names([layers or "objects"]) if draw else None
         request = local_detect.DetectRequest.from_flags(
             model, min_confidence, object_size, class_name, drawn
-        )
+        ).gauging(region, calibration)
         writer = local_results.ResultWriter.from_flags(
             format, as_json, output, individuals, image_ids
-        )
-        inputs = [model, *photos, *filter(None, [image_ids])]
+        ).with_plane(bool(calibration))
+        inputs = [model, *photos, *filter(None, [image_ids, calibration])]
         local_detect.detect(request, photos, writer, output, draw, inputs, at_once)
 
 
@@ -217,6 +235,53 @@ def inspect(
         from partwise_service.cli import local_models
 
         local_models.inspect(path, preview, coordinates, folders, as_json)
+
+
+@commands.command()
+def calibrate(
+    photo: Annotated[Path | None, typer.Argument(help="A photo from the camera.")] = None,
+    output: Annotated[Path, typer.Option("--output", "-o", help="The file to write.")] = Path(
+        "calibration.json"
+    ),
+    board: Annotated[
+        str | None, typer.Option(metavar="9x7", help="The squares of the board in the photo.")
+    ] = None,
+    square_mm: Annotated[float | None, typer.Option(help="The side of one square.")] = None,
+    marker_mm: Annotated[
+        float | None, typer.Option(help="For a ChArUco board: the side of one marker.")
+    ] = None,
+    dictionary: Annotated[
+        str | None, typer.Option(help="Of its markers; by default 4X4_250.")
+    ] = None,
+    pairs: Annotated[
+        Path | None, typer.Option(help="A CSV file of points: x, y in pixels, then x, y in mm.")
+    ] = None,
+    size: Annotated[
+        str | None, typer.Option(metavar="1920x1080", help="With pairs, in place of a photo.")
+    ] = None,
+) -> None:
+    """Calibrate a plane in millimetres, from a board or from pairs of points."""
+    with running():
+        from partwise_service.calibrations import inputs
+        from partwise_service.cli import local_terminal as terminal
+
+        terminal.check_output(output, filter(None, [photo, pairs]))
+        plane = inputs.calibrate(
+            photo,
+            pairs.read_bytes() if pairs else None,
+            board=board,
+            square_mm=square_mm,
+            marker_mm=marker_mm,
+            dictionary=dictionary,
+            size=size,
+        )
+        plane.save(output)
+        error = (
+            "so few can't show its error"
+            if plane.error_mm is None
+            else f"its error is {plane.error_mm:.2g} mm, or {plane.error_px:.2f} px"
+        )
+        terminal.say(f"Wrote '{output}' from {plane.points} points; {error}.")
 
 
 @commands.command()

@@ -13,12 +13,15 @@ import typer
 
 from partwise import drawing
 from partwise.arrays import Pixels
+from partwise.calibrating import load_calibration
 from partwise.data.dataset import ObjectClass
 from partwise.data.files import File
 from partwise.data.images import Picture, open_picture
 from partwise.errors import ArchiveError, ImageError, LimitError, OptionError
+from partwise.geometry.plane import PlaneCalibration
 from partwise.limits import MAX_IMAGE_BYTES
 from partwise.model import Model
+from partwise.recognisers.framework.regions import Region, check_region
 from partwise.results import Classification, Detections
 from partwise.saving import replacing
 from partwise.video import VIDEO_SUFFIXES, Video, VideoWriter, codec_for, in_order
@@ -37,6 +40,8 @@ class DetectRequest:
     min_confidence: float | None
     object_size: list[float] | None
     layers: list[str] | None  # None: draw nothing
+    region: Region | None = None
+    calibration: PlaneCalibration | None = None
 
     @staticmethod
     def from_flags(
@@ -57,9 +62,23 @@ class DetectRequest:
             raise OptionError(f"The model has no class {class_name!r}; it has {known}.")
         return DetectRequest(model, classes, min_confidence, sizes, layers)
 
+    def gauging(self, region: str | None, calibration: Path | None) -> "DetectRequest":
+        """With the flags `--region` and `--calibration`."""
+        if (region or calibration) and self.model.is_categoriser:
+            raise OptionError("A categoriser names whole photos, with no region or calibration.")
+        try:
+            box = check_region(list(map(float, region.split(",")))) if region else None
+        except ValueError:
+            raise OptionError(f"--region is '{region}'; write it as 100,50,400,300.") from None
+        return replace(self, region=box, calibration=calibration and load_calibration(calibration))
+
     def detect(self, picture: Picture) -> Detections:
         found = self.model.detect(
-            picture, min_confidence=self.min_confidence, object_size=self.object_size
+            picture,
+            min_confidence=self.min_confidence,
+            object_size=self.object_size,
+            region=self.region,
+            calibration=self.calibration,
         )
         if len(self.classes) == len(self.model.classes):
             return found
@@ -139,7 +158,7 @@ def detect(
     counted = terminal.tracked(_counted(results, tally), total, f"{writer.source}s", quiet_terminal)
     with closing(results), closing(counted):
         if not writer.format:
-            print_results(list(counted))
+            print_results(list(counted), writer.plane)
         elif output:
             with replacing(output) as draft, draft.open("wb") as file:
                 file.writelines(writer.encode(counted, request.model, request.classes))

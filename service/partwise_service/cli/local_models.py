@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ from partwise import drawing
 from partwise.arrays import Pixels
 from partwise.data import Coordinates, Dataset, ObjectClass, Photo
 from partwise.data.images import open_picture
-from partwise.errors import LabelError, OptionError, TooFewExamplesError
+from partwise.errors import BundleError, LabelError, OptionError, TooFewExamplesError
 from partwise.evaluation import metrics
 from partwise.evaluation.pairing import Pairs, in_model_terms, pair_classes
 from partwise.model import Model, load_model
@@ -33,14 +34,19 @@ def train(
     coordinates: Coordinates | None,
     folders_as_classes: bool,
     as_json: bool,
+    previous: Path | None,
 ) -> None:
     started = time.perf_counter()
     terminal.check_output(output, [labels])
     if output.is_file() and output.stat().st_size and not is_bundle(output):
         raise OptionError(f"'{output}' is not a bundle, and would be lost. Write to another file.")
+    earlier = load_model(previous) if previous else None
+    if not earlier:
+        with suppress(BundleError):  # there may be none to replace
+            earlier = load_model(output)
     dataset = _load_labels(labels, coordinates, folders_as_classes or options.kind == "categoriser")
     with terminal.progress_bar("starting") as progress:
-        model = partwise.train(dataset, progress=progress, **asdict(options))
+        model = partwise.train(dataset, progress=progress, previous=earlier, **asdict(options))
     model.save(output)
     _show_model(model, output, as_json)
     terminal.say(f"Wrote '{output}' in {time.perf_counter() - started:.1f} s.")

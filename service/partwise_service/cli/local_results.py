@@ -4,7 +4,7 @@ import json
 import posixpath
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import astuple, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ from partwise.data.dataset import ObjectClass
 from partwise.data.files import safe_path
 from partwise.errors import LabelError, OptionError
 from partwise.model import Model
-from partwise.outputs.table import Source
+from partwise.outputs.table import Source, check_holds_plane
 from partwise.results import Classification, Detections
 from partwise_service.cli import local_terminal as terminal
 
@@ -31,6 +31,7 @@ class ResultWriter:
     coco_file: Path | None
     source: str = "photo"  # or "frame"
     image_ids: dict[Source, Source] = field(default_factory=dict)
+    plane: bool = False  # results have millimetres
 
     @classmethod
     def from_flags(
@@ -55,6 +56,11 @@ class ResultWriter:
             raise OptionError("--individuals needs --format deeplabcut.")
         return cls(format, individuals, coco_file)
 
+    def with_plane(self, plane: bool) -> "ResultWriter":
+        if plane:
+            check_holds_plane(self.format)
+        return replace(self, plane=plane)
+
     def for_photos(self, names: Sequence[str]) -> "ResultWriter":
         return (
             replace(self, image_ids=_image_ids(self.coco_file, names)) if self.coco_file else self
@@ -74,8 +80,10 @@ class ResultWriter:
         """The whole file, in pieces. A categoriser's results are Classifications."""
         named = model.is_categoriser
         if self.format == "csv":
-            pieces = (outputs.classifications_to_csv if named else outputs.to_csv)(
-                results, self.source
+            pieces = (
+                outputs.classifications_to_csv(results, self.source)
+                if named
+                else outputs.to_csv(results, self.source, plane=self.plane)
             )
         elif self.format == "deeplabcut":
             pieces = outputs.to_deeplabcut(self._noting_extras(results), classes, self.individuals)
@@ -115,19 +123,20 @@ class ResultWriter:
             )
 
 
-def print_results(results: Sequence[Result]) -> None:
+def print_results(results: Sequence[Result], plane: bool = False) -> None:
     """A row an object, or a photo's likeliest class."""
     rows: list[Sequence[terminal.Cell]] = []
     columns: tuple[str, ...] = ("photo", "class", "confidence")
+    unit = ", mm" if plane else ""
     for source, answer in results:
         if isinstance(answer, Classification):
             rows.append((source, answer.classes[0].class_name, answer.classes[0].confidence))
             continue
-        columns = (*columns[:3], "x", "y", "angle", "scale", "parts seen", "visible")
+        columns = (*columns[:3], f"x{unit}", f"y{unit}", "angle", "scale", "parts seen", "visible")
         rows += [
             (
                 *(source, found.class_name, found.confidence),
-                *map(round, (found.pose.x, found.pose.y, found.pose.angle_deg)),
+                *(astuple(found.plane) if found.plane else map(round, astuple(found.pose)[:3])),
                 found.pose.scale,
                 f"{sum(part.seen for part in found.parts)} of {len(found.parts)}",
                 found.visible_share,

@@ -3,10 +3,11 @@
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
 
+from partwise.geometry.plane import PlaneCalibration
 from partwise.model import Model
 from partwise_service.detection.scheduler import Scheduler
 from partwise_service.models.cache import ModelCache
-from partwise_service.models.catalogue import Catalogue, Served
+from partwise_service.models.catalogue import Catalogue, Served, no_such_calibration
 
 
 class Detector(Scheduler):
@@ -30,6 +31,13 @@ class Detector(Scheduler):
         return self._catalogue.find(name, version) or await asyncio.to_thread(
             self._catalogue.resolve, name, version
         )
+
+    async def plane(self, name: str) -> PlaneCalibration:
+        if name not in self._catalogue.planes:
+            await asyncio.to_thread(self._catalogue.refresh)
+        if plane := self._catalogue.planes.get(name):
+            return plane
+        raise no_such_calibration(name)
 
     def loaded(self) -> dict[tuple[str, int | None], Model]:
         """The models in memory, by name and version; None stands for the version that is served."""

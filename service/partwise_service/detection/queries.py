@@ -43,6 +43,17 @@ class DetectQuery(ModelQuery):
         description="This photo's camera, for `pose_3d`: 9 numbers by rows.",
         examples=["600,0,320,0,600,240,0,0,1"],
     )
+    distortion: str = Field(
+        "", description="That camera's, as OpenCV gives it.", examples=["-0.2,0.05,0,0,0"]
+    )
+    region: str = Field(
+        "",
+        description="Seek only objects whose middle lies in this x, y, width and height.",
+        examples=["100,50,400,300"],
+    )
+    calibration: str = Field(
+        "", description="The name of a calibration, which gives objects and parts a `plane` in mm."
+    )
     format: Format = Field("json", description="`image` is the photo with the result drawn on it.")
     image_id: str = Field(
         "0", description="What `coco` and `csv` call the photo. Digits alone make a number."

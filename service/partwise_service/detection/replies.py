@@ -24,11 +24,18 @@ def json_reply(served: Served, fields: dict[str, Any]) -> Response:
 
 
 def converted_reply(
-    format: Format, model: Model, picture: Picture, found: Detections, photo_id: str | int
+    format: Format,
+    model: Model,
+    picture: Picture,
+    found: Detections,
+    photo_id: str | int,
+    plane: bool,
 ) -> Response:
     """The result in a format other than `json`. `photo_id` is what COCO and CSV call the photo."""
     if format == "csv":
-        return Response("".join(outputs.to_csv([(photo_id, found)])), media_type="text/csv")
+        return Response(
+            "".join(outputs.to_csv([(photo_id, found)], plane=plane)), media_type="text/csv"
+        )
     if format == "image":
         from partwise.drawing import draw_result, encode_jpeg  # loads a font
 

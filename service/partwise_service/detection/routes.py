@@ -7,6 +7,7 @@ from partwise import outputs
 from partwise.data.images import Picture, open_picture
 from partwise.limits import MAX_IMAGE_BYTES
 from partwise.model import Model
+from partwise.outputs.table import check_holds_plane
 from partwise.recognisers.base import Checkpoint
 from partwise_service.access import Policy
 from partwise_service.detection.image_body import IMAGE_BODY, read_whole, received_image
@@ -41,6 +42,11 @@ async def detect(request: Request, name: str, query: Annotated[DetectQuery, Quer
     """Find objects in a photo, with their parts and pose."""
     sizes = parse_numbers("object_size", query.object_size)
     camera = parse_numbers("camera_matrix", query.camera_matrix)
+    distortion = parse_numbers("distortion", query.distortion)
+    region, plane = parse_numbers("region", query.region), None
+    if query.calibration:
+        check_holds_plane(query.format)
+        plane = await request.app.state.service.detector.plane(query.calibration)
 
     def work(model: Model, served: Served, picture: Picture, checkpoint: Checkpoint) -> Response:
         found = model.detect(
@@ -48,11 +54,14 @@ async def detect(request: Request, name: str, query: Annotated[DetectQuery, Quer
             min_confidence=query.min_confidence,
             object_size=sizes,
             camera_matrix=camera,
+            distortion=distortion,
+            region=region,
+            calibration=plane,
             checkpoint=checkpoint,
         )
         if query.format == "json":
             return json_reply(served, outputs.to_json(found))
-        return converted_reply(query.format, model, picture, found, query.photo_id)
+        return converted_reply(query.format, model, picture, found, query.photo_id, bool(plane))
 
     return await _run(request, name, query, work)
 

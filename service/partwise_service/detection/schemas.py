@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field
 
-from partwise.results import Box, PlacedPart, Pose, Pose3D
+from partwise.results import Box, PlacedPart, PlanePose, Pose, Pose3D
 
 Truncated = Annotated[bool, Field(description="More objects were found than a reply may list.")]
 VisibleShare = Annotated[
@@ -33,6 +33,7 @@ class DetectedObject(BaseModel):
     pose: Pose
     parts: list[PlacedPart] = Field(description="Every part of the class, in the class's order.")
     pose_3d: Pose3D | None = Field(None, description="Where the dataset had a geometry.json.")
+    plane: PlanePose | None = Field(None, description="Where the request names a `calibration`.")
 
 
 class DetectedGroup(BaseModel):

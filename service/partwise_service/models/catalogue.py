@@ -1,4 +1,4 @@
-"""Which versions exist and which one each name serves, kept in memory for detection."""
+"""The versions, the one that each name serves, and the calibrations: in memory, for detection."""
 
 import threading
 import time
@@ -7,7 +7,11 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
+from partwise.bundle.trees import from_tree
+from partwise.geometry.plane import PlaneCalibration
+from partwise_service.calibrations.tables import calibrations
 from partwise_service.database import Database
+from partwise_service.errors import NotFoundError
 from partwise_service.models.store import no_such_model, no_such_version
 from partwise_service.models.tables import catalogue, models, versions
 
@@ -30,6 +34,7 @@ class Catalogue:
     def __init__(self, database: Database, on_refresh: Callable[[set[str]], None]) -> None:
         self._database, self._on_refresh = database, on_refresh
         self._entries: dict[tuple[str, int | None], Served] = {}
+        self.planes: dict[str, PlaneCalibration] = {}
         self._stamp: str | None = None
         self._refreshed = float("-inf")
         self._lock = threading.Lock()
@@ -58,9 +63,19 @@ class Catalogue:
         with self._database.read() as connection, self._lock:
             stamp = connection.scalar(sa.select(catalogue.c.stamp))
             if stamp != self._stamp:
+                self.planes = {
+                    row.name: from_tree(row.plane, PlaneCalibration)
+                    for row in connection.execute(sa.select(calibrations))
+                }
                 self._entries, self._stamp = _read_entries(connection), stamp
                 self._on_refresh({served.sha256 for served in self._entries.values()})
             self._refreshed = time.monotonic()
+
+
+def no_such_calibration(name: str) -> NotFoundError:
+    return NotFoundError(
+        f"There is no calibration '{name[:100]}'. GET /v1/calibrations lists them."
+    )
 
 
 def _read_entries(connection: sa.Connection) -> dict[tuple[str, int | None], Served]:

@@ -5,18 +5,21 @@ from contextlib import suppress
 
 from sqlalchemy.exc import SQLAlchemyError
 
+from partwise.errors import BundleError
+from partwise.model import Model, load_model
 from partwise.options import TrainOptions
 from partwise.recognisers.base import Progress
 from partwise.training import check_trainable, train
-from partwise_service.blobs import Blob
+from partwise_service.blobs import Blob, read_blob
 from partwise_service.database import Database, Row
 from partwise_service.datasets.labels import to_dataset
 from partwise_service.datasets.store import get_dataset, select_photos
 from partwise_service.datasets.tables import photos
+from partwise_service.errors import DamagedDataError, NotFoundError
 from partwise_service.jobs import store as jobs
 from partwise_service.jobs.queue import JobQueue
 from partwise_service.models.schemas import TrainingLabels
-from partwise_service.models.store import NewVersion, add_version
+from partwise_service.models.store import NewVersion, add_version, get_model
 
 _PROGRESS_S = 0.25
 
@@ -52,13 +55,23 @@ def run_training(database: Database, job: Row) -> None:
     classes = job.request["classes"]
     dataset = to_dataset(database, classes, rows, job.request["camera_matrix"])
     options = TrainOptions(**job.request["options"]).in_effect()
-    model = train(dataset, progress=_recorder(database, job.id), **options)
+    previous = _served_model(database, job.model)
+    model = train(dataset, progress=_recorder(database, job.id), previous=previous, **options)
     labels = TrainingLabels.model_validate({"classes": classes, "photos": rows})
     new = NewVersion(model, Blob.of(model.to_bytes()), job.id, job.dataset, labels)
     with database.write() as connection:
         if jobs.is_unfinished(connection, job.id):
             version = add_version(connection, job.model, new)
             jobs.end_job(connection, job.id, "succeeded", version=version)
+
+
+def _served_model(database: Database, name: str) -> Model | None:
+    """The version whose poses a robot is using now, if the name has one that opens."""
+    with suppress(NotFoundError, BundleError, DamagedDataError):
+        with database.read() as connection:
+            sha256 = get_model(connection, name).sha256
+        return load_model(read_blob(database, sha256))
+    return None
 
 
 def _recorder(database: Database, job_id: str) -> Progress:

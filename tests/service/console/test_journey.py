@@ -50,6 +50,7 @@ def test_from_photos_to_an_endpoint(new_tab, server, scenes, name, tmp_path):
     np.testing.assert_allclose(places(tab.stored(name)[0]), scenes[0].labels[0].parts_xy, atol=1.5)
 
     tab.wait_for_assistant(name)
+    tab.sees("Proposing from 1 labelled photo")
     tab.sees("Model-labelled", ".guide")
     assert tab.stored(name, 1) is None
     tab.press("Enter")

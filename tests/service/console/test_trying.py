@@ -1,6 +1,7 @@
 """The Try page."""
 
 import io
+import re
 
 import numpy as np
 import pytest
@@ -90,3 +91,30 @@ def test_a_preview_is_upright_and_no_larger_than_asked(client, refused):
     reply = client.post("/v1/preview?max_side=50", files={"image": file.getvalue()})
     assert Image.open(io.BytesIO(reply.content)).size == (25, 50)
     refused(client.post("/v1/preview", content=b"text"), 422, "bad_image")
+
+
+def test_a_region_and_a_calibration_reach_the_request(trying, valve_photo, name):
+    page, (x, y) = trying.page, valve_photo.labels[0].parts_xy[0]
+    photo = {"name": "a.jpg", "mimeType": "", "buffer": valve_photo.read()}
+    trying.choose_files("Choose a photo", photo)
+    expect(page.locator(".found")).to_have_count(1)
+    trying.button("Calibrate").click()
+    dialog, pairs = page.get_by_role("dialog"), b"0,0,0,0\n400,0,4,0\n400,400,4,4\n0,400,0,4"
+    dialog.get_by_label(re.compile("^Name")).fill(name)
+    dialog.get_by_label(re.compile("^Photo")).set_input_files(photo)
+    dialog.get_by_label(re.compile("^Pairs")).set_input_files(photo | {"buffer": pairs})
+    dialog.get_by_role("button", name="Calibrate").click()
+    trying.sees("Four points can't show its error")
+    trying.sees("inlet: ", ".object")
+    shown = re.search(r"inlet: ([\d.]+), ([\d.]+) mm", page.locator(".object").text_content())
+    assert [*map(float, shown.groups())] == pytest.approx([x / 100, y / 100], abs=0.15)
+
+    trying.button("Draw a region").click()
+    page.mouse.move(*trying.on_screen(5, 5))
+    page.mouse.down()
+    page.mouse.move(*trying.on_screen(45, 35), steps=3)
+    page.mouse.up()
+    expect(page.locator(".found")).to_have_count(0)
+    expect(page.locator("pre")).to_contain_text(re.compile(rf"region=[\d%C]+&calibration={name}"))
+    trying.button("Whole photo").click()
+    expect(page.locator(".found")).to_have_count(1)

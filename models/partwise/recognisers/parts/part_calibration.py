@@ -13,6 +13,7 @@ from partwise.data.dataset import Visibility
 from partwise.geometry.frames import Frames
 from partwise.geometry.pose import PoseCalibration, pose_error, solve_pose
 from partwise.geometry.shapes import ShapeModel
+from partwise.geometry.symmetry import nearest_namings
 from partwise.recognisers.framework.canvas import middle
 from partwise.recognisers.parts.class_data import ClassData
 from partwise.recognisers.parts.crops import Crops
@@ -65,15 +66,17 @@ def scene_trials(data: ClassData, scene: Scene, findings: Findings) -> Trials:
         slice(data.shape.labelled),
     )
     own = data.examples[examples]
-    errors = abs(found.landmarks - data.landmarks[examples]) / abs(own.axes)[:, None]
-    visibility = data.shape.exchange_sides(own.visibility, own.mirrored)
+    visibility = data.shape.exchange_sides(own.visibility, own.mirrored)[:, parts]
+    places, wanted = found.landmarks[:, parts], data.landmarks[examples, parts]
+    orders = nearest_namings(data.shape.turn_idx, places, wanted, visibility > 0)
+    named = np.arange(len(examples))[:, None], orders
     return Trials(
         examples,
-        found.landmarks[:, parts],
-        found.spreads,
-        found.part_cues,
-        visibility[:, parts],
-        errors[:, parts],
+        places[named],
+        found.spreads[named],
+        found.part_cues[named],
+        visibility,
+        abs(places[named] - wanted) / abs(own.axes)[:, None],
     )
 
 

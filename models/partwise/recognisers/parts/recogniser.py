@@ -3,15 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
 from partwise.bases import Basis, Combined
 from partwise.data.dataset import ObjectClass
 from partwise.data.images import Picture
+from partwise.geometry.shapes import ShapeModel
 from partwise.recognisers.base import Checkpoint, Query, Recogniser
 from partwise.recognisers.framework.canvas import Canvas
 from partwise.recognisers.framework.pyramid import Plan, Pyramid
+from partwise.recognisers.framework.regions import searched_window
 from partwise.recognisers.framework.sizes import Range, search_ranges
 from partwise.recognisers.framework.suppression import intersecting_pairs, suppress_pairs
 from partwise.recognisers.framework.tiles import HeatMaps, stitch
@@ -21,6 +24,7 @@ from partwise.recognisers.parts.search import Evidence
 from partwise.recognisers.raw import RawDetections, landmark_name
 
 PYRAMID = Pyramid(level_ratio=2.3, shared_ratio=1.35, max_pixels=1e9)
+_REGION_MARGIN = 0.6  # of an object's length
 _LOOK_DETAIL = 1.1  # the second look wants this much more detail than the search's finest level
 
 
@@ -62,6 +66,18 @@ class PartsRecogniser(Recogniser):
     def classes(self) -> list[ObjectClass]:
         return [detector.object_class for detector in self.detectors]
 
+    @property
+    def shapes(self) -> dict[str, ShapeModel]:
+        return {each.object_class.name: each.shape for each in self.detectors}
+
+    def with_shapes(self, shapes: dict[str, ShapeModel]) -> Self:
+        detectors = (replace(each, shape=shapes[each.object_class.name]) for each in self.detectors)
+        return replace(self, detectors=tuple(detectors))
+
+    @property
+    def label_shifts(self) -> dict[str, float]:
+        return {d.object_class.name: d.template.label_shift for d in self.detectors if d.template}
+
     def detect(self, picture: Picture, query: Query) -> RawDetections:
         size, plan = (picture.width, picture.height), self._plan(picture, query.object_size)
         if not plan:
@@ -69,7 +85,9 @@ class PartsRecogniser(Recogniser):
         canvas = open_canvas(picture, plan, checkpoint=query.checkpoint)
         evidence: dict[int, list[Evidence]] = {}
         for zoom, classes in plan.items():
-            for tile in canvas.tiles(self.basis, zoom):
+            length = max(self.detectors[index].search.object_px for index in classes) / zoom
+            window = searched_window(query.region, _REGION_MARGIN * length, *size)
+            for tile in canvas.tiles(self.basis, zoom, window=window):
                 for index in classes:
                     detector = self.detectors[index]
                     evidence.setdefault(index, []).append(detector.search(tile, detector.shape))
@@ -80,7 +98,7 @@ class PartsRecogniser(Recogniser):
             for index, each in evidence.items()
         ]
         findings = [each.measured(picture, query.checkpoint) for each in findings]
-        return as_raw(self.classes, self.settle_rivals(findings), *size, query.camera_matrix)
+        return as_raw(self.classes, self.settle_rivals(findings), *size, query)
 
     def settle_rivals(self, findings: Sequence[Findings]) -> Sequence[Findings]:
         """Where classes claim one box, the best stands and the others fall below any threshold."""

@@ -5,10 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from partwise.arrays import Bools, Floats, Ints, to_xy
+from partwise.arrays import Bools, Floats, Ints, to_points, to_xy
 from partwise.data.dataset import ObjectClass
 from partwise.geometry.groups import Arrangements, Hypotheses
 from partwise.geometry.pose import solve_pose
+from partwise.recognisers.base import Query
 from partwise.recognisers.parts.detector import Findings
 from partwise.recognisers.raw import NONE, RawDetections, RawGroups, RawHypotheses, RawObjects
 
@@ -22,7 +23,7 @@ def as_raw(
     findings: Sequence[Findings],
     width: int,
     height: int,
-    camera: tuple[float, ...] | None = None,
+    query: Query | None = None,
 ) -> RawDetections:
     """The objects of all findings, in their order, and the evidence that is worth listing."""
     batches = [
@@ -30,7 +31,7 @@ def as_raw(
             classes,
             width,
             height,
-            _objects(each, index, (width, height), camera),
+            _objects(each, index, (width, height), query or Query()),
             *_evidence(each, index),
             each.truncated,
         )
@@ -44,10 +45,10 @@ def _objects(
     findings: Findings,
     class_index: int,
     photo_size: tuple[int, int],
-    camera: tuple[float, ...] | None,
+    query: Query,
 ) -> RawObjects:
     detector, objects, count = findings.detector, findings.objects, len(findings.boxes)
-    poses, poses_3d = detector.shape.poses(objects.landmarks), np.full(count, None)
+    shape, poses_3d, camera = detector.shape, np.full(count, None), query.camera_matrix
     landmarks_xy = to_xy(objects.landmarks).astype(np.float64)
     inside = ((landmarks_xy >= 0) & (landmarks_xy <= photo_size)).all(axis=2)
     parts_xy = landmarks_xy[:, : detector.shape.labelled]
@@ -58,9 +59,17 @@ def _objects(
     if measured := findings.measurements:
         parts_xy = to_xy(measured.parts).astype(np.float64)
         visibility, confidences = measured.correct(visibility), measured.correct(confidences)
+    landmarks, spreads = objects.landmarks, objects.spreads
+    if shape.turn_idx:
+        named = np.arange(count)[:, None], shape.upright_namings(landmarks)
+        columns = landmarks, parts_xy, spreads, visibility, confidences
+        landmarks, parts_xy, spreads, visibility, confidences = (each[named] for each in columns)
+    poses = shape.poses(landmarks, to_points(parts_xy))
     if camera and (geometry := detector.object_class.parts_xyz_mm) and detector.pose_calibration:
         for row, size_px in enumerate(poses[:, 3] * detector.shape.size_px):
-            fit = solve_pose(np.array(geometry), parts_xy[row], objects.spreads[row], camera)
+            fit = solve_pose(
+                np.array(geometry), parts_xy[row], spreads[row], camera, query.distortion
+            )
             if fit:
                 poses_3d[row], parts_xy[row] = detector.pose_calibration.apply(fit, size_px)
     return RawObjects(

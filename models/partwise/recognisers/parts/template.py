@@ -26,8 +26,8 @@ from partwise.recognisers.framework.canvas import Canvas, middle
 from partwise.recognisers.parts.second_look import crop_frames
 
 _BATCH = 16
-_SIMILAR, _AFFINE = (0.1,) * 4 + (1e6,) * 2, (0.1,) * 4 + (0.5,) * 2
-_SHIFT_AND_SIZE = 0.3, 0.3, 1.0, 1e6, 1e6, 1e6  # a hole of another diameter still has a centre
+_SIMILAR, _FLAT = (0.1,) * 4 + (1e6,) * 6, (0.1,) * 4 + (0.5,) * 6
+_SHIFT_AND_SIZE = 0.3, 0.3, 1.0, 1e6  # a hole of another diameter still has a centre
 _PART_ROUNDS: list[Round] = [(reach, _SHIFT_AND_SIZE) for reach in (2, 1, 1)]
 _CONTRAST_REACH = 3
 _SURE = 0.9  # how often the edges are taken to be right about a part
@@ -111,8 +111,8 @@ class Template:
 
         count = len(self.part_points)
         usual, rough_parts = landmarks[:, :count], rough[:, :count]
-        linear = warps[:, None] * [0, 1, 1] / self.object_px
-        offsets = self.part_points + displacements(linear, self.part_points)
+        own = self.landmarks[:count, None] + self.part_points
+        offsets = own + displacements(warps[:, None], own) / self.object_px - usual[..., None]
         parts, shares = self.fit_parts(images, usual, offsets, contrast)
         # On a covered object, a look-alike nearby may belong to whatever covers it.
         uncovered = fitted & (support >= self.min_uncovered)
@@ -134,7 +134,7 @@ class Template:
         )
 
     def align(self, images: Floats) -> tuple[Points, Floats, Floats]:
-        """(N, 3) warps in pixels, the (N, E) distances that remain, and each crop's contrast."""
+        """(N, 5) warps in pixels, the (N, E) distances that remain, and each crop's contrast."""
         shape = len(images), 1, len(self.points)
         edges = Edges(
             np.broadcast_to(self.in_crop(self.points), shape), np.broadcast_to(self.slopes, shape)
@@ -142,7 +142,7 @@ class Template:
         steepest = profiles(images, edges[:, 0], _CONTRAST_REACH).max(axis=2)  # type: ignore[index]
         contrast = np.maximum(np.median(steepest, axis=1), 0.1)
         far = max(round(0.05 * self.object_px), 4)
-        rounds = [(far, _SIMILAR), (far // 2 + 1, _SIMILAR), (2, _AFFINE), (1, _AFFINE)]
+        rounds = [(far, _SIMILAR), (far // 2 + 1, _SIMILAR), (2, _FLAT), (1, _FLAT)]
         warps, left = fit_warps(images, edges, self.points, contrast, rounds)
         return warps[:, 0], left[:, 0], contrast
 

@@ -22,7 +22,8 @@ from partwise.recognisers.parts.template import Template, crop_side
 
 _RIGID = 0.025  # of the size: how far the labels of a rigid class lie from their mean, at most
 _FOUND = 0.1  # and how far from its labels an object may be found, to serve as a view
-_GAIN = 0.95  # refining must bring the held-out error down to this share
+# Of held-out objects must fit. With fewer, answers would jump between refined and not.
+_FITTED = 0.85
 _OBJECT_PX = 32.0, 256.0
 _MOST_VIEWS, _MOST_EDGES, _MOST_PART_EDGES, _FEWEST_EDGES = 18, 320, 48, 30
 _BOX_MARGIN_PX = 3
@@ -51,7 +52,7 @@ class _Views(Rows):
 
 
 def with_template(fit: ClassFit) -> tuple[ClassFit, dict[str, float]]:
-    """The fit with a template, if one helps; and the held-out error in pixels of each choice."""
+    """The fit with a template, if one helps; and the held-out errors in pixels that chose."""
     data, findings = fit.data, fit.findings
     shape, known = data.shape, data.examples.visibility[:, : data.shape.labelled] > 0
     deviations = abs(data.examples.shapes - shape.mean)[:, : shape.labelled][known]
@@ -73,15 +74,16 @@ def with_template(fit: ClassFit) -> tuple[ClassFit, dict[str, float]]:
         return fit, {}
     by_fold = [_learn(views[views.folds != fold], object_px) for fold in range(FOLDS)]
     parts = slice(shape.labelled)
-    places = np.stack([views.found[:, parts]] * 2)
+    places, fitted = np.stack([views.found[:, parts]] * 2), 0.0
     for fold, own in enumerate(by_fold):
         if own and (rows := views.folds == fold).any():
             seen = own.read(views.images[rows], views.found[rows])
             shifts = own.label_shift * seen.fitted * views.diagonals[rows]
             places[1, rows] = seen.parts + shifts[:, None]
+            fitted += float(seen.fitted.sum() / len(rows))
     errors = abs(places - views.labelled[:, parts]) * 2**0.5 / abs(views.diagonals)[:, None]
     plain, refined = errors[:, views.visible].mean(axis=1).tolist()
-    if refined < _GAIN * plain:
+    if refined < plain and fitted >= _FITTED:
         pairs = zip(fit.detectors, [*by_fold, template], strict=True)
         detectors = [replace(detector, template=own) for detector, own in pairs]
         findings = {
@@ -89,7 +91,7 @@ def with_template(fit: ClassFit) -> tuple[ClassFit, dict[str, float]]:
             for scene, each in findings.items()
         }
         fit = replace(fit, detectors=detectors, findings=findings)
-    return fit, {"plain": round(plain, 3), "refined": round(refined, 3)}
+    return fit, {"plain": round(plain, 3), "refined": round(refined, 3), "fitted": round(fitted, 2)}
 
 
 def _cut_views(data: ClassData, examples: Ints, found: Points, object_px: float) -> _Views:
@@ -138,8 +140,7 @@ def _learn(views: _Views, object_px: float) -> Template | None:
     unsought = np.zeros(count, int), np.zeros(count, bool)
     # The labels give the first alignment: a shift, and a turn and scale.
     terms = np.column_stack([np.ones(len(landmarks)), landmarks])
-    warps = np.zeros((len(views.images), 3), complex)
-    warps[:, :2] = object_px * (views.labelled - landmarks) @ np.linalg.pinv(terms).T
+    warps = object_px * (views.labelled - landmarks) @ np.linalg.pinv(terms).T
     for _ in range(2):
         moves = displacements(warps[:, None].astype(np.complex64), grid)
         aligned = sample(views.images, middle(len(grid)) + object_px * grid + moves)

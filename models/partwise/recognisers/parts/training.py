@@ -23,6 +23,7 @@ from partwise.recognisers.parts.recogniser import PartsRecogniser, look_basis
 from partwise.recognisers.parts.replies import as_raw
 from partwise.recognisers.parts.scenes import Scene, drawn_scenes, drawn_weight, photo_scenes
 from partwise.recognisers.parts.screening import with_labels
+from partwise.recognisers.parts.symmetry_training import check_symmetry
 from partwise.recognisers.parts.template_training import with_template
 from partwise.recognisers.raw import RawDetections, landmark_name
 
@@ -52,6 +53,7 @@ def train(
         )
 
     all_data = [gather(object_class, options) for object_class in classes]
+    check_symmetry(all_data, options.symmetry)
     details: dict[str, Any] = {"folds": FOLDS}
     if options.basis == ("auto",):
         progress("choosing a basis", 0.02)
@@ -98,6 +100,8 @@ def train(
     progress("trying held-out photos", 0.95)
     recogniser = PartsRecogniser(basis, tuple(fit.detectors[-1] for fit in fits), further)
 
+    classes = tuple(recogniser.classes)
+
     def detections(scene: Scene) -> RawDetections:
         findings = recogniser.settle_rivals(
             [f.findings[scene] for f in fits if scene in f.findings]
@@ -114,6 +118,7 @@ def train(
         [*(detections(s).objects.scores.tolist() * weight for s in unseen), look_alikes],
         details | {"classes": described},
         hard_scores=hard_scores,
+        classes=classes,
         warnings=tuple(warnings),
         group_calibration=group_calibration,
         hypothesis_calibration=hypothesis_calibration,
@@ -196,6 +201,7 @@ def _describe(fit: ClassFit, options: TrainOptions) -> dict[str, Any]:
         "any_size": any_size,
         "angle_deg": [-tilt, tilt],
         "mirrored": shape.flip_idx is not None,
+        "symmetry": len(shape.namings),
         "refined": detector.template is not None,
         "groups": [
             {"parts": [names[part] for part in group.parts], "rating": round(group.rating, 3)}

@@ -15,6 +15,7 @@ from partwise.geometry.boxes import centres_of
 from partwise.recognisers.base import Checkpoint, Query, Recogniser
 from partwise.recognisers.framework.canvas import Canvas
 from partwise.recognisers.framework.pyramid import Plan, Pyramid
+from partwise.recognisers.framework.regions import searched_window
 from partwise.recognisers.framework.sizes import NEAR, Range, Sizes, merge_ranges, search_ranges
 from partwise.recognisers.framework.tiles import HeatMaps, Tile, Tiling, stitch
 from partwise.recognisers.raw import PATCH, RawDetections, RawHypotheses, RawObjects
@@ -51,7 +52,8 @@ class WindowSearch:
         size = picture.width, picture.height
         ranges = self.ranges(*size, query.object_size)
         plan = self.pyramid.plan_within_limit([ranges], [self.window.length], *size)
-        return self.planned_tiles(picture, plan, checkpoint=query.checkpoint)
+        window = searched_window(query.region, self.window.length / min(plan, default=1), *size)
+        return self.planned_tiles(picture, plan, window, query.checkpoint)
 
     def planned_tiles(
         self,

@@ -41,6 +41,7 @@ export async function optionFields(onchange) {
   function control(name) {
     const schema = { ...properties[name], ...properties[name].anyOf?.[0] };
     const choices = schema.type === "boolean" ? [true, false] : schema.enum;
+    if (!choices && schema.type === "string") return namesInput(name);
     if (!choices) return numberInput(name, schema);
     // An inherited value may be none of them: several bases together, or none chosen.
     const extra = [usual(name), inherited[name] ?? usual(name)];
@@ -64,6 +65,16 @@ export async function optionFields(onchange) {
       },
       // A browser can't point at a fault that is folded away, and then says nothing.
       oninvalid: () => (details.open = true),
+    });
+  }
+
+  function namesInput(name) {
+    return h("input", {
+      value: [value(name)].flat().join(", "),
+      oninput({ target }) {
+        changed[name] = target.value.split(",").flatMap((each) => each.trim() || []);
+        summarise();
+      },
     });
   }
 

@@ -9,6 +9,7 @@ import { datasetOf, isCategoriser, loadVersion, versionTitle } from "../model/lo
 import { button, emptyState, notice, segments } from "../ui/parts.js";
 import { Stage } from "../ui/stage.js";
 import { openCamera } from "./camera.js";
+import { gaugeFields } from "./gauge.js";
 import { LAYERS, layerMarks, palette } from "./layers.js";
 import { classList, groupList, heatList, objectList, partList } from "./results.js";
 import { snippets } from "./snippets.js";
@@ -41,22 +42,28 @@ export async function tryPage({ name, number }, signal) {
   const fail = (error) => void fill(slots.problem, notice("bad", error.message));
   const objects = () =>
     state.trial.reply.objects.filter((object) => object.confidence >= state.threshold);
-  let newest = null;
+  let [newest, turns] = [null, 0];
+  const gauge = await gaugeFields(stage, () => {
+    draw();
+    if (newest && !state.camera) look(newest);
+  });
 
   /** `file` may be a promise of one. Only the newest photo's outcome is shown. */
   async function look(file) {
+    const turn = ++turns;
     newest = file;
     stage.node.ariaBusy = !state.camera;
     try {
-      const trial = await runTrial(name, version, colours, await file, Boolean(state.camera));
+      const live = Boolean(state.camera);
+      const trial = await runTrial(name, version, colours, await file, live, gauge.query());
       if (state.layer === "heat") await trial.loadHeat();
-      if (file !== newest) return;
+      if (turn !== turns) return;
       fill(slots.problem);
       if (!state.camera) stage.fit();
       state.trial = trial;
       drawTrial();
     } catch (error) {
-      if (file !== newest) return;
+      if (turn !== turns) return;
       change({ camera: null, trial: null }); // the last photo's result would pass for this one's
       fail(error);
     }
@@ -128,6 +135,7 @@ export async function tryPage({ name, number }, signal) {
     const query = new URLSearchParams({
       ...(number && { version: number }),
       ...(!own && { min_confidence: state.threshold }),
+      ...gauge.query(),
     });
     lines.show(
       path`v1/models/${name}/${naming ? "classify" : "detect"}` + (query.size ? `?${query}` : ""),
@@ -172,8 +180,10 @@ export async function tryPage({ name, number }, signal) {
     fill(slots.results, h("p.muted", "What the model finds is listed here."));
   }
 
-  stage.marks = (toScreen) =>
-    layerMarks(state.layer, state.trial.reply, objects(), colours, toScreen);
+  stage.marks = (toScreen) => [
+    gauge.mark(toScreen),
+    layerMarks(state.layer, state.trial.reply, objects(), colours, toScreen),
+  ];
   stage.node.append(slots.cover);
   addEventListener(
     "paste",
@@ -189,6 +199,7 @@ export async function tryPage({ name, number }, signal) {
       "aside.side",
       { "aria-label": "Results" },
       !naming && h(".pad.field.ruled", slots.threshold, slider),
+      !naming && gauge.node,
       h(".scroller.stack.panel", slots.problem, slots.results),
       h(".foot", lines.node),
     ),

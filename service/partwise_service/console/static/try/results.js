@@ -9,6 +9,8 @@ const MOST_LISTED = 30;
 const line = (colour, text, value) =>
   h(".row", swatch(colour), h("span.clip.grow", text), h("span.muted", value));
 
+const millimetres = ({ x_mm: x, y_mm: y }) => `${x.toFixed(2)}, ${y.toFixed(2)} mm`;
+
 export function objectList(objects, { objects: candidates, truncated }, colours) {
   if (!objects.length) {
     const best = candidates[0];
@@ -29,13 +31,15 @@ export function objectList(objects, { objects: candidates, truncated }, colours)
           ".small.muted",
           `At ${Math.round(pose.x)}, ${Math.round(pose.y)} · turned ${Math.round(pose.angle_deg)}° · scale ${pose.scale.toFixed(2)}`,
         ),
+        object.plane &&
+          h(".small", `${millimetres(object.plane)} · ${object.plane.angle_deg.toFixed(2)}°`),
         shown !== null && h(".small.muted", `${percent(shown)} of it is visible`),
         solid && h(".small.muted", describe3d(solid)),
       ),
       object.parts.map((part) =>
         line(
           colours.ofPart(object.class, part.name),
-          part.name,
+          part.plane ? `${part.name}: ${millimetres(part.plane)}` : part.name,
           `${part.seen ? "" : "unseen · "}${percent(part.confidence)}`,
         ),
       ),

@@ -9,13 +9,14 @@ export const LEAST_THRESHOLD = 0.01;
 const PREVIEW_SIDE = 4096;
 
 /** Asks for nearly every candidate, so that moving the threshold needs no further request. */
-export async function runTrial(name, version, colours, file, fromCamera) {
+export async function runTrial(name, version, colours, file, fromCamera, settings) {
+  const query = new URLSearchParams({ min_confidence: LEAST_THRESHOLD, ...settings });
   const address = (action) => path`v1/models/${name}/${action}?version=${version.version}`;
   const [reply, image] = await Promise.all([
     api.post(
       isCategoriser(version)
         ? address("classify")
-        : `${address("detect")}&min_confidence=${LEAST_THRESHOLD}`,
+        : `${address("detect")}&${query}`,
       file,
     ),
     fromCamera ? decode(file) : preview(file),

@@ -1,0 +1,1 @@
+"""Calibrations of planes, stored by name apart from any model."""
