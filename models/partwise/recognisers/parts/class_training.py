@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 from numpy.random import Generator
 
@@ -29,7 +28,7 @@ from partwise.recognisers.parts.screening import HALVES, screen, with_labels
 from partwise.recognisers.parts.search import CoarseSearch, Evidence
 from partwise.recognisers.parts.search_training import SearchTrainer
 from partwise.recognisers.parts.second_look import SecondLook
-from partwise.recognisers.parts.symmetry_training import find_symmetry
+from partwise.recognisers.parts.symmetry_training import as_symmetric, find_symmetry
 from partwise.recognisers.replies import build_reply
 
 _LEAST_SCORE = 0.18  # held-out candidates under this are far from any threshold
@@ -44,15 +43,6 @@ class ClassFit:
     detectors: list[ClassDetector]  # without each fold in turn, then with all
     findings: dict[Scene, Findings]  # of the detector that held out each scene
     average_precision: float
-
-    def symmetric(self, turn_idx: tuple[int, ...]) -> "ClassFit":
-        known: dict[str, Any] = {
-            "object_class": replace(self.data.object_class, turn_idx=turn_idx),
-            "shape": replace(self.data.shape, turn_idx=turn_idx),
-        }
-        detectors = [replace(detector, **known) for detector in self.detectors]
-        findings = {s: replace(f, detector=detectors[s.fold]) for s, f in self.findings.items()}
-        return ClassFit(replace(self.data, **known), detectors, findings, self.average_precision)
 
 
 @dataclass(eq=False)
@@ -79,7 +69,7 @@ class ClassTrainer:
         self.progress(f"learning the parts and groups of {name}", 0)
         best = self._fit(self.all_data[self.index])
         if turn_idx := find_symmetry(best.data, best.findings, self.options.symmetry):
-            best = best.symmetric(turn_idx)
+            best = self._fit(as_symmetric(best.data, turn_idx), best.detectors)
         elif as_labelled and best.average_precision < 1 - _COST_OF_ANGLES:
             self.progress(f"trying {name} at its labelled angles alone", 0.55)
             # An aligned second look sees every object upright, so it serves both.

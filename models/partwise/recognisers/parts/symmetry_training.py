@@ -1,6 +1,7 @@
 """Decides whether a class looks the same after a part of a turn."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -18,6 +19,7 @@ from partwise.recognisers.parts.scenes import Scene
 from partwise.recognisers.parts.second_look import crop_frames
 
 _OBJECT_PX, _SIDE, _MARGIN_PX, _BLUR_PX = 48, 72, 6, 1.2  # of the crops that are compared
+_MARGIN_DEG = 4
 _MOST_SCENES = 12
 _ALIKE = 0.9  # the median correlation of an object with itself, turned
 _CONFUSED = 0.25  # the share of held-out objects whose parts were named as if it were turned
@@ -50,6 +52,34 @@ def find_symmetry(
         ):
             return turn_idx
     return None
+
+
+def as_symmetric(data: ClassData, turn_idx: tuple[int, ...]) -> ClassData:
+    """The class with each example's parts named so that it leans least.
+
+    Like parts can then be told apart by where they lie, and only those few angles need learning.
+    """
+    shape, own = replace(data.shape, turn_idx=turn_idx), data.examples
+    order, parts = len(shape.namings), slice(shape.labelled)
+    leans = np.angle(np.where(own.mirrored, own.axes.conj(), own.axes))
+    steps = np.rint(-leans * order / (2 * np.pi)).astype(int) % order
+    turns, named = np.exp(2j * np.pi * steps / order), shape.namings[steps]
+    centre, shapes, visibility = shape.mean[parts].mean(), own.shapes.copy(), own.visibility.copy()
+    shapes[:, parts] = centre + (np.take_along_axis(shapes, named, 1) - centre) / turns[:, None]
+    visibility[:, parts] = np.take_along_axis(visibility, named, 1)
+    examples = replace(
+        own,
+        centres=own.frames.to_photo(centre * (1 - turns[:, None]))[:, 0],
+        axes=own.axes * np.where(own.mirrored, turns.conj(), turns),
+        shapes=shapes,
+        visibility=visibility,
+    )
+    return replace(
+        data,
+        object_class=replace(data.object_class, turn_idx=turn_idx),
+        shape=replace(shape, any_angle=False, tilt_deg=180 / order + _MARGIN_DEG),
+        examples=examples,
+    )
 
 
 def _turn(shape: ShapeModel, order: int) -> tuple[int, ...] | None:

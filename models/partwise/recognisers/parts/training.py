@@ -193,7 +193,7 @@ def _describe(fit: ClassFit, options: TrainOptions) -> dict[str, Any]:
     any_size = options.sizes == "any"
     names = [landmark_name(detector.object_class, index) for index in search.searched.tolist()]
     grouped = {part for group in search.groups.groups for part in group.parts}
-    tilt = 180 if shape.any_angle else round(shape.tilt_deg)
+    tilt = 180 if shape.any_angle or shape.turn_idx else round(shape.tilt_deg)
     return {
         "name": detector.object_class.name,
         "size_px": [round(sizes.smallest_px), longest] if any_size else [*map(round, sizes.pixels)],
