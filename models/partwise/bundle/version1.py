@@ -32,7 +32,8 @@ _SCORING = {
     "always_looked_at": 3,
     "rival_share": 0.35,
     "retry_scores": [0.0, 0.0],
-    "detailed_px": 1.0,
+    "size_power": 0.0,
+    "none_seen": 1.0,
 }
 _SUPPRESSION = {
     "part_distance": 0.18,

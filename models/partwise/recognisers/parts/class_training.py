@@ -89,6 +89,8 @@ class ClassTrainer:
 
     def _fit(self, data: ClassData, look_from: Sequence[ClassDetector] | None = None) -> ClassFit:
         recipe, options, rng = self.recipe, self.options, self.rng
+        if self._empty_photos_show_objects():
+            data = replace(data, empty=[])
         learns_look = options.second_look and not look_from
         wanted = [recipe.search, recipe.look] if learns_look else [recipe.search]
         crops = data.cut(wanted, rng)  # popped, so that each is freed once used
@@ -111,6 +113,10 @@ class ClassTrainer:
                 assemble(search.rough(half), look.rough(half) if look else None) for half in HALVES
             ]
             self.unlabelled = screen(rough, self.index, self.scenes, self.look_basis)
+            if self._empty_photos_show_objects():
+                # Such photos were backdrops and random clutter, so all that must be learned anew.
+                del search, look
+                return self._fit(data)
         scenes = self._screened()
         searches = search.fits(scenes)
         del search
@@ -134,6 +140,9 @@ class ClassTrainer:
         result = evaluate(replies, [data.object_class], 0.5)
         score = result.box_ap50 if result.keypoint_ap is None else result.keypoint_ap
         return ClassFit(data, detectors, findings, score)
+
+    def _empty_photos_show_objects(self) -> bool:
+        return any(not scene.photo.labels for scene in self.unlabelled or ())
 
     def _screened(self) -> list[Scene]:
         return [with_labels(scene, (self.unlabelled or {}).get(scene, [])) for scene in self.scenes]

@@ -96,10 +96,13 @@ def _angles_deg(shape: ShapeModel, own: Examples, recipe: StageRecipe, rng: Gene
     if shape.aligned and recipe.upright:
         return rng.normal(0, _ALIGNED_DEG, count)
     tilts = rng.uniform(-shape.tilt_deg, shape.tilt_deg, count)
-    if not shape.any_angle:
-        return tilts
-    turned = (
-        rng.uniform(0, 360, count) if shape.aligned else tilts + 90 * rng.integers(4, size=count)
-    )
-    as_labelled = np.angle(own.axes, deg=True) + rng.normal(0, _ALIGNED_DEG, count)
-    return np.where(rng.random(count) < _AS_LABELLED, as_labelled, turned)
+    if shape.aligned:
+        as_labelled = np.angle(own.axes, deg=True) + rng.normal(0, _ALIGNED_DEG, count)
+        turned = np.where(rng.random(count) < _AS_LABELLED, as_labelled, rng.uniform(0, 360, count))
+        return turned if shape.any_angle else tilts
+    # A slight turn gives a thin object quite another box, so most crops of one stay nearly level.
+    sides = shape.boxes(own.shapes)[:, 2:]
+    most = np.degrees(sides.min(axis=1) / sides.max(axis=1) / 2)
+    level = ~(shape.any_angle & (rng.random(count) > _AS_LABELLED))
+    narrowed = tilts * np.minimum(most / shape.tilt_deg, 1)
+    return np.where(level, narrowed, tilts + 90 * rng.integers(4, size=count))

@@ -96,7 +96,14 @@ class Scoring:
     repeats: int = 1
     # A first look that scores between these may have had a poor frame, and is tried at two angles.
     retry_scores: tuple[float, float] = (0.34, 0.58)
-    detailed_px: float = 32.0  # from this length, an object may be smaller than those searched for
+    # An object under the sizes searched for, by more than a margin, loses score as this power of
+    # the ratio. Under `detailed_px` there is no margin, as much looks alike at a few pixels.
+    size_power: float = 2.0
+    size_margin: float = 1.15
+    detailed_px: float = 32.0
+    # With no part seen an object keeps this share of its score, and all of it with enough seen.
+    none_seen: float = 0.4
+    enough_seen: float = 0.35
 
     def __post_init__(self) -> None:
         if not 1 <= self.repeats <= len(_NUDGES):
@@ -148,7 +155,7 @@ class ClassDetector:
         found = self.candidates(evidence, min_score)
         truncated = len(found.scores) > _MOST_CANDIDATES
         found = self.examine(basis, canvas, found[:_MOST_CANDIDATES], min_score)
-        found = self._discount_small(found, self.sizes.ranges(*photo_size, object_size))
+        found = self._discounted(found, self.sizes.ranges(*photo_size, object_size))
         found = found[found.scores >= min_score]
         searched = self.search.searched
         found = found[self.suppression.objects(self.shape, searched, found.landmarks, found.scores)]
@@ -214,11 +221,16 @@ class ClassDetector:
         ]
         return Instances.join([first[~again], self._averaged([first[again], *looks])])
 
-    def _discount_small(self, found: Instances, ranges: Sequence[Range]) -> Instances:
-        """Much looks alike at a few pixels, so one under the searched sizes counts less."""
-        least = min([self.scoring.detailed_px, *(low for low, _ in ranges)])
-        shares = np.minimum(abs(self.shape.frames(found.landmarks).axes) / least, 1)
-        return replace(found, scores=found.scores * shares**2)
+    def _discounted(self, found: Instances, ranges: Sequence[Range]) -> Instances:
+        """Lower the scores of what is likely a piece of something else, or has only the outline."""
+        scoring, low = self.scoring, min((low for low, _ in ranges), default=1.0)
+        least = max(min(low, scoring.detailed_px), low / scoring.size_margin)
+        sizes = abs(self.shape.frames(found.landmarks).axes)
+        factors = np.minimum(sizes / least, 1) ** scoring.size_power
+        if self.part_visibility and self.shape.labelled > 1:
+            seen = self.part_visibility(found.part_cues).mean(axis=1)
+            factors *= np.interp(seen, [0, scoring.enough_seen], [scoring.none_seen, 1])
+        return replace(found, scores=found.scores * factors)
 
     def _scored(self, candidates: Instances, seen: Refinement) -> Instances:
         # A geometric mean: the parts count for half, the body and the search for the rest.

@@ -48,7 +48,7 @@ class PartsRecogniser(Recogniser):
     further_basis: Basis | None = None  # what the second look adds to the basis
     pyramid: Pyramid = PYRAMID
     rival_iou: float = 0.7  # objects of two classes whose boxes overlap more are one object
-    runner_up_share: float = 0.3  # of its score, for the class that claims it less strongly
+    runner_up_share: float = 0.45  # of its score, for the class that claims it less strongly
 
     def __post_init__(self) -> None:
         if not self.detectors:

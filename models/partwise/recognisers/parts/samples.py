@@ -17,6 +17,7 @@ CLUTTER, COVER, _FIRST_SURFACE = 0, 1, 2  # the filter's first classes
 # The height of a part's peak by visibility: a hidden part teaches where it is, but only faintly.
 _HEIGHTS = np.array([0, 0.35, 1], np.float32)
 _USUAL_PARTS = 16  # more get more samples
+_MOST_TARGETS = 12e6  # samples times parts, which bounds memory
 _BODY_MARGIN = 0.06  # of the object's size, around the hull of its landmarks
 _DIRECTIONS = np.exp(2j * np.pi * np.arange(12) / 12)
 _BATCH_PIXELS = 6 * 128**2  # few enough to stay in the cache
@@ -69,7 +70,8 @@ def choose_points(
 ) -> Points:
     """(N, n) cell centres: on and around the landmarks `parts`, on the body, and anywhere."""
     count, landmarks = crops.landmarks.shape
-    total = round(recipe.samples / count * np.clip(len(parts) / _USUAL_PARTS, 1, 4) ** 0.6)
+    wanted = recipe.samples * np.clip(len(parts) / _USUAL_PARTS, 1, 4) ** 0.6
+    total = max(round(min(wanted, _MOST_TARGETS / len(parts)) / count), 4)
     near, body = round(0.55 * total), round(0.27 * total)
 
     def scatter(shape: tuple[int, int]) -> Points:
@@ -117,7 +119,11 @@ def label_points(
     unknown &= unknown.mean() < 0.5
     unknown |= (foreign & (outside > 2 * _BODY_MARGIN)) | (marks == Mark.NEIGHBOUR)
     kept = index, _ = np.nonzero(~unknown)
-    offsets, blobs, visibility = offsets[kept], blobs[kept], crops.visibility[index][:, parts]
+    offsets, blobs, visibility = (
+        offsets[kept],
+        blobs[kept],
+        crops.visibility.astype(np.int8)[:, parts][index],
+    )
     covered = (marks[kept] == Mark.COVER) & (outside[kept] < 2 * _BODY_MARGIN)
     on_body = (outside[kept] < _BODY_MARGIN) & ~covered
 

@@ -32,6 +32,7 @@ _DRAWN_TO_LEARN, _DRAWN_TO_CALIBRATE = 72, 40
 _LOOK_ALIKES, _HARD_OBJECTS, _FEWEST_TRUE = 0.8, 0.3, 20
 _LOOK_ALIKE_SHARES = 0.3, 0.6  # of a true object's usual score
 _HARD_SHARES = 0.15, 0.5  # of that score, above the best look-alike
+_BOX_SHARES = 0.35, 0.7  # the same for classes with no parts
 _CLASSICAL_SHARES = 0.55, 0.9  # the same for the classical bases, which more things can fool
 _PLAIN_SCORE = 0.5  # look-alikes score no higher for the true objects scoring above this
 
@@ -146,9 +147,11 @@ def _priors(
         for score in found.objects.scores[found.match(photo.labels) >= 0].tolist()
     ]
     usual = float(np.median(right)) if right else _PLAIN_SCORE
-    # Clutter imitates an outline more easily than it does named parts.
-    usual = min(usual, _PLAIN_SCORE) if all(each.parts for each in classes) else usual
     shares = _LOOK_ALIKE_SHARES if "backbone" in options.basis else _CLASSICAL_SHARES
+    if all(each.parts for each in classes):
+        usual = min(usual, _PLAIN_SCORE)
+    else:  # clutter imitates an outline more easily than it does named parts
+        shares = max(shares, _BOX_SHARES)
     count = max(len(right), _FEWEST_TRUE)
     look_alikes = np.linspace(*shares, round(_LOOK_ALIKES * count))
     hard = shares[1] + np.linspace(*_HARD_SHARES, round(_HARD_OBJECTS * count))
