@@ -32,7 +32,8 @@ PUBLIC = {
     "partwise.report": "QualityReport",
     "partwise.evaluation.metrics": "evaluate Evaluation ClassResult PartScore PhotoResult "
     "CurvePoint Confusion",
-    "partwise.video": "Video in_order",
+    "partwise.video": "Video Frame in_order",
+    "partwise.tracking": None,
     "partwise.errors": None,
 }
 

@@ -2,6 +2,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from tests import arena
 from tests.partwise.gauging import bench
 
 import partwise
@@ -31,3 +32,16 @@ def demo_model():
 def lever_model():
     """A model of a stamped lever, from one photo of it."""
     return partwise.train(bench.Camera().dataset(bench.LEVER, [[(0, 0)]]))
+
+
+@pytest.fixture(scope="session")
+def video_guide(tmp_path_factory):
+    """The folder in which the video guide's steps have been run, on drawn beetles."""
+    arena.follow_guide(folder := tmp_path_factory.mktemp("guide"))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def beetle_model(video_guide):
+    """The guide's model. Its labels show two beetles in each photo."""
+    return partwise.load_model(video_guide / "animals.safetensors")

@@ -60,8 +60,7 @@ def draw_detections(
     "heat" needs the `heat_maps` of `Model.heat_maps`. In "objects", a hollow dot is a part that was
     not seen, and the arrow points where up is in the class's mean training view.
     """
-    if unknown := [layer for layer in layers if layer not in LAYERS]:
-        raise OptionError(f"There is no layer {unknown[0]!r}; choose from {', '.join(LAYERS)}.")
+    check_layers(layers)
     palette = _Palette(classes)
     if "heat" in layers and heat_maps:
         pixels = _glow(pixels, heat_maps, palette)
@@ -89,6 +88,12 @@ def draw_detections(
         ]
         _draw_objects(painter, marks, palette)
     return painter.pixels
+
+
+def check_layers(layers: Collection[str]) -> None:
+    """Raise OptionError unless all are among `LAYERS`."""
+    if unknown := [layer for layer in layers if layer not in LAYERS]:
+        raise OptionError(f"There is no layer {unknown[0]!r}; choose from {', '.join(LAYERS)}.")
 
 
 def draw_labels(pixels: Pixels, photo: Photo, classes: Sequence[ObjectClass]) -> Pixels:

@@ -8,6 +8,10 @@ MAX_PIXELS = 120_000_000
 MAX_ASPECT_RATIO = 10_000  # a thinner strip is padded, and costs far more than its pixels
 MAX_IMAGE_BYTES = 256 * MIB
 
+# One video.
+MAX_FRAME_PIXELS = 36_000_000  # there is room for 8K
+MAX_PICKED_FRAMES = 500  # to label, at a time
+
 # One model, as a file that the service takes.
 MAX_BUNDLE_BYTES = 512 * MIB
 

@@ -16,6 +16,7 @@ from partwise.errors import BundleError, OptionError
 from partwise.evaluation.calibration import Calibration
 from partwise.geometry.plane import PlaneCalibration
 from partwise.geometry.pose import Camera
+from partwise.limits import MAX_OBJECTS_PER_PHOTO
 from partwise.options import TrainOptions
 from partwise.recognisers.base import Checkpoint, Query, Recogniser
 from partwise.recognisers.framework.regions import check_region
@@ -23,7 +24,7 @@ from partwise.recognisers.framework.tiles import HeatMaps
 from partwise.recognisers.planes import on_plane
 from partwise.recognisers.replies import build_reply
 from partwise.report import QualityReport
-from partwise.results import Classification, ClassScore, Detections
+from partwise.results import Classification, ClassScore, Detections, FoundObject
 from partwise.saving import replacing
 
 Image = str | Path | bytes | Pixels | Picture  # a path, a file's bytes, or (H, W, 3) RGB
@@ -46,6 +47,7 @@ class Model:
     group_calibration: Calibration | None = None
     hypothesis_calibration: Calibration | None = None
     training_sha256: tuple[str, ...] | None = None  # of its photos; bundle format 1 has none
+    most_per_photo: tuple[int, ...] = ()  # by class, the most objects in one of those photos
 
     def __repr__(self) -> str:
         return f"<Model of kind {self.options.kind!r}: {[each.name for each in self.classes]}>"
@@ -59,6 +61,18 @@ class Model:
     def is_categoriser(self) -> bool:
         """Whether the model names whole photos, by `classify`, instead of finding objects."""
         return self.recogniser.is_categoriser
+
+    @cached_property
+    def expected_counts(self) -> dict[str, int]:
+        """By class, how many objects the labels lead one to expect in a photo or frame."""
+        # Bundle format 1 doesn't record it, but its report gives the mean.
+        photos = max(self.report.training_photos, 1)
+        means = {each.name: round(each.objects / photos) for each in self.report.held_out.classes}
+        known = means | dict(zip((c.name for c in self.classes), self.most_per_photo, strict=False))
+        return {
+            cls.name: min(max(known.get(cls.name, 1), 1), MAX_OBJECTS_PER_PHOTO)
+            for cls in self.classes
+        }
 
     @cached_property
     def nbytes(self) -> int:
@@ -76,6 +90,7 @@ class Model:
         region: Sequence[float] | None = None,
         calibration: PlaneCalibration | None = None,
         checkpoint: Checkpoint | None = None,
+        expected: Sequence[FoundObject] = (),
     ) -> Detections:
         """Find objects, with the groups and parts that they were built from.
 
@@ -86,6 +101,7 @@ class Model:
         whose box has its middle there are sought. A `calibration` gives each object and each of its
         parts a `plane`, in millimetres.
         `checkpoint` is called before each tile and crop: raise in it to stop, or block to pause.
+        Given `expected` objects, such as the frame before's, a parts model looks only at those.
 
         Raises `ImageError`, `LimitError` or `OptionError`.
         """
@@ -108,6 +124,7 @@ class Model:
             distortion=() if distortion is None else _distortion(distortion),
             region=None if region is None else check_region(region),
             checkpoint=checkpoint,
+            expected=expected,
         )
         found = build_reply(
             self.recogniser.detect(picture, query),

@@ -86,6 +86,9 @@ class FoundObject:
     pose_3d: Pose3D | None = None
     visible_share: float | None = None  # how much of it shows, in 0..1; None if that isn't known
     plane: PlanePose | None = None  # if the request gave a calibration
+    track: int | None = None  # in a video, the same for one animal in every frame; from 1
+    filled: bool = False  # it was not found in this frame, and lies between two places where it was
+    doubts: tuple[str, ...] = ()  # why a person might check it: "swap", "jump" or "part"
 
 
 @dataclass(frozen=True, slots=True)
@@ -123,6 +126,7 @@ class Detections:
     groups: tuple[FoundGroup, ...] = ()
     parts: tuple[FoundPart, ...] = ()
     truncated: bool = False  # more objects were found than a reply may list
+    time_s: float | None = None  # of a video's frame
 
 
 @dataclass(frozen=True, slots=True)

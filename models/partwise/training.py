@@ -75,6 +75,7 @@ def train(
         trained.group_calibration,
         trained.hypothesis_calibration,
         training_sha256=tuple(sorted({photo.sha256() for photo in photos})),
+        most_per_photo=tuple(max(photo.count(cls.name) for photo in photos) for cls in classes),
     )
     return with_zeros(model, previous)
 

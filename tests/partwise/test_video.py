@@ -79,3 +79,24 @@ def test_in_order_keeps_the_order_and_reads_little_ahead():
 def test_in_order_passes_on_an_error():
     with pytest.raises(ZeroDivisionError):
         list(in_order(lambda number: 1 / number, [2, 1, 0, 3]))
+
+
+@pytest.mark.parametrize("name", ["clip.mp4", "clip.mov", "clip.avi"])
+def test_any_frame_can_be_read_by_its_number_with_its_own_time(tmp_path, name):
+    times = np.arange(300) / 25 + (name != "clip.avi") * np.arange(300) ** 2 / 1e4
+    with VideoWriter(tmp_path / name, 25) as writer:
+        for number, time_s in enumerate(times):
+            writer.write(np.full((15, 17, 3), number % 16 * 16, np.uint8), time_s)
+    video, numbers = Video(tmp_path / name), [3, 4, 141, 299]
+    frames = list(video.read([*numbers, 300]))
+    assert video.count_frames() == 300 and [frame.number for frame in frames] == numbers
+    assert [round(frame.pixels.mean() / 16) for frame in frames] == [n % 16 for n in numbers]
+    np.testing.assert_allclose([frame.time_s for frame in frames], times[numbers], atol=1e-3)
+
+
+def test_a_playlist_is_no_video_whatever_its_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_video(tmp_path / "other.mp4")
+    (tmp_path / "list.mp4").write_text("ffconcat version 1.0\nfile other.mp4\n")
+    with pytest.raises(ImageError, match="not a video"):
+        Video("list.mp4")

@@ -35,9 +35,10 @@ class ObjectClass:
     left_out: tuple[int, ...] = ()
     # In a model of a symmetric class: for each part, the one that it becomes in the least turn.
     turn_idx: tuple[int, ...] | None = None
+    skeleton: tuple[tuple[int, int], ...] = ()  # the pairs of parts that a drawing joins
 
     def with_parts(self, parts: Sequence[str]) -> "ObjectClass":
-        """The class with other parts. 3-D positions and mirror pairs follow them by name.
+        """The class with other parts. 3-D positions, mirror pairs and skeleton follow by name.
 
         A new part, or one whose partner is gone, mirrors onto itself. A new part has no 3-D
         position, so the class then has none.
@@ -46,8 +47,10 @@ class ObjectClass:
         partner = {self.parts[a]: self.parts[b] for a, b in enumerate(self.flip_idx or ())}
         index = {part: position for position, part in enumerate(parts)}
         flips = tuple(index.get(partner.get(part, part), index[part]) for part in parts)
+        edges = ((self.parts[a], self.parts[b]) for a, b in self.skeleton)
         return replace(
             self,
+            skeleton=tuple((index[a], index[b]) for a, b in edges if a in index and b in index),
             parts=tuple(parts),
             parts_xyz_mm=tuple(xyz[p] for p in parts) if parts and xyz.keys() >= {*parts} else None,
             flip_idx=None if flips == tuple(range(len(parts))) else flips,
@@ -89,6 +92,10 @@ class Photo:
     def sha256(self) -> str:
         """The hash of the photo's file, which identifies it under any name."""
         return hashlib.sha256(self.read()).hexdigest()
+
+    def count(self, class_name: str) -> int:
+        """The number of a class's labels that are not ignored."""
+        return sum(label.class_name == class_name and not label.ignored for label in self.labels)
 
     @property
     def shown_classes(self) -> tuple[str, ...]:

@@ -147,7 +147,8 @@ def _json_lists(lists: Mapping[str, Iterable[dict[str, Any]]]) -> Iterator[str]:
 
 
 def _coco_category(cls: ObjectClass, category_id: int | None) -> dict[str, Any]:
-    parts = {"keypoints": cls.parts, "skeleton": []} if cls.parts else {}
+    edges = [[a + 1, b + 1] for a, b in cls.skeleton]
+    parts = {"keypoints": cls.parts, "skeleton": edges} if cls.parts else {}
     flips = {"flip_idx": cls.flip_idx} if cls.flip_idx else {}
     return {"id": category_id, "name": cls.name, "supercategory": "", **parts, **flips}
 

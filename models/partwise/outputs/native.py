@@ -24,6 +24,7 @@ def on_plane(place: PlanePoint | PlanePose | None) -> dict[str, float]:
 def to_json(detections: Detections) -> dict[str, Any]:
     """Detections as the HTTP API's JSON: `image`, `objects`, `truncated`, `groups` and `parts`."""
     return {
+        **({} if detections.time_s is None else {"time_s": round(detections.time_s, 6)}),
         "image": {"width": detections.width, "height": detections.height},
         "objects": [_object(found) for found in detections.objects],
         "truncated": detections.truncated,
@@ -104,6 +105,8 @@ def _object(found: FoundObject) -> dict[str, Any]:
         entry["plane"] = on_plane(found.plane)
         for fields, part in zip(entry["parts"], found.parts, strict=True):
             fields["plane"] = on_plane(part.plane)
+    if found.track is not None:
+        entry |= {"track": found.track, "filled": found.filled, "doubts": list(found.doubts)}
     if found.pose_3d:
         entry["pose_3d"] = {
             "rotation": list(map(float, found.pose_3d.rotation)),

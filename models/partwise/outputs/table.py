@@ -20,6 +20,7 @@ _OBJECT_COLUMNS = (
 _PART_COLUMNS = ("part", "x", "y", "part_confidence", "seen")
 _PLANE_COLUMNS = ("pose_x_mm", "pose_y_mm", "plane_angle_deg", "x_mm", "y_mm")
 _LAST_COLUMNS = ("visible_share", "truncated")
+_TRACK_COLUMNS = ("time_s", "track", "filled", "doubts")
 _FORMULA_START = re.compile(r"""(?:^|[;\t\r\n])(?=[ "]*[-+=@])""")
 
 
@@ -29,11 +30,13 @@ def to_csv(
     *,
     errors: bool = False,
     plane: bool = False,
+    tracks: bool = False,
 ) -> Iterator[str]:
     """Yield a CSV file with a row for each part of each object, or one if it has no parts.
 
     With `errors`, there is a last column `error`, and a result may be the reason that it failed.
     With `plane`, there are columns of millimetres, for results that have a calibration's.
+    With `tracks`, there are the columns `time_s`, `track`, `filled` and `doubts`.
     """
     columns = (
         source_column,
@@ -41,6 +44,7 @@ def to_csv(
         *_PART_COLUMNS,
         *_PLANE_COLUMNS * plane,
         *_LAST_COLUMNS,
+        *_TRACK_COLUMNS * tracks,
     )
     yield csv_text([(*columns, "error") if errors else columns])
     for source, detections in results:
@@ -57,7 +61,10 @@ def to_csv(
             )
             parts = _part_cells(found, plane)
             share = optional(found.visible_share, 3)
-            end = "" if share is None else share, int(detections.truncated)
+            end: list[Cell] = ["" if share is None else share, int(detections.truncated)]
+            if tracks:
+                time_s, doubts = round(detections.time_s or 0, 6), " ".join(found.doubts)
+                end += time_s, found.track or "", int(found.filled), doubts
             rows += [(*start, *cells, *end) for cells in parts]
         yield csv_text((*row, "") if errors else row for row in rows)
 

@@ -1,7 +1,7 @@
 """What every kind of recogniser offers to the shared path of training, calibration and replies."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
@@ -13,6 +13,7 @@ from partwise.geometry.shapes import ShapeModel
 from partwise.recognisers.framework.regions import Region
 from partwise.recognisers.framework.tiles import HeatMaps
 from partwise.recognisers.raw import RawDetections
+from partwise.results import FoundObject
 
 # Told the stage's name, and the share of the whole training that is done.
 Progress = Callable[[str, float], None]
@@ -31,6 +32,7 @@ class Query:
     checkpoint: Checkpoint | None = None
     distortion: tuple[float, ...] = ()  # of that camera, as in OpenCV
     region: Region | None = None  # work on objects whose middles lie outside it may be skipped
+    expected: Sequence[FoundObject] = ()  # look at these, in place of a search
 
 
 class Recogniser(ABC):
@@ -58,6 +60,11 @@ class Recogniser(ABC):
     def label_shifts(self) -> dict[str, float]:
         """By class, what its answers add to x and y so as to count pixels as its labels do."""
         return {}
+
+    @property
+    def can_follow(self) -> bool:
+        """Whether `detect` heeds `Query.expected`."""
+        return False
 
     def as_judged(self, photo: Photo) -> Photo:
         """The photo with the labels that `detect` should be scored against."""

@@ -64,8 +64,8 @@ class RawGroups(Rows):
 
 _EMPTY: Any = np.zeros(0, int)
 _NO_OBJECTS = RawObjects.of_boxes(_EMPTY, _EMPTY, np.zeros((0, 4)), np.zeros((0, 4)))
-_NO_HYPOTHESES = RawHypotheses(_EMPTY, _EMPTY, np.zeros((0, 2)), _EMPTY, _EMPTY)
-_NO_GROUPS = RawGroups(np.zeros((0, 0), int), _EMPTY, _EMPTY)
+NO_HYPOTHESES = RawHypotheses(_EMPTY, _EMPTY, np.zeros((0, 2)), _EMPTY, _EMPTY)
+NO_GROUPS = RawGroups(np.zeros((0, 0), int), _EMPTY, _EMPTY)
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,8 +76,8 @@ class RawDetections:
     width: int
     height: int
     objects: RawObjects = _NO_OBJECTS
-    hypotheses: RawHypotheses = _NO_HYPOTHESES
-    groups: RawGroups = _NO_GROUPS
+    hypotheses: RawHypotheses = NO_HYPOTHESES
+    groups: RawGroups = NO_GROUPS
     truncated: bool = False  # a cap on the work may have left out objects of `Query.min_score`
     neighbours: tuple[Neighbour, ...] = ()  # the training photos nearest to this one, if known
 

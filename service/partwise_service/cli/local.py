@@ -20,7 +20,7 @@ commands = typer.Typer()
 # Two detections with a core each get through more photos than one with two cores.
 _PHOTOS_AT_ONCE = 2
 
-Format = Literal["json", "csv", "coco", "roboflow", "deeplabcut", "tps"]
+Format = Literal["json", "csv", "coco", "roboflow", "deeplabcut", "tps", "h5", "slp"]
 Split = Literal["train", "valid", "test", "all"]
 Coordinates = Literal["upright", "stored"]
 
@@ -39,6 +39,10 @@ FoldersFlag = Annotated[
         "--folders-as-classes",
         help="With no label file, label each photo with its folder's name, as a categoriser does.",
     ),
+]
+FramesFlag = Annotated[
+    str | None,
+    typer.Option(metavar="START:STOP", help="Take a video's frames from START up to STOP."),
 ]
 ConfidenceFlag = Annotated[
     float | None,
@@ -143,13 +147,16 @@ def train(
 @commands.command()
 def detect(
     model: ModelArgument,
-    photos: Annotated[list[Path], typer.Argument(help="Photos, folders and zips, or one video.")],
+    photos: Annotated[list[Path], typer.Argument(help="Photos, folders and zips; or videos.")],
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="Write the results to this file.")
+        Path | None,
+        typer.Option(
+            "--output", "-o", help="The file for the results; for several videos, a folder."
+        ),
     ] = None,
     format: Annotated[
         Format | None,
-        typer.Option(help="By default it follows the output's name: .json, .csv or .tps."),
+        typer.Option(help="By default it follows the output's name, such as .json or .csv."),
     ] = None,
     as_json: JsonFlag = False,
     draw: Annotated[
@@ -176,16 +183,30 @@ def detect(
         str | None, typer.Option("--class", help="Report this class alone.")
     ] = None,
     individuals: Annotated[
-        int, typer.Option(min=1, max=100, help="For deeplabcut: how many of a class to follow.")
-    ] = 1,
+        int | None,
+        typer.Option(min=1, max=2000, help="How many of a class to follow, if not as labelled."),
+    ] = None,
+    frames: FramesFlag = None,
+    smooth: Annotated[
+        int | None, typer.Option(min=1, help="Average each track over this odd number of frames.")
+    ] = None,
+    review: Annotated[
+        Path | None, typer.Option(help="Save a video's most doubtful frames in this zip.")
+    ] = None,
     image_ids: Annotated[
         Path | None, typer.Option(help="For coco: the label file whose image ids to use.")
     ] = None,
 ) -> None:
-    """Find objects and their parts in photos or a video."""
+    """Find objects and their parts in photos, or follow them through videos."""
     with running(_PHOTOS_AT_ONCE) as at_once:
-        from partwise_service.cli import local_detect, local_results
+        from partwise_service.cli import local_detect, local_results, local_video
 
+        videos = local_video.list_videos(photos)
+        into_folders = bool(videos) and (len(videos) > 1 or videos != photos)
+        if videos:  # each frame waits for the one before, so one detection gets all of the cores
+            os.environ["PARTWISE_THREADS"] = str(core_count() * at_once)
+        elif frames or smooth or review:
+            raise OptionError("--frames, --smooth and --review are for videos.")
         if layers and not draw:
             raise OptionError("--layers chooses what --draw draws. Give --draw too.")
         drawn = _split_names([layers or "objects"]) if draw else None
@@ -193,10 +214,32 @@ def detect(
             model, min_confidence, object_size, class_name, drawn
         ).gauging(region, calibration)
         writer = local_results.ResultWriter.from_flags(
-            format, as_json, output, individuals, image_ids
+            format, as_json, output, individuals, image_ids, into_folders
         ).with_plane(bool(calibration))
         inputs = [model, *photos, *filter(None, [image_ids, calibration])]
-        local_detect.detect(request, photos, writer, output, draw, inputs, at_once)
+        if not videos:
+            return local_detect.detect(request, photos, writer, output, draw, inputs, at_once)
+        wanted = local_video.VideoRequest(*local_video.parse_range(frames), smooth)
+        targets = local_video.Targets(output, draw, review)
+        local_video.detect(
+            request, wanted, videos, writer, targets, inputs, into_folders=into_folders
+        )
+
+
+@commands.command(name="frames")
+def pick_frames(
+    videos: Annotated[list[Path], typer.Argument(help="Videos, or folders of them.")],
+    count: Annotated[int, typer.Option("--count", "-n", help="How many of each video.")] = 20,
+    output: Annotated[Path, typer.Option("--output", "-o", help="The folder to fill.")] = Path(
+        "frames"
+    ),
+    frames: FramesFlag = None,
+) -> None:
+    """Save the frames of videos that differ most, as photos to label."""
+    with running():
+        from partwise_service.cli import local_video
+
+        local_video.save_frames(videos, count, output, frames)
 
 
 @commands.command()
@@ -222,7 +265,7 @@ def evaluate(
 
 @commands.command()
 def inspect(
-    path: Annotated[Path, typer.Argument(help="A bundle, or photos with labels.")],
+    path: Annotated[Path, typer.Argument(help="A bundle, a video, or photos with labels.")],
     preview: Annotated[
         Path | None, typer.Option(help="Draw the labels on their photos, into this folder.")
     ] = None,
@@ -230,10 +273,12 @@ def inspect(
     folders: FoldersFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Show what a bundle or a set of labels holds."""
+    """Show what a bundle, a video or a set of labels holds."""
     with running():
-        from partwise_service.cli import local_models
+        from partwise_service.cli import local_models, local_video
 
+        if local_video.is_video(path):
+            return local_video.describe(path, as_json)
         local_models.inspect(path, preview, coordinates, folders, as_json)
 
 

@@ -1,10 +1,9 @@
-"""`partwise detect`: results flow from the model to the output, and none is kept."""
+"""`partwise detect` on photos: results flow from the model to the output, and none is kept."""
 
 import re
-import sys
 import time
 from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import ExitStack, closing, suppress
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -23,8 +22,7 @@ from partwise.limits import MAX_IMAGE_BYTES
 from partwise.model import Model
 from partwise.recognisers.framework.regions import Region, check_region
 from partwise.results import Classification, Detections
-from partwise.saving import replacing
-from partwise.video import VIDEO_SUFFIXES, Video, VideoWriter, codec_for, in_order
+from partwise.video import in_order
 from partwise_service.cli import local_terminal as terminal
 from partwise_service.cli.local_bundles import open_bundle
 from partwise_service.cli.local_photos import SaveDrawing, drawing_saver, list_photos
@@ -80,6 +78,10 @@ class DetectRequest:
             region=self.region,
             calibration=self.calibration,
         )
+        return self.chosen(found)
+
+    def chosen(self, found: Detections) -> Detections:
+        """Only what belongs to the classes that are reported."""
         if len(self.classes) == len(self.model.classes):
             return found
         name = self.classes[0].name
@@ -116,10 +118,6 @@ class _RunTally:
             self.drawing_error = f"{getattr(error, 'strerror', None) or error}".rstrip(".")
 
 
-class _DrawingFailedError(Exception):
-    """Raised to discard a video that is not whole."""
-
-
 def detect(
     request: DetectRequest,
     paths: Sequence[Path],
@@ -133,45 +131,27 @@ def detect(
     started, tally = time.perf_counter(), _RunTally()
     if output and draw and output.resolve() == draw.resolve():
         raise OptionError(f"--output and --draw both name '{draw}'. Change one.")
-    if any(path.suffix.lower() in VIDEO_SUFFIXES for path in paths):
-        if len(paths) > 1:
-            raise OptionError("A video is read alone. Run the command once for each.")
-        video = Video(paths[0])
-        if draw:
-            codec_for(draw)  # refuses a wrong name before any row is written
-            terminal.check_output(draw, inputs)
-        writer = replace(writer, format=writer.format or "csv", source="frame")
-        results = _detect_in_frames(request, video, draw, tally, at_once)
-        total = video.stated_frames
-    else:
-        photos = list_photos(paths)
-        inputs = [*inputs, *(file.place for file in photos if isinstance(file.place, Path))]
-        writer = writer.for_photos([file.name for file in photos])
-        save = drawing_saver(draw, photos, inputs) if draw else None
-        results, total = _detect_in_photos(request, photos, save, tally, at_once), len(photos)
+    photos = list_photos(paths)
+    inputs = [*inputs, *(file.place for file in photos if isinstance(file.place, Path))]
+    writer = writer.for_photos([file.name for file in photos])
+    save = drawing_saver(draw, photos, inputs) if draw else None
+    results = _detect_in_photos(request, photos, save, tally, at_once)
     writer.check(request.model, request.classes)
     if output:
         terminal.check_output(output, inputs)
 
-    # A bar would tangle with rows that are written to the same terminal.
-    quiet_terminal = bool(output or not writer.format or not sys.stdout.isatty())
-    counted = terminal.tracked(_counted(results, tally), total, f"{writer.source}s", quiet_terminal)
+    shown = writer.leaves_terminal(output)
+    counted = terminal.tracked(_counted(results, tally), len(photos), "photos", shown)
     with closing(results), closing(counted):
-        if not writer.format:
-            print_results(list(counted), writer.plane)
-        elif output:
-            with replacing(output) as draft, draft.open("wb") as file:
-                file.writelines(writer.encode(counted, request.model, request.classes))
+        if writer.format:
+            writer.write(counted, request.model, request.classes, output)
         else:
-            sys.stdout.buffer.writelines(writer.encode(counted, request.model, request.classes))
-            sys.stdout.buffer.flush()
+            print_results(list(counted), writer.plane)
 
-    summary = (
-        f"{terminal.counted(tally.photos, writer.source)} in {time.perf_counter() - started:.1f} s"
-    )
+    summary = f"{terminal.counted(tally.photos, 'photo')} in {time.perf_counter() - started:.1f} s"
     if not request.model.is_categoriser:
         summary += f": {terminal.counted(tally.objects, 'object')}, "
-        summary += f"and {terminal.counted(tally.empty, writer.source)} with none"
+        summary += f"and {terminal.counted(tally.empty, 'photo')} with none"
     written = " and ".join(
         f"'{path}'" for path in (output, None if tally.drawing_error else draw) if path
     )
@@ -179,7 +159,7 @@ def detect(
     if tally.truncated:
         terminal.warn(
             [
-                f"In {terminal.counted(tally.truncated, writer.source)}, more objects were found "
+                f"In {terminal.counted(tally.truncated, 'photo')}, more objects were found "
                 "than can be listed. Raise --min-confidence, or cut the pictures into pieces."
             ]
         )
@@ -224,27 +204,3 @@ def _detect_in_photos(
         if save and drawn is not None:
             tally.save_drawing(partial(save, file.name), drawn)
         yield file.name, answer
-
-
-def _detect_in_frames(
-    request: DetectRequest, video: Video, draw: Path | None, tally: _RunTally, at_once: int
-) -> Generator[Result, None, None]:
-    with suppress(_DrawingFailedError), ExitStack() as stack:
-        if draw:
-            draft = stack.enter_context(replacing(draw))
-            drawn_video = stack.enter_context(VideoWriter(draft, video.fps))
-        frames = 0
-        for answer, drawn in in_order(request.answer, map(open_picture, video), at_once):
-            if drawn is not None:
-                tally.save_drawing(drawn_video.write, drawn)
-            yield frames, answer
-            frames += 1
-        if tally.drawing_error:
-            raise _DrawingFailedError
-    if frames < 0.98 * (video.stated_frames or 0) - 2:
-        terminal.warn(
-            [
-                f"'{video.path}' says that it has {video.stated_frames:,} frames, but {frames:,} "
-                "could be read. It may be cut off or damaged."
-            ]
-        )

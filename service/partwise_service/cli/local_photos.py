@@ -30,7 +30,7 @@ def list_photos(paths: Sequence[Path]) -> list[File]:
             continue
         files = (list_folder(path) if path.is_dir() else list_zip(path)).values()
         if videos := [file.name for file in files if suffix_of(file.name) in VIDEO_SUFFIXES]:
-            warn([f"Videos in '{path}', such as '{videos[0]}', were passed over. Give each alone."])
+            warn([f"Videos in '{path}', such as '{videos[0]}', were passed over. Give them alone."])
         if not any(file.is_photo for file in files):
             raise ArchiveError(f"There are no photos in '{path}'. Check the path.")
         prefix = f"{path.as_posix()}/" if len(paths) > 1 else ""

@@ -2,8 +2,9 @@
 
 import json
 import posixpath
+import sys
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import astuple, dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -15,11 +16,13 @@ from partwise.errors import LabelError, OptionError
 from partwise.model import Model
 from partwise.outputs.table import Source, check_holds_plane
 from partwise.results import Classification, Detections
+from partwise.saving import replacing
 from partwise_service.cli import local_terminal as terminal
 
 Result = tuple[Source, Detections | Classification]
 
 _BY_SUFFIX = {".json": "json", ".csv": "csv", ".tps": "tps"}
+_HDF5_BY_SUFFIX = {".h5": "h5", ".hdf5": "h5", ".slp": "slp"}
 
 
 @dataclass(frozen=True)
@@ -27,7 +30,7 @@ class ResultWriter:
     """How to write results. With no `format`, they are shown as a table."""
 
     format: str | None
-    individuals: int
+    individuals: int | None
     coco_file: Path | None
     source: str = "photo"  # or "frame"
     image_ids: dict[Source, Source] = field(default_factory=dict)
@@ -39,21 +42,29 @@ class ResultWriter:
         format: str | None,
         as_json: bool,
         output: Path | None,
-        individuals: int,
+        individuals: int | None,
         coco_file: Path | None,
+        into_folder: bool = False,
     ) -> "ResultWriter":
         if as_json and format not in (None, "json", "coco", "roboflow"):
             raise OptionError(f"--json and --format {format} don't go together. Leave one out.")
         format = format or ("json" if as_json else None)
-        if output and not (format := format or _BY_SUFFIX.get(output.suffix.lower())):
+        suffix = output.suffix.lower() if output else ""
+        if named := _HDF5_BY_SUFFIX.get(suffix):
+            if format not in (None, named, "deeplabcut" if named == "h5" else None):
+                raise OptionError(
+                    f"'{output}' would not hold what its name says. Change its ending."
+                )
+            format = named
+        if format in ("h5", "slp") and not output:
+            raise OptionError(f"--format {format} is not text. Give --output a file for it.")
+        if output and not (format := format or _BY_SUFFIX.get(suffix)) and not into_folder:
             raise OptionError(
-                f"The name '{output}' tells no format. End it in .json, .csv or .tps, or give "
-                "--format. For pictures, use --draw."
+                f"The name '{output}' tells no format. End it in .json, .csv, .tps, .h5 or .slp, "
+                "or give --format. For pictures, use --draw."
             )
         if coco_file and format != "coco":
             raise OptionError("--image-ids needs --format coco.")
-        if individuals > 1 and format != "deeplabcut":
-            raise OptionError("--individuals needs --format deeplabcut.")
         return cls(format, individuals, coco_file)
 
     def with_plane(self, plane: bool) -> "ResultWriter":
@@ -71,29 +82,49 @@ class ResultWriter:
             raise OptionError("A categoriser names whole photos; use --format json or csv.")
         if self.source == "frame" and (self.format == "tps" or self.coco_file):
             raise OptionError("TPS and --image-ids are for photos. For a video, use csv or json.")
+        if self.source == "photo" and self.format in ("h5", "slp"):
+            raise OptionError("HDF5 and SLEAP files are written for videos. For photos, use csv.")
+        if self.source == "photo" and (self.individuals or 1) > 1 and self.format != "deeplabcut":
+            raise OptionError("For photos, --individuals needs --format deeplabcut.")
         if self.format == "tps" and (len(classes) > 1 or not classes[0].parts):
             raise OptionError("A TPS file holds one class that has parts. Choose it with --class.")
 
-    def encode(
-        self, results: Iterable[tuple[Any, Any]], model: Model, classes: Sequence[ObjectClass]
-    ) -> Iterator[bytes]:
-        """The whole file, in pieces. A categoriser's results are Classifications."""
-        named = model.is_categoriser
-        if self.format == "csv":
-            pieces = (
-                outputs.classifications_to_csv(results, self.source)
-                if named
-                else outputs.to_csv(results, self.source, plane=self.plane)
-            )
+    def leaves_terminal(self, output: Path | None) -> bool:
+        """Whether a progress bar may show. It would tangle with rows on the same terminal."""
+        return bool(output or not self.format or not sys.stdout.isatty())
+
+    def write(
+        self,
+        results: Iterable[tuple[Any, Any]],
+        model: Model,
+        classes: Sequence[ObjectClass],
+        output: Path | None,
+        individuals: Mapping[str, int] | None = None,
+    ) -> None:
+        """To `output`, or else to standard output. A categoriser's results are Classifications."""
+        if self.format == "csv" and model.is_categoriser:
+            pieces = outputs.classifications_to_csv(results, self.source)
+        elif self.format == "csv":
+            pieces = outputs.to_csv(results, self.source, plane=self.plane, tracks=self.source == "frame")
         elif self.format == "deeplabcut":
-            pieces = outputs.to_deeplabcut(self._noting_extras(results), classes, self.individuals)
+            counts = individuals or self.expected_counts(model, classes)
+            pieces = outputs.to_deeplabcut(_noting_extras(results, counts), classes, counts)
         elif self.format == "tps":
             pieces = outputs.to_tps(results)
         else:
             pieces = _json_list(
                 entry for source, answer in results for entry in self._json(source, answer, model)
             )
-        return (piece.encode(errors="replace") for piece in pieces)
+        encoded = (piece.encode(errors="replace") for piece in pieces)
+        if output:
+            with replacing(output) as draft, draft.open("wb") as file:
+                file.writelines(encoded)
+        else:
+            sys.stdout.buffer.writelines(encoded)
+            sys.stdout.buffer.flush()
+
+    def expected_counts(self, model: Model, classes: Sequence[ObjectClass]) -> dict[str, int]:
+        return {cls.name: self.individuals or model.expected_counts[cls.name] for cls in classes}
 
     def _json(
         self, source: Source, answer: Detections | Classification, model: Model
@@ -106,21 +137,21 @@ class ResultWriter:
             return [{self.source: source, **outputs.to_roboflow(answer, model.classes)}]
         return [{self.source: source, **outputs.to_json(answer)}]
 
-    def _noting_extras(
-        self, results: Iterable[tuple[Source, Detections]]
-    ) -> Iterator[tuple[Source, Detections]]:
-        crowded = 0
-        for source, found in results:
-            counts = Counter(each.class_name for each in found.objects)
-            crowded += max(counts.values(), default=0) > self.individuals
-            yield source, found
-        if crowded:
-            terminal.warn(
-                [
-                    f"{crowded:,} {self.source}s show more than {self.individuals} of a class, and "
-                    "only the best were written. Raise --individuals to keep more."
-                ]
-            )
+
+def _noting_extras(
+    results: Iterable[tuple[Source, Detections]], individuals: Mapping[str, int]
+) -> Iterator[tuple[Source, Detections]]:
+    crowded = 0
+    for source, found in results:
+        crowded += bool(Counter(each.class_name for each in found.objects) - Counter(individuals))
+        yield source, found
+    if crowded:
+        terminal.warn(
+            [
+                f"{crowded:,} photos show more of a class than the table has columns for, and only "
+                "the best were written. Raise --individuals to keep more."
+            ]
+        )
 
 
 def print_results(results: Sequence[Result], plane: bool = False) -> None:

@@ -95,6 +95,7 @@ def _edited_class(
         category_id,
         tuple(edit.parts_xyz_mm) if edit.parts_xyz_mm else edited.parts_xyz_mm,
         edited.flip_idx if edit.flip_idx is None else tuple(edit.flip_idx) or None,
+        skeleton=edited.skeleton,
     )
 
 

@@ -152,7 +152,7 @@ def test_training_a_categoriser_asks_for_the_folders():
     ("name", "advice"),
     [
         ("cup/CollectedData_me.h5", "as CSV too"),
-        ("labels.v001.slp", "as COCO"),
+        ("labels.v001.nwb", "as COCO"),
         ("points.xlsx", "as CSV"),
         ("cup/RoiSet.zip", "XY coordinates"),
     ],

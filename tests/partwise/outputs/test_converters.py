@@ -193,7 +193,7 @@ def test_deeplabcut_single_animal_layout():
         ["bodyparts", *["rim"] * 3, *["handle"] * 3],
         ["coords", *["x", "y", "likelihood"] * 2],
         ["0", "110.5", "95.0", "0.9", "190.0", "101.0", "0.2"],
-        ["1", *[""] * 6],
+        ["1", *["NaN"] * 6],
     ]
 
 
@@ -206,7 +206,7 @@ def test_deeplabcut_individuals_keep_their_columns_when_their_ranks_swap():
     assert [(row[1], row[7]) for row in rows[4:]] == [
         ("10.0", "300.0"),
         ("15.0", "305.0"),
-        ("", "310.0"),
+        ("NaN", "310.0"),
         ("20.0", "320.0"),
     ]
 

@@ -14,7 +14,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from cv2 import VideoWriter_fourcc
 from PIL import Image
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
@@ -24,11 +23,9 @@ import partwise
 import partwise.outputs
 from partwise.data import Dataset, export_dataset
 from partwise.data.demo import DEMO_CLASSES, Plant, demo_dataset, demo_scene
-from partwise.data.images import decode_image
 from partwise.evaluation.metrics import evaluate
 from partwise.evaluation.pairing import in_model_terms, pair_classes
 from partwise.options import TrainOptions
-from partwise.video import Video, VideoWriter
 from partwise_service.cli import app
 from partwise_service.cli.local_models import unscored
 
@@ -81,12 +78,6 @@ def test_a_list_that_is_cut_short_is_marked_and_warned_of(bundle, here, monkeypa
         "pair.jpg"
     ]
     assert "In 1 photo, more objects" in result.stderr
-
-
-def write_video(name, places):
-    with VideoWriter(name, 25) as writer:
-        for x in places:
-            writer.write(decode_image(valve_at(x).read()))
 
 
 def test_help_imports_nothing_heavy():
@@ -160,6 +151,8 @@ def test_train_detect_evaluate_and_inspect_a_categoriser(here):
         ("detect MODEL photos -o out.csv --object-size 90,10", "least and the greatest"),
         ("detect MODEL photos --format coco --image-ids labels.zip", "not a COCO file"),
         ("detect MODEL photos clip.mp4", "read alone"),
+        ("detect MODEL photos -o out.h5", "written for videos"),
+        ("detect MODEL photos --smooth 3", "are for videos"),
         ("evaluate MODEL labels.zip --split test", "no labelled photos"),
         ("inspect MODEL --preview out", "a bundle has none"),
         ("experiment nothing", "choose from filters"),
@@ -283,34 +276,12 @@ def test_evaluate_passes_over_a_class_that_is_not_labelled(here, bundle):
     assert "no class 'pliers'" in result.stderr
 
 
-def test_a_video_gives_a_table_and_a_drawn_video(here, bundle):
-    write_video("clip.mp4", [200, 260, -999, 380])
-    flags = "--format", "deeplabcut", "--class", "valve", "--layers", "heat,parts,groups,objects"
-    run("detect", bundle, "clip.mp4", "-o", "clip.csv", "--draw", "drawn.mp4", *flags)
-    table = np.genfromtxt("clip.csv", delimiter=",", skip_header=3)
-    assert table[:, 0].tolist() == [0, 1, 2, 3]
-    np.testing.assert_allclose(table[:, 1::3].mean(axis=1), [200, 260, np.nan, 380], atol=5)
-    drawn = Video("drawn.mp4")
-    assert (drawn.fps, len(list(drawn))) == (25, 4)
-    rows = csv.DictReader(io.StringIO(run("detect", bundle, "clip.mp4").stdout))
-    assert [row["frame"] for row in rows if row["part"] == "wheel"] == ["0", "1", "3"]
-    assert "is an input" in run("detect", bundle, "clip.mp4", "--draw", "clip.mp4", status=1).stderr
-    assert run("detect", bundle, "clip.mp4", "--draw", "folder", status=1).stdout == ""
-
-
-def test_a_drawing_that_fails_loses_no_result(here, bundle, monkeypatch):
-    write_video("clip.mp4", [200, 260])
-    monkeypatch.setattr("partwise.video.codec_for", lambda _: VideoWriter_fourcc(*"none"))
+def test_a_drawing_that_fails_loses_no_result(here, bundle):
     Path("taken").write_text("A file, where the drawings' folder should be.")
-    for source, draw, column, wanted in [
-        ("clip.mp4", "drawn.mp4", "frame", {"0", "1"}),
-        ("photos", "taken", "photo", {"v2.jpg", "v10.jpg"}),
-    ]:
-        result = run("detect", bundle, source, "-o", "table.csv", "--draw", draw, status=1)
-        assert f"Drawing to '{draw}' failed" in result.stderr
-        rows = csv.DictReader(io.StringIO(Path("table.csv").read_text()))
-        assert {row[column] for row in rows} >= wanted
-    assert not list(here.glob("*drawn.mp4")) + list(here.glob(".*.mp4"))
+    result = run("detect", bundle, "photos", "-o", "table.csv", "--draw", "taken", status=1)
+    assert "Drawing to 'taken' failed" in result.stderr
+    rows = csv.DictReader(io.StringIO(Path("table.csv").read_text()))
+    assert {row["photo"] for row in rows} >= {"v2.jpg", "v10.jpg"}
 
 
 def test_inspect_escapes_names_that_the_terminal_cannot_show(here):
@@ -322,19 +293,12 @@ def test_inspect_escapes_names_that_the_terminal_cannot_show(here):
     assert json.loads(run("inspect", "sorted", "--json").stdout)["classes"] == []
 
 
-def test_a_video_that_ends_early_is_reported(here, bundle):
-    write_video("clip.avi", [-999] * 12)
-    content = Path("clip.avi").read_bytes()
-    Path("clip.avi").write_bytes(content[: len(content) // 3])
-    assert "says that it has 12 frames" in run("detect", bundle, "clip.avi").stderr
-
-
 def test_deeplabcut_says_when_objects_are_left_out(here, bundle):
     plants = [Plant("valve", 160, 240), Plant("valve", 480, 240)]
     Path("two.jpg").write_bytes(demo_scene(1, objects=plants, clutter=0).read())
     command = "detect", bundle, "two.jpg", "--format", "deeplabcut"
-    assert "Raise --individuals" in run(*command).stderr
-    assert "Warning" not in run(*command, "--individuals", 2).stderr
+    assert "Raise --individuals" in run(*command, "--individuals", 1).stderr
+    assert "Warning" not in run(*command).stderr  # the labels show two in one photo
 
 
 def test_inspect_counts_labels_and_draws_them(here):

@@ -13,7 +13,7 @@ ARCHIVE_SUFFIXES = (".zip", ".7z", ".rar", ".tar", ".tgz", ".gz", ".bz2", ".xz",
 # Label files that aren't read, and what to give in their place.
 _UNREAD_FORMATS = {
     r"collecteddata[^/]*\.h5": "save DeepLabCut's labels as CSV too, as its labelling tool does",
-    r"\.(h5|hdf5|slp|nwb|mat|pkl|pickle|npy|npz|tfrecords?|parquet|jsonl|ndjson|pts|nts)": (
+    r"\.(h5|hdf5|nwb|mat|pkl|pickle|npy|npz|tfrecords?|parquet|jsonl|ndjson|pts|nts)": (
         "export the labels as COCO, or in another format that is read"
     ),
     r"\.(xlsx?|ods)": "save the table as CSV",

@@ -20,6 +20,7 @@ from partwise.data.importing.formats import (
     label_studio,
     label_table,
     labelme,
+    sleap,
     stereomorph,
     tps,
     via,
@@ -39,7 +40,7 @@ from partwise.limits import MAX_LABEL_FILE_BYTES, MAX_OBJECTS, MAX_YAML_BYTES
 
 FORMAT_NAMES = (
     "COCO, YOLO, CVAT XML, Label Studio JSON, LabelMe, Pascal VOC, imglab XML, VGG VIA, MakeSense, "
-    "a CSV of boxes, DeepLabCut CSV, TPS, ImageJ's points, StereoMorph"
+    "a CSV of boxes, DeepLabCut CSV, SLEAP, TPS, ImageJ's points, StereoMorph"
 )
 LABEL_SUFFIXES = (".json", ".xml", ".csv", ".tsv", ".tps")
 
@@ -100,6 +101,7 @@ class _FileReader:
         self, files: Files, resolver: PathResolver, log: WarningLog, chosen: str | None
     ) -> None:
         self.resolver, self.log, self.chosen = resolver, log, chosen
+        self.files, self.used_videos = files, set[str]()
         self.faults = Faults(_MAX_BAD_FILES)
         self.found = ReadFiles()
         self.n_objects = 0
@@ -116,6 +118,10 @@ class _FileReader:
             config = yolo_config.read_yaml(decode_text(file.read()), name, self.log)
             self.yolo.configs += [config] if config else []
             return bool(config)
+        if suffix == ".slp":
+            parsed, videos = sleap.read(file, self.files, self.log)
+            self.used_videos |= videos
+            return self._keep(parsed)
         if not (
             suffix in LABEL_SUFFIXES + _TEXT_SUFFIXES or is_name_list(name) or name == self.chosen
         ):
@@ -132,6 +138,7 @@ class _FileReader:
         return self._read_text(text, name)
 
     def finish(self) -> ReadFiles:
+        self.found.unknown = [name for name in self.found.unknown if name not in self.used_videos]
         self.found.label_files += tps.read(self.tps_specimens, self.faults, self.log)
         self.yolo.read_into(self.found, self.faults)
         has_labels = self.found.lists_photos or any(not t.predicted for t in self.tables)

@@ -63,7 +63,10 @@ def unify_names(label_files: Sequence[LabelFile], log: WarningLog) -> ClassIndex
 
     hinted = [name for parsed in label_files for name in parsed.part_order]
     ids = _category_ids((spelling[cls.name], cls.category_id) for cls, _ in declared)
-    mirrored = {spelling[cls.name]: cls for cls, _ in reversed(declared) if cls.flip_idx}
+    declaring = {
+        field: {spelling[cls.name]: cls for cls, _ in reversed(declared) if getattr(cls, field)}
+        for field in ("flip_idx", "skeleton")
+    }
     classes, places = [], {}
     for name, own in by_class.items():
         parts_spelling = _spellings([(form[1], forms[form]) for form in own], "part", log)
@@ -71,9 +74,10 @@ def unify_names(label_files: Sequence[LabelFile], log: WarningLog) -> ClassIndex
         if set(parts) <= set(hinted):
             parts.sort(key=hinted.index)
         cls = ObjectClass(name, tuple(parts), ids.get(name))
-        if source := mirrored.get(name):
-            source = replace(source, parts=tuple(parts_spelling[part] for part in source.parts))
-            cls = replace(cls, flip_idx=source.with_parts(parts).flip_idx)
+        for field, sources in declaring.items():
+            if source := sources.get(name):
+                source = replace(source, parts=tuple(parts_spelling[part] for part in source.parts))
+                cls = replace(cls, **{field: getattr(source.with_parts(parts), field)})
         classes.append(cls)
         index = {part: position for position, part in enumerate(parts)}
         for form in own:

@@ -231,3 +231,17 @@ def with_flip_idx(cls: ObjectClass, written: Any, file: str, log: WarningLog) ->
         log.add("A flip_idx that doesn't swap parts in pairs was passed over", file)
         return cls
     return replace(cls, flip_idx=tuple(flip_idx)).with_parts(cls.parts)
+
+
+def with_skeleton(cls: ObjectClass, written: Any, first: int) -> ObjectClass:
+    """The class with the edges that a file gives it, whose parts count from `first`.
+
+    A skeleton is only drawn, so edges that name no two parts are passed over.
+    """
+    index = {str(part + first): part for part in range(len(cls.parts))}
+    edges = [
+        (index[str(edge[0])], index[str(edge[1])])
+        for edge in (written if isinstance(written, list) else ())
+        if isinstance(edge, list | tuple) and len(edge) == 2 and {*map(str, edge)} <= index.keys()
+    ]
+    return replace(cls, skeleton=tuple(dict.fromkeys(edges))[: 4 * len(cls.parts)])

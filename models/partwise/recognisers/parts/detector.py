@@ -156,7 +156,16 @@ class ClassDetector:
         truncated = len(found.scores) > _MOST_CANDIDATES
         found = self.examine(basis, canvas, found[:_MOST_CANDIDATES], min_score)
         found = self._discounted(found, self.sizes.ranges(*photo_size, object_size))
-        found = found[found.scores >= min_score]
+        return self.findings(evidence, found[found.scores >= min_score], photo_size, truncated)
+
+    def findings(
+        self,
+        evidence: Sequence[Evidence],
+        found: Instances,
+        photo_size: tuple[int, int],
+        truncated: bool = False,
+    ) -> Findings:
+        """The distinct objects that lie in the photo, with their boxes."""
         searched = self.search.searched
         found = found[self.suppression.objects(self.shape, searched, found.landmarks, found.scores)]
         corners = self.shape.boxes(found.landmarks).reshape(-1, 2, 2).cumsum(axis=1)

@@ -19,6 +19,7 @@ from partwise.recognisers.framework.sizes import Range, search_ranges
 from partwise.recognisers.framework.suppression import intersecting_pairs, suppress_pairs
 from partwise.recognisers.framework.tiles import HeatMaps, stitch
 from partwise.recognisers.parts.detector import ClassDetector, Findings
+from partwise.recognisers.parts.following import look_again
 from partwise.recognisers.parts.replies import as_raw
 from partwise.recognisers.parts.search import Evidence
 from partwise.recognisers.raw import RawDetections, landmark_name
@@ -79,6 +80,8 @@ class PartsRecogniser(Recogniser):
         return {d.object_class.name: d.template.label_shift for d in self.detectors if d.template}
 
     def detect(self, picture: Picture, query: Query) -> RawDetections:
+        if query.expected and self.can_follow:
+            return self._follow(picture, query)
         size, plan = (picture.width, picture.height), self._plan(picture, query.object_size)
         if not plan:
             return RawDetections(self.classes, *size)
@@ -98,6 +101,21 @@ class PartsRecogniser(Recogniser):
             for index, each in evidence.items()
         ]
         findings = [each.measured(picture, query.checkpoint) for each in findings]
+        return as_raw(self.classes, self.settle_rivals(findings), *size, query)
+
+    @property
+    def can_follow(self) -> bool:
+        return all(detector.second_look for detector in self.detectors)
+
+    def _follow(self, picture: Picture, query: Query) -> RawDetections:
+        canvas = Canvas(picture, 1, checkpoint=query.checkpoint)
+        findings = [
+            look_again(detector, own, self._look_basis, canvas)
+            for detector in self.detectors
+            if (own := [o for o in query.expected if o.class_name == detector.object_class.name])
+        ]
+        findings = [each.measured(picture, query.checkpoint) for each in findings]
+        size = picture.width, picture.height
         return as_raw(self.classes, self.settle_rivals(findings), *size, query)
 
     def settle_rivals(self, findings: Sequence[Findings]) -> Sequence[Findings]:

@@ -11,7 +11,15 @@ from partwise.geometry.groups import Arrangements, Hypotheses
 from partwise.geometry.pose import solve_pose
 from partwise.recognisers.base import Query
 from partwise.recognisers.parts.detector import Findings
-from partwise.recognisers.raw import NONE, RawDetections, RawGroups, RawHypotheses, RawObjects
+from partwise.recognisers.raw import (
+    NO_GROUPS,
+    NO_HYPOTHESES,
+    NONE,
+    RawDetections,
+    RawGroups,
+    RawHypotheses,
+    RawObjects,
+)
 
 _GROUPS_AN_OBJECT = 12  # that are listed
 # Evidence that joined no object is listed if it is this strong, up to this many of a class.
@@ -87,6 +95,8 @@ def _objects(
 
 def _evidence(findings: Findings, class_index: int) -> tuple[RawHypotheses, RawGroups]:
     """Each object's hypotheses and best groups, and the strongest of those that joined none."""
+    if not findings.evidence:
+        return NO_HYPOTHESES, NO_GROUPS
     owners, group_owners, groups, first = [], [], [], 0
     for tile, evidence in enumerate(findings.evidence):
         objects = np.full(len(evidence.scores) + 1, NONE)  # by candidate; the last is for NONE

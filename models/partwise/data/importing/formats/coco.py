@@ -1,5 +1,6 @@
 """COCO JSON: keypoints or boxes, as CVAT, COCO Annotator, Roboflow and MMPose write it."""
 
+import re
 from typing import Any
 
 from partwise.data.dataset import ObjectClass
@@ -23,6 +24,7 @@ from partwise.data.importing.values import (
     reading,
     record_of,
     with_flip_idx,
+    with_skeleton,
 )
 from partwise.data.warning_log import WarningLog
 from partwise.errors import LabelError
@@ -42,7 +44,9 @@ def read(document: dict[str, Any], file: str, log: WarningLog) -> LabelFile:
     for index, category in enumerate(document["categories"], 1):
         with reading(f"category {index}"):
             cls = with_flip_idx(_read_category(category), category.get("flip_idx"), file, log)
-            classes[_new_id(category, classes)] = cls
+            edges = category.get("skeleton")  # COCO counts parts from 1, and some tools from 0
+            first = 0 if re.search(r"\b0\b", str(edges)) else 1
+            classes[_new_id(category, classes)] = with_skeleton(cls, edges, first)
     records: dict[str, ImageRecord] = {}
     for index, image in enumerate(document["images"], 1):
         with reading(f"image {index}"):

@@ -1,0 +1,38 @@
+"""Looks again at objects where the frame before says that they are, with no search."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from partwise.arrays import Points
+from partwise.bases import Basis
+from partwise.geometry.shapes import BOX_GRID, ShapeModel
+from partwise.recognisers.framework.canvas import Canvas
+from partwise.recognisers.parts.detector import ClassDetector, Findings, Instances
+from partwise.results import FoundObject
+
+
+def look_again(
+    detector: ClassDetector, expected: Sequence[FoundObject], basis: Basis, canvas: Canvas
+) -> Findings:
+    """The second look at each expected object of the detector's class."""
+    shape, count = detector.shape, len(expected)
+    candidates = Instances(
+        np.zeros((count, 2), int),
+        np.ones(count),
+        np.array([_landmarks(shape, each) for each in expected]),
+        *np.zeros((3, count)),  # the look gives these
+    )
+    found = detector.examine(basis, canvas, candidates, 0)
+    # A score is a geometric mean, a quarter of which is the search's. This leaves that share out.
+    found = replace(found, scores=found.scores ** (4 / 3))
+    return detector.findings((), found, (canvas.width, canvas.height))
+
+
+def _landmarks(shape: ShapeModel, found: FoundObject) -> Points:
+    """The labelled parts, then learned ones that lie on the box. They fix the crop and no more."""
+    x, y, width, height = found.box.xywh
+    grid = np.resize(BOX_GRID, len(shape.mean) - shape.labelled)
+    learned = complex(x + width / 2, y + height / 2) + grid.real * width + 1j * grid.imag * height
+    return np.array([*(complex(part.x, part.y) for part in found.parts), *learned], np.complex64)

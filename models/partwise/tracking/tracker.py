@@ -1,0 +1,202 @@
+"""Follows objects through a video: each frame says where to look in the next."""
+
+import math
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from partwise.data.images import open_picture
+from partwise.errors import OptionError
+from partwise.model import Model
+from partwise.results import Detections, FoundObject
+from partwise.tracking import association
+from partwise.tracking.association import Candidate, Track, length, outline, separations
+from partwise.tracking.trajectories import TrackedFrame, fill
+from partwise.video import Frame, Video
+
+_SEARCH_S = 0.4  # between searches of the whole frame, which find new arrivals
+_GAP_S, _GAP_FRAMES = 0.5, (2, 250)  # the longest gap that is filled
+_WEAK_S = 2.0  # for how long an object is followed below the threshold
+_WEAK_SHARE = 0.1  # of the threshold, which it must still reach
+_SURE = 0.8  # the mean confidence from which an object is believed beyond the labels' number
+_JUMP = 0.4  # lengths from where an object was expected
+_OVERLAP = 0.3  # lengths between the centres of two objects that may be taken for each other
+_DOUBTFUL_PARTS = 0.4  # the mean confidence of the parts
+
+
+def track(
+    model: Model,
+    video: Video,
+    *,
+    start: int = 0,
+    stop: int | None = None,
+    individuals: int | None = None,
+    min_confidence: float | None = None,
+    object_size: Sequence[float] | None = None,
+    search_always: bool = False,
+    resume: Iterable[tuple[int, FoundObject]] = (),
+) -> Iterator[TrackedFrame]:
+    """Yield each frame's number and its objects, in the order of their `track`.
+
+    The labels say how many objects of a class to expect; a further one is listed if it is plain
+    and stays half a second. `individuals` is a firm limit instead. Only searched frames have
+    `groups` and `parts`; `search_always` searches all, which is slower. `resume` carries on an
+    earlier run from `start`, given the frame and object in which each track was last found.
+    """
+    if model.is_categoriser:
+        raise OptionError("A categoriser names whole photos, so it has no objects to follow.")
+    least = model.threshold if min_confidence is None else min_confidence
+    tracks = [Track(found, frame, frame, found.track) for frame, found in resume]
+    search_frames = 1 if search_always else math.floor(_SEARCH_S * video.fps)
+    tracker = _Tracker(model, video.fps, least, object_size, individuals, search_frames, tracks)
+    return tracker.run(video.frames(start, stop))
+
+
+@dataclass
+class _Held:
+    """A frame that is held back, since later ones may fill its gaps or confirm its objects."""
+
+    number: int
+    detections: Detections
+    objects: dict[Track, FoundObject]
+
+
+@dataclass
+class _Tracker:
+    model: Model
+    fps: float
+    threshold: float
+    object_size: Sequence[float] | None
+    individuals: int | None
+    search_frames: int  # between searches of the whole frame
+    tracks: list[Track]
+
+    def __post_init__(self) -> None:
+        self._max_gap = int(np.clip(round(_GAP_S * self.fps), *_GAP_FRAMES))
+        self._held = deque[_Held]()
+        self._next_search = -math.inf
+
+    def run(self, frames: Iterable[Frame]) -> Iterator[TrackedFrame]:
+        for frame in frames:
+            self._step(frame)
+            if len(self._held) > self._max_gap + 1:
+                yield _finished(self._held.popleft())
+        yield from map(_finished, self._held)
+
+    def _step(self, frame: Frame) -> None:
+        now = frame.number
+        self.tracks = [t for t in self.tracks if t.number or now - t.frame <= _GAP_FRAMES[0]]
+        detections, candidates, pairs = self._look(frame)
+        self._held.append(_Held(now, replace(detections, time_s=frame.time_s), {}))
+        taken = set(pairs.values())
+        for candidate in sorted(candidates, key=lambda each: -each.found.confidence):
+            if candidate.strong and candidate not in taken:
+                self.tracks.append(Track(candidate.found, now, now))
+                pairs[self.tracks[-1]] = candidate
+        objects = [candidate.found for candidate in pairs.values()]
+        apart = separations(objects, objects).min(axis=1, initial=np.inf)
+        for (followed, candidate), distance in zip(pairs.items(), apart, strict=True):
+            self._extend(followed, candidate, now, alone=distance > 1)
+        for followed in pairs:
+            if followed.number is None:
+                self._confirm(followed, now)
+
+    def _look(self, frame: Frame) -> tuple[Detections, list[Candidate], dict[Track, Candidate]]:
+        """Look where the objects are expected, and search the whole frame if that isn't enough."""
+        now, picture, weak = frame.number, open_picture(frame.pixels), _WEAK_SHARE * self.threshold
+
+        def paired(
+            objects: Iterable[FoundObject],
+        ) -> tuple[list[Candidate], dict[Track, Candidate]]:
+            candidates = [
+                Candidate(
+                    o, association.colours_of(o, frame.pixels), o.confidence >= self.threshold
+                )
+                for o in objects
+            ]
+            pairs = association.assign(self.tracks, candidates, now, self.fps, self._max_gap)
+            return candidates, {
+                followed: candidate
+                for followed, candidate in pairs.items()
+                if candidate.strong or now - followed.strong_frame <= _WEAK_S * self.fps
+            }
+
+        live = [each for each in self.tracks if now - each.frame <= self._max_gap]
+        seen = Detections(picture.width, picture.height)
+        if self.model.recogniser.can_follow:
+            if live:
+                expected = [each.expected(now, self._max_gap) for each in live]
+                seen = self.model.detect(picture, min_confidence=weak, expected=expected)
+            candidates, pairs = paired(seen.objects)
+            plain = all(each in pairs and pairs[each].strong for each in live if each.number)
+            if plain and now < self._next_search:
+                return seen, candidates, pairs
+        self._next_search = now + self.search_frames
+        found = self.model.detect(picture, min_confidence=weak, object_size=self.object_size)
+        return found, *paired(association.merge(seen.objects, found.objects))
+
+    def _extend(self, followed: Track, candidate: Candidate, now: int, *, alone: bool) -> None:
+        found, before, gap = candidate.found, followed.last, now - followed.frame
+        expected = followed.expected(now, self._max_gap)
+        error = abs(outline(found) - outline(expected)).mean() / length(expected)
+        returned = gap > self._max_gap
+        jumped = not returned and error > _JUMP * math.sqrt(max(gap, 1))
+        parts = np.mean([part.confidence for part in found.parts] or 1)
+        doubts = {"swap": returned, "jump": jumped, "part": parts < _DOUBTFUL_PARTS}
+        doubts["part"] |= not candidate.strong
+        listed = replace(found, doubts=tuple(name for name, raised in doubts.items() if raised))
+        self._held[-1].objects[followed] = listed
+        # After a jump, a straight line is no better than a guess.
+        for held in self._held if gap > 1 and not (returned or jumped) else ():
+            if followed.frame < held.number < now:
+                held.objects[followed] = fill(before, found, (held.number - followed.frame) / gap)
+        steady = not returned and (not jumped or followed.frames_found < 2)
+        followed.update(candidate, now, steady=steady, alone=alone)
+
+    def _confirm(self, new: Track, now: int) -> None:
+        """Give a track its number, if the labels leave room for it or it has proved itself."""
+        name = new.last.class_name
+        numbered = [each for each in self.tracks if each.number]
+        own = [each for each in numbered if each.last.class_name == name]
+        lasted = new.frames_found >= self._max_gap
+        lost = [each for each in own if now - each.frame >= new.frames_found]
+        has_room = len(own) < (self.individuals or self.model.expected_counts[name])
+        if lasted and lost and not has_room:
+            self.tracks.remove(lost[0])
+            new.number = lost[0].number
+            first = next(held for held in self._held if new in held.objects)
+            first.objects[new] = _doubted(first.objects[new], "swap")
+        elif has_room or (
+            lasted and not self.individuals and new.confidence_sum >= _SURE * new.frames_found
+        ):
+            new.number = max((each.number or 0 for each in numbered), default=0) + 1
+
+
+def _finished(held: _Held) -> TrackedFrame:
+    """The frame with its believed objects, numbered, and with the evidence joined to them."""
+    by_track = {t.number: found for t, found in held.objects.items() if t.number}
+    tracks, objects = sorted(by_track), [by_track[number] for number in sorted(by_track)]
+    apart, filled = separations(objects, objects), np.array([o.filled for o in objects], bool)
+    mixed = (apart < np.where(filled | filled[:, None], 1, _OVERLAP)).any(axis=1)
+    searched = held.detections.objects
+    ids: dict[int | None, int] = {}
+    if searched and objects and held.detections.parts:
+        nearest = separations(objects, searched)
+        ids = {
+            searched[row.argmin()].id: n for n, row in enumerate(nearest) if row.min() < _OVERLAP
+        }
+    return held.number, replace(
+        held.detections,
+        objects=tuple(
+            replace(_doubted(found, "swap") if mixed[n] else found, id=n, track=tracks[n])
+            for n, found in enumerate(objects)
+        ),
+        groups=tuple(replace(each, object=ids.get(each.object)) for each in held.detections.groups),
+        parts=tuple(replace(each, object=ids.get(each.object)) for each in held.detections.parts),
+    )
+
+
+def _doubted(found: FoundObject, doubt: str) -> FoundObject:
+    return replace(found, doubts=tuple(dict.fromkeys((doubt, *found.doubts))))
