@@ -1,5 +1,6 @@
 """Reads and writes videos a frame at a time, so that memory doesn't grow with their length."""
 
+import io
 from array import array
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -28,6 +29,7 @@ VIDEO_SUFFIXES = frozenset(
 # FFmpeg goes by a file's content, and its playlist formats would open other files and addresses.
 _CONTAINERS = "mov,matroska,avi,asf,mpeg,mpegts,mpegvideo,h264,m4v"
 _WRITTEN = {".mp4": "mp4", ".mov": "mov", ".avi": "avi"}
+_INDEX_FIRST = {"movflags": "+faststart"}  # so that a browser plays the file while it loads
 _USUAL_FPS = 30
 _TIME_BASE = Fraction(1, 90_000)  # MPEG's clock
 _NEAR_FRAMES = 100  # decoding this many costs no more than a seek, which starts at a key frame
@@ -208,8 +210,7 @@ class VideoWriter:
     def _start(self, width: int, height: int) -> Any:
         import av
 
-        # With the index in front, a browser plays the file while it loads.
-        options = {} if self._format == "avi" else {"movflags": "+faststart"}
+        options = {} if self._format == "avi" else _INDEX_FIRST
         container = av.open(str(self._path.absolute()), "w", self._format, options)
         stream = container.add_stream(
             "libx264", self._rate, {"preset": "veryfast", "crf": "20", "bf": "0"}
@@ -233,6 +234,26 @@ class VideoWriter:
             raise OptionError(
                 f"The video can't be written in '{self._path.parent}': {error.strerror}."
             ) from error
+
+
+def join_videos(pieces: Iterable[tuple[bytes, float]], path: Path) -> None:
+    """One MP4 of several that a `VideoWriter` wrote, each with its start in seconds. It is quick,
+    since nothing is encoded again.
+    """
+    import av
+
+    joined, first_s, last_stamp = None, 0.0, -1
+    with av.open(str(path.absolute()), "w", "mp4", _INDEX_FIRST) as container:
+        for content, start_s in pieces:
+            with av.open(io.BytesIO(content), "r", "mp4") as piece:
+                stream: Any = piece.streams.video[0]
+                if joined is None:
+                    joined, first_s = container.add_stream_from_template(stream), start_s
+                offset = round((start_s - first_s) / stream.time_base)
+                for packet in _packets(stream):
+                    packet.pts = packet.dts = last_stamp = max(packet.pts + offset, last_stamp + 1)
+                    packet.stream = joined
+                    container.mux(packet)
 
 
 def in_order(work: Callable[[T], R], items: Iterable[T], threads: int = 2) -> Iterator[R]:

@@ -23,6 +23,7 @@ from partwise_service.gate import Gate, lane_sizes
 from partwise_service.jobs import routes as jobs
 from partwise_service.models import routes as models
 from partwise_service.settings import Settings
+from partwise_service.videos import routes as videos
 
 _DESCRIPTION = """
 Upload labelled photos as a dataset, train a model on it, then post photos to the model.
@@ -60,7 +61,7 @@ def create_app(settings: Settings) -> FastAPI:
         OPEN(route.endpoint)  # type: ignore[type-var]
     app.add_middleware(Gate, routes=app.routes, settings=settings, metrics=service.metrics)
     problems.install(app)
-    features = detection, models, batches, jobs, datasets, photo_routes, previews, assist
+    features = detection, models, batches, videos, jobs, datasets, photo_routes, previews, assist
     for feature in (*features, calibrations, monitoring, compat, console):
         app.include_router(feature.router)
     return app

@@ -8,7 +8,15 @@ from partwise_service import disk
 from partwise_service.blobs import blobs
 from partwise_service.database import Database, now
 from partwise_service.datasets.tables import DISCARDED
-from partwise_service.tables import assistants, datasets, job_photos, jobs, photos, versions
+from partwise_service.tables import (
+    assistants,
+    datasets,
+    job_files,
+    job_photos,
+    jobs,
+    photos,
+    versions,
+)
 
 _ABANDONED_AFTER = timedelta(minutes=15)  # an upload touches its dataset with every few photos
 _BATCH_ROWS, _BATCH_BLOBS = (
@@ -27,7 +35,7 @@ def sweep(database: Database) -> None:
         while not _delete_some_photos(database, abandoned & (datasets.c.id == dataset_id)):
             pass
 
-    holders = photos, job_photos, versions, assistants
+    holders = photos, job_photos, job_files, versions, assistants
     references = (jobs.c.bundle_sha256, *(table.c.sha256 for table in holders))
     unused = sa.and_(*(~sa.exists().where(column == blobs.c.sha256) for column in references))
     with database.read() as connection:

@@ -8,6 +8,7 @@ from partwise_service.database import metadata
 from partwise_service.datasets.tables import datasets, photos
 from partwise_service.jobs.tables import job_photos, jobs, workers
 from partwise_service.models.tables import catalogue, models, versions
+from partwise_service.videos.tables import job_files
 
 
 def is_own(name: str | None, type_: str, parents: object) -> bool:

@@ -3,8 +3,11 @@ from .frames import pick_frames as pick_frames
 from .frames import propose_labels as propose_labels
 from .hdf5 import write_deeplabcut_h5 as write_deeplabcut_h5
 from .hdf5 import write_slp as write_slp
+from .overlay import draw_frames as draw_frames
 from .overlay import draw_tracks as draw_tracks
 from .recording import Recording as Recording
 from .summary import Summary as Summary
+from .summary import count_individuals as count_individuals
+from .summary import worst_frames as worst_frames
 from .tracker import track as track
 from .trajectories import smooth as smooth

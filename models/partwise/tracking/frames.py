@@ -20,7 +20,7 @@ from partwise.video import Video
 _LOOKED_AT = 400  # frames of each video, evenly spaced
 _SIDE = 128  # of the grey thumbnails that are compared
 _NOISE = 6  # grey levels
-_POWER = 0.5  # below 1, so that a leg's small movements count beside a walk across the arena
+_POWER = 0.25  # far below 1, so that a leg's small movements count beside a walk across the arena
 
 
 def pick_frames(

@@ -11,7 +11,7 @@ import numpy as np
 
 from partwise.data.dataset import ObjectClass
 from partwise.outputs import deeplabcut
-from partwise.tracking.summary import Summary
+from partwise.tracking.summary import TrackCounts, count_individuals
 from partwise.tracking.trajectories import TrackedFrame
 
 T = TypeVar("T")
@@ -39,10 +39,10 @@ def write_deeplabcut_h5(
     path: str | Path,
     frames: Iterable[TrackedFrame],
     classes: Sequence[ObjectClass],
-    summary: Summary,
+    tracks: Sequence[TrackCounts],
 ) -> None:
-    """The table of `to_deeplabcut`, as `pandas.read_hdf` reads it. `summary` has seen `frames`."""
-    levels = deeplabcut.header(classes, summary.individuals)
+    """The table of `to_deeplabcut`, as `pandas.read_hdf` reads it. `tracks` are a `Summary`'s."""
+    levels = deeplabcut.header(classes, count_individuals(tracks))
     with h5py.File(path, "w") as file:
         table = file.create_group("df_with_missing")
         _set(table, pandas_type="frame", pandas_version="0.15.2", encoding="UTF-8", ndim=2)
@@ -58,7 +58,7 @@ def write_deeplabcut_h5(
         values = _growing(table, "block0_values", np.float64, len(levels["coords"]))
         _set(index, kind="integer")
         _set(values, transposed=1)
-        for batch in _batches(deeplabcut.rows(frames, classes, summary.individuals)):
+        for batch in _batches(deeplabcut.rows(frames, classes, count_individuals(tracks))):
             _append(index, [number for number, _ in batch])
             _append(values, [row for _, row in batch])
 
@@ -67,12 +67,12 @@ def write_slp(
     path: str | Path,
     frames: Iterable[TrackedFrame],
     classes: Sequence[ObjectClass],
-    summary: Summary,
+    tracks: Sequence[TrackCounts],
     video_name: str,
     video_shape: tuple[int, int, int],
 ) -> None:
-    """SLEAP's predictions, for a video of (frames, height, width). `summary` has seen `frames`."""
-    named = [each for each in summary.tracks if each.track]
+    """SLEAP's predictions, for a video of (frames, height, width). `tracks` are a `Summary`'s."""
+    named = [each for each in tracks if each.track]
     skeleton_of = {cls.name: index for index, cls in enumerate(classes)}
     track_of = {each.track: index for index, each in enumerate(named)}
     backend = {"filename": video_name, "shape": (*video_shape, 3), "grayscale": False, "bgr": True}

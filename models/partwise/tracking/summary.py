@@ -1,7 +1,7 @@
 """How a video's tracking went: each track's missing frames, and the frames that need a person."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -36,15 +36,16 @@ class Span:
     start_s: float
     end_s: float
     worst: int
+    worst_s: float
     urgency: float
-    reasons: list[str] = field(default_factory=list)  # missing, filled, jump, swap, part
+    reasons: list[str] = field(default_factory=list)  # missing, filled, jump, swap or part
 
 
 class Summary:
     """Counts frames as they pass. `expected` is the number of objects to expect, by class."""
 
     def __init__(self, expected: Mapping[str, int]) -> None:
-        self.frames = 0
+        self.frames, self.start_s, self.end_s = 0, 0.0, 0.0
         self.spans: list[Span] = []
         self._expected = Counter(expected)
         self._tracks: dict[int | None, TrackCounts] = {}
@@ -58,6 +59,8 @@ class Summary:
 
     def add(self, number: int, detections: Detections) -> None:
         """Count one frame. They must come in order."""
+        self.end_s = detections.time_s or 0
+        self.start_s = self.start_s if self.frames else self.end_s
         self.frames += 1
         doubts = Counter[str]()
         for found in detections.objects:
@@ -68,17 +71,12 @@ class Summary:
             self._tracks[found.track].found += not found.filled
             self._tracks[found.track].filled += found.filled
             doubts.update((*found.doubts, *["filled"] * found.filled))
-        doubts["missing"] = sum(self.individuals.values()) - len(detections.objects)
+        doubts["missing"] = (self._expected | self._known).total() - len(detections.objects)
         if doubts := +doubts:
             parts = [part.confidence for each in detections.objects for part in each.parts]
             urgency = sum(_URGENCY[doubt] * count for doubt, count in doubts.items())
             urgency += 1 - float(np.mean(parts or 1))
-            self._note(number, detections.time_s or 0, round(urgency, 3), doubts)
-
-    @property
-    def individuals(self) -> dict[str, int]:
-        """For each class, the number that was expected or that was followed, if that is more."""
-        return dict(self._expected | self._known)
+            self._note(number, self.end_s, round(urgency, 3), doubts)
 
     @property
     def tracks(self) -> list[TrackCounts]:
@@ -92,21 +90,26 @@ class Summary:
             each.missing = self.frames - each.found - each.filled
         return counts
 
-    def worst_frames(self, count: int) -> list[int]:
-        """The frames that most need a person, in order. They lie apart, so as to differ."""
-        worst = np.array([span.worst for span in self.spans])
-        urgencies, chosen = np.array([span.urgency for span in self.spans]), list[int]()
-        apart = np.ones(len(worst))
-        for _ in range(min(count, len(worst))):
-            chosen.append(int(worst[(urgencies * apart).argmax()]))
-            apart = np.minimum(apart, abs(worst - chosen[-1]) * 2 * count / self.frames)
-        return sorted(chosen)
-
     def _note(self, number: int, time_s: float, urgency: float, reasons: Iterable[str]) -> None:
         span = self.spans[-1] if self.spans else None
         if not span or time_s - span.end_s > _JOINED_S or time_s - span.start_s >= _LONGEST_S:
-            self.spans.append(span := Span(number, number, time_s, time_s, number, urgency))
+            self.spans.append(span := Span(number, number, time_s, time_s, number, time_s, urgency))
         span.last, span.end_s = number, time_s
         span.reasons = [each for each in _URGENCY if each in reasons or each in span.reasons]
         if urgency > span.urgency:
-            span.worst, span.urgency = number, urgency
+            span.worst, span.worst_s, span.urgency = number, time_s, urgency
+
+
+def count_individuals(tracks: Iterable[TrackCounts]) -> dict[str, int]:
+    """How many of each class a table needs columns for."""
+    return Counter(each.class_name for each in tracks)
+
+
+def worst_frames(spans: Sequence[Span], count: int) -> list[int]:
+    """The frames that most need a person, in order. They lie apart, so as to differ."""
+    worst, urgencies = np.reshape([(span.worst, span.urgency) for span in spans], (-1, 2)).T
+    chosen, apart = list[int](), np.ones(len(spans))
+    for _ in range(min(count, len(spans))):
+        chosen.append(int(worst[(urgencies * apart).argmax()]))
+        apart = np.minimum(apart, abs(worst - chosen[-1]) * 2 * count / (np.ptp(worst) + 1))
+    return sorted(chosen)

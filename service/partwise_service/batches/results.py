@@ -37,8 +37,13 @@ def finished_photos(database: Database, job_id: str) -> Iterator[tuple[Row, Dete
 
 def encode_results(database: Database, job: Row, format: ResultsFormat) -> Iterator[bytes]:
     """The download, in pieces. Every format lists the photos that failed."""
+    return in_pieces(_encode(database, job, format))
+
+
+def in_pieces(texts: Iterable[bytes]) -> Iterator[bytes]:
+    """Many short texts as fewer and longer ones, which are quicker to send."""
     piece = bytearray()
-    for text in _encode(database, job, format):
+    for text in texts:
         piece += text
         if len(piece) >= _PIECE_BYTES:
             yield bytes(piece)
@@ -56,14 +61,14 @@ def _encode(database: Database, job: Row, format: ResultsFormat) -> Iterator[byt
         yield from (text.encode() for text in outputs.to_csv(results, errors=errors))
     elif format == "coco":
         classes = to_classes(job.request["classes"])
-        yield from _json_list(
+        yield from json_list(
             entry
             for row, found in photos
             for entry in (outputs.to_coco(found, classes, row.name) if found else [_failure(row)])
         )
     else:
         yield b'{"model":%s,"photos":' % encode_json({"name": job.model, "version": job.version})
-        yield from _json_list(
+        yield from json_list(
             {"photo": row.name, **(outputs.to_json(found) if found else {"error": row.error})}
             for row, found in photos
         )
@@ -76,7 +81,7 @@ def _failure(row: Row) -> dict[str, object]:
     return {"image_id": row.name, **nothing, "error": row.error}
 
 
-def _json_list(items: Iterable[object]) -> Iterator[bytes]:
+def json_list(items: Iterable[object]) -> Iterator[bytes]:
     yield b"["
     for index, item in enumerate(items):
         yield (b",\n" if index else b"\n") + encode_json(item)

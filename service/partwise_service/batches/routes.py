@@ -79,6 +79,8 @@ def download_results(service: ServiceDep, job_id: str, format: ResultsFormat = "
         job = get_job(connection, job_id)
     if job.kind == "assist":
         raise ConflictError(f"Job '{job_id}' trains a scratch model, and has no results.")
+    if job.kind == "track":
+        raise ConflictError(f"Job '{job_id}' is a video's; GET /v1/jobs/{job_id}/tracks has those.")
     if job.kind == "train":
         raise ConflictError(
             f"Job '{job_id}' is a training; GET /v1/models/{job.model} has its report."

@@ -159,7 +159,7 @@ def _analyse(
             else:
                 writer.write(live, model, request.classes, to.output)
         written = [to.output]
-        if to.review and (numbers := summary.worst_frames(_REVIEWED)):
+        if to.review and (numbers := tracking.worst_frames(summary.spans, _REVIEWED)):
             proposed = tracking.propose_labels(video, recording, numbers, request.classes)
             export_dataset(proposed, "coco", to.review)
             written.append(to.review)
@@ -212,15 +212,17 @@ def _write_tracks(
     recording: "tracking.Recording",
     output: Path | None,
 ) -> None:
-    summary, classes = recording.summary, request.classes
+    tracks, classes = recording.summary.tracks, request.classes
     if writer.format == "deeplabcut":
-        return writer.write(recording, request.model, classes, output, summary.individuals)
+        return writer.write(
+            recording, request.model, classes, output, tracking.count_individuals(tracks)
+        )
     assert output
     with replacing(output) as draft:
         if writer.format == "h5":
-            return tracking.write_deeplabcut_h5(draft, recording, classes, summary)
+            return tracking.write_deeplabcut_h5(draft, recording, classes, tracks)
         shape = video.count_frames(), video.height, video.width
-        tracking.write_slp(draft, recording, classes, summary, str(video.path.absolute()), shape)
+        tracking.write_slp(draft, recording, classes, tracks, str(video.path.absolute()), shape)
 
 
 def _draw(request: DetectRequest, video: Video, recording: "tracking.Recording", path: Path) -> str:

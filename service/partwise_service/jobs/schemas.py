@@ -6,7 +6,7 @@ from pydantic import Field
 from partwise.evaluation.metrics import DatasetEvaluation
 from partwise_service.schemas import Reply
 
-JobKind = Literal["train", "detect", "evaluate", "assist"]
+JobKind = Literal["train", "detect", "evaluate", "assist", "track"]
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 
 

@@ -11,6 +11,7 @@ from partwise_service.datasets.tables import datasets, photo_columns
 from partwise_service.errors import ConflictError, NotFoundError
 from partwise_service.jobs.schemas import JobKind, Status
 from partwise_service.jobs.tables import job_photos, jobs, workers
+from partwise_service.videos.tables import job_files
 
 UNFINISHED = jobs.c.status.in_(("queued", "running"))
 
@@ -79,6 +80,8 @@ def end_job(connection: sa.Connection, job_id: str, status: Status, **fields: An
         own = job_photos.c.job_id == job_id
         connection.execute(job_photos.delete().where(own, ~job_photos.c.done))
         connection.execute(job_photos.update().where(own).values(sha256=None, labels=None))
+        if status != "succeeded":  # nothing can be asked of its video any more
+            connection.execute(job_files.delete().where(job_files.c.job_id == job_id))
 
 
 def fail_job(connection: sa.Connection, job_id: str, error: PartwiseError) -> None:

@@ -15,6 +15,7 @@ from partwise_service.metrics import Metrics
 from partwise_service.models.cache import ModelCache
 from partwise_service.models.training import run_training
 from partwise_service.settings import load_settings
+from partwise_service.videos.work import run_tracking
 
 log = logging.getLogger(__name__)
 
@@ -54,5 +55,7 @@ class Tasks:
             self._models.keep_only(set())
             (run_training if job.kind == "train" else run_assist)(self._database, job)
             release_memory()
+        elif job.kind == "track":
+            run_tracking(self._database, job, self._models.load(job.bundle_sha256))
         else:
             run_chunk(self._database, job, self._models.load(job.bundle_sha256), start, stop)

@@ -6,7 +6,7 @@ from tests import arena
 
 from partwise.errors import OptionError
 from partwise.model import Model
-from partwise.tracking import Summary, smooth, track
+from partwise.tracking import Summary, smooth, track, worst_frames
 from partwise.video import Video
 
 
@@ -115,7 +115,7 @@ def test_the_summary_counts_each_animal_and_offers_the_frames_that_lack_one(beet
     list(summary.watch(track(beetle_model, Video(arena.write(tmp_path / "a.mp4", scenes)))))
     counts = sorted((each.found, each.missing) for each in summary.tracks)
     assert counts == [(0, 20), (5, 15), (20, 0)]
-    [worst] = summary.worst_frames(10)
+    [worst] = worst_frames(summary.spans, 10)
     assert worst >= 5 and summary.spans[0].reasons[0] == "missing"
 
 

@@ -13,6 +13,7 @@ import { showBar } from "./ui/bar.js";
 import { toast } from "./ui/dialogs.js";
 import { keyPage } from "./ui/key.js";
 import { emptyState, errorState, linkButton } from "./ui/parts.js";
+import { videoPage } from "./video/page.js";
 
 const PAGES = new Map([
   ["/", homePage],
@@ -20,6 +21,7 @@ const PAGES = new Map([
   ["datasets/train", trainPage],
   ["models/report", reportPage],
   ["models/try", tryPage],
+  ["models/video", videoPage],
   ["models/versions", versionsPage],
 ]);
 

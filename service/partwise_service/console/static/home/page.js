@@ -39,8 +39,8 @@ export async function homePage({ reload }) {
     h(
       "p.muted",
       datasets.length
-        ? "Drop photos, a folder or a zip."
-        : "Photos, a folder of them, or another labelling tool's export, zipped or not.",
+        ? "Drop photos, videos, a folder or a zip."
+        : "Photos, videos, a folder of them, or another labelling tool's export, zipped or not.",
     ),
     choose,
   );

@@ -3,7 +3,7 @@
 import { addPhotos } from "../label/adding.js";
 import { download, path, upload } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
-import { isPhoto, isZip, mayHoldLabels, pathOf } from "../lib/files.js";
+import { isPhoto, isVideo, isZip, mayHoldLabels, pathOf } from "../lib/files.js";
 import { count, freeName, someOf } from "../lib/format.js";
 import { links } from "../lib/links.js";
 import { ask, STAY_OPEN, tell, toast } from "../ui/dialogs.js";
@@ -24,8 +24,10 @@ const COORDINATES_ADVICE = /(set) the option 'coordinates'.*/is;
 export async function createDataset(files, folder, datasets) {
   const zip = files.length === 1 && isZip(files[0]) ? files[0] : null;
   const [photos, labels] = [files.filter(isPhoto), files.filter(mayHoldLabels)];
-  if (!zip && !photos.length && !labels.length)
-    return tell("No photos there", h("p", "Drop photos, a folder of them, or one zip."));
+  const videos = files.filter(isVideo);
+  const isSleap = labels.some((file) => /\.slp$/i.test(file.name)); // its labels are on the videos
+  if (!zip && !photos.length && !labels.length && !videos.length)
+    return tell("No photos there", h("p", "Drop photos, videos, a folder of them, or one zip."));
 
   const suggested = freeName(folder ?? zip?.name.slice(0, -4) ?? "photos", datasets);
   const name = nameInput(suggested, { onfocus: () => name.select() });
@@ -37,7 +39,7 @@ export async function createDataset(files, folder, datasets) {
   const withLabels = h("input", {
     type: "checkbox",
     checked: labels.length > 0,
-    disabled: !photos.length,
+    disabled: !photos.length && !videos.length,
     onchange: () => askAboutFolders(droppedFolders()),
   });
   const answer = (control) => control.isConnected && control.value;
@@ -53,7 +55,7 @@ export async function createDataset(files, folder, datasets) {
 
   async function submit() {
     if (zip) sent = { file: zip };
-    else if (withLabels.checked) sent = joined([...photos, ...labels]);
+    else if (withLabels.checked) sent = joined([...photos, ...labels, ...(isSleap ? videos : [])]);
     else sent = answer(asClasses) === "true" ? joined(photos) : null;
     const fields = sent && {
       ...sent,
@@ -82,13 +84,18 @@ export async function createDataset(files, folder, datasets) {
   }
 
   askAboutFolders(droppedFolders());
-  const others = zip ? [] : files.filter((file) => !isPhoto(file) && !mayHoldLabels(file));
+  const isKnown = (file) => isPhoto(file) || isVideo(file) || mayHoldLabels(file);
+  const others = zip ? [] : files.filter((file) => !isKnown(file));
+  const content = [
+    (photos.length || !videos.length) && count(photos.length, "photo"),
+    videos.length && `${count(videos.length, "video")} to take frames from`,
+  ];
   const dataset = await ask(
     "New dataset",
     [
       h(
         "p.muted",
-        zip ? `The photos and any labels in ${zip.name}.` : `${count(photos.length, "photo")}.`,
+        zip ? `The photos and any labels in ${zip.name}.` : `${content.filter(Boolean).join(" and ")}.`,
       ),
       field("Name", name),
       labels.length > 0 && h("label.row", withLabels, `Import the labels in ${someNames(labels)}`),
@@ -100,7 +107,8 @@ export async function createDataset(files, folder, datasets) {
   );
   if (!dataset) return;
   if (dataset.warnings.length) await showRemarks(dataset);
-  if (!sent) await addPhotos(dataset.name, photos);
+  const unsent = [...(sent ? [] : photos), ...(isSleap && withLabels.checked ? [] : videos)];
+  if (unsent.length) await addPhotos(dataset.name, unsent);
   location.hash = links.label(dataset.name);
 }
 

@@ -2,16 +2,20 @@
 
 import { api, form, path } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
-import { isPhoto } from "../lib/files.js";
+import { isPhoto, isVideo } from "../lib/files.js";
 import { count } from "../lib/format.js";
 import { ask, tell, toast } from "../ui/dialogs.js";
 import { bullets, progressBar } from "../ui/parts.js";
 
 const MOST_SHOWN = 5; // a longer list starts folded
 
-/** Uploads in order, under a dialog that can stop it. Resolves to the number of photos added. */
+/**
+ * Uploads in order, under a dialog that can stop it. A video gives the frames that differ most.
+ * Resolves to the number of photos added.
+ */
 export async function addPhotos(dataset, files) {
-  const [photos, others] = [files.filter(isPhoto), files.filter((file) => !isPhoto(file))];
+  const isWanted = (file) => isPhoto(file) || isVideo(file);
+  const [photos, others] = [files.filter(isWanted), files.filter((file) => !isWanted(file))];
   const [renamed, duplicates, refused] = [[], [], []];
   const status = h(".stack");
   let [sent, added, stopped, failure] = [0, 0, false, null];
@@ -26,9 +30,16 @@ export async function addPhotos(dataset, files) {
       h("p.muted.clip", `${sent + 1} of ${photos.length}: ${image.name}`),
     );
     try {
-      const { name } = await api.post(path`v1/datasets/${dataset}/photos`, form({ image }));
-      added++;
-      if (name !== image.name) renamed.push(`${image.name} is now ${name}`);
+      if (isVideo(image)) {
+        const frames = await api.post(path`v1/datasets/${dataset}/frames`, form({ file: image }));
+        added += frames.photos.length;
+        if (frames.already_there)
+          duplicates.push(`The dataset has ${count(frames.already_there, "frame")} of ${image.name}.`);
+      } else {
+        const { name } = await api.post(path`v1/datasets/${dataset}/photos`, form({ image }));
+        added++;
+        if (name !== image.name) renamed.push(`${image.name} is now ${name}`);
+      }
     } catch (error) {
       if (error.code === "name_taken") duplicates.push(error.message);
       // Only a fault of this one file leaves hope for the rest.

@@ -3,7 +3,8 @@
 import { h } from "./dom.js";
 
 const PHOTO = /\.(jpe?g|jpe|jfif|png|tiff?|webp|bmp|avif|hei[cf]|p[gp]m)$/i;
-const LABELS = /\.(json|xml|[ct]sv|tps|txt|ya?ml|names)$/i;
+const LABELS = /\.(json|xml|[ct]sv|tps|txt|ya?ml|names|slp)$/i;
+const VIDEO = /\.(mp4|m4v|mov|avi|mkv|webm|wmv|mpe?g|mts|h264)$/i;
 const CLUTTER = /^(\.|thumbs\.db$|desktop\.ini$)/i;
 const byName = new Intl.Collator("en", { numeric: true }).compare;
 const paths = new WeakMap();
@@ -11,6 +12,7 @@ const paths = new WeakMap();
 export const isZip = (file) => /\.zip$/i.test(file.name);
 export const isBundle = (file) => /\.safetensors$/i.test(file.name);
 export const isPhoto = (file) => PHOTO.test(file.name) || file.type.startsWith("image/");
+export const isVideo = (file) => VIDEO.test(file.name);
 export const mayHoldLabels = (file) => LABELS.test(file.name);
 
 /** Where a file lay among what was dropped: "set/images/1.jpg". */

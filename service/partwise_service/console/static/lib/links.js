@@ -10,5 +10,6 @@ export const links = {
   train: (dataset, model) => to(path`#/datasets/${dataset}/train`, model),
   report: (model, version) => to(path`#/models/${model}/report`, version),
   try: (model, version) => to(path`#/models/${model}/try`, version),
+  video: (model, job) => to(path`#/models/${model}/video`, job),
   versions: (model) => path`#/models/${model}/versions`,
 };

@@ -6,7 +6,7 @@ import { sentence } from "../lib/format.js";
 import { links } from "../lib/links.js";
 import { iconButton } from "./parts.js";
 
-const TABS = { datasets: ["label", "train"], models: ["report", "try", "versions"] };
+const TABS = { datasets: ["label", "train"], models: ["report", "try", "video", "versions"] };
 const THEME = "partwise-theme";
 const root = document.documentElement;
 
@@ -14,11 +14,12 @@ root.dataset.theme = localStorage.getItem(THEME) ?? "";
 
 export function showBar({ section, name, tab, number }) {
   document.title = name ? `${name} · ${sentence(tab)} · partwise` : "partwise";
-  const version = section === "models" ? number : null;
+  // The Video tab's item is a job, and the other tabs' is a version.
+  const version = (each) => (section === "models" && ![tab, each].includes("video") ? number : null);
   const tabLink = (each) =>
     h(
       "a",
-      { href: links[each](name, version), "aria-current": each === tab ? "page" : null },
+      { href: links[each](name, version(each)), "aria-current": each === tab ? "page" : null },
       sentence(each),
     );
   fill(

@@ -1,0 +1,1 @@
+"""Jobs that follow objects through a video, and frames of videos as photos to label."""

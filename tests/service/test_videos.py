@@ -1,0 +1,108 @@
+import io
+from contextlib import closing
+
+import numpy as np
+import pytest
+from benchmarks.servers import wait_for_job
+from tests import arena
+
+from partwise.video import Video
+from partwise_service.database import Database
+from partwise_service.jobs.store import start_job
+from partwise_service.settings import Settings
+from partwise_service.videos import store, submit, work
+
+SCENES = arena.crossing(3)
+
+
+@pytest.fixture
+def clip(tmp_path):
+    return {"file": ("walks/Käfer 1.mp4", arena.write(tmp_path / "a.mp4", SCENES).read_bytes())}
+
+
+def check_results(client, job):
+    """Both beetles are in every frame, in their own columns from start to end, and are drawn."""
+    address = f"/v1/jobs/{job['id']}/tracks"
+    summary = client.get(address).json()
+    assert summary["frames"] == len(SCENES) and "swap" in summary["doubtful"][0]["reasons"]
+    assert [(each["track"], each["missing"]) for each in summary["tracks"]] == [(1, 0), (2, 0)]
+    table = client.get(f"{address}/deeplabcut").text.splitlines()
+    heads = np.genfromtxt(table, delimiter=",", skip_header=4)[:, 1:3]
+    wanted = np.array([[arena.parts_of(*beetle)[0] for beetle in both] for both in SCENES])
+    assert abs(wanted - heads[:, None])[[0, -1]].max(axis=(0, 2)).min() < 4
+    drawn = client.get(f"{address}/mp4").content
+    times = [frame.time_s for frame in Video(lambda: io.BytesIO(drawn)).frames()]
+    np.testing.assert_allclose(times, np.arange(len(SCENES)) / arena.FPS, atol=1e-3)
+
+
+def test_a_video_gives_tracks_and_frames_to_label(live, name, clip, beetle_model, refused):
+    client = live.client
+    client.post(f"/v1/models/{name}/versions", files={"file": beetle_model.to_bytes()})
+    job = wait_for_job(client, client.post(f"/v1/models/{name}/track", files=clip).json())
+    assert (job["kind"], job["status"]) == ("track", "succeeded"), job
+    check_results(client, job)
+    address = f"/v1/jobs/{job['id']}"
+    assert [o["track"] for o in client.get(f"{address}/tracks/json").json()[0]["objects"]] == [1, 2]
+    assert "time_s,track,filled" in client.get(f"{address}/tracks/csv").text
+    for format in ("h5", "slp"):
+        assert client.get(f"{address}/tracks/{format}").content.startswith(b"\x89HDF")
+    refused(client.get(f"{address}/results"), 409, "conflict", "/tracks")
+
+    client.post("/v1/datasets", data={"name": name})
+    [photo] = client.post(f"{address}/review", json={"dataset": name}).json()["photos"]
+    first, second = SCENES[arena.frame_of(photo["name"])]
+    assert photo["name"].startswith("Käfer 1_frame") and photo["labels"] is None
+    assert abs(first[0] - second[0]) < arena.LENGTH
+    picked = [client.post(f"/v1/datasets/{name}/frames?count=4", files=clip) for _ in range(2)]
+    assert len(picked[0].json()["photos"]) >= 3
+    assert picked[1].json() == {"photos": [], "already_there": 4}
+
+
+def test_a_job_that_is_cut_off_carries_on_from_its_last_stretch(
+    client, database_url, clip, beetle_model, monkeypatch, count_rows
+):
+    for module in (store, submit):
+        monkeypatch.setattr(module, "PIECE_BYTES", 1000)
+    monkeypatch.setattr(work, "_STRETCH_FRAMES", 3)
+    client.post("/v1/models/beetles/versions", files={"file": beetle_model.to_bytes()})
+    job = client.post("/v1/models/beetles/track", files=clip).json()
+    packed, pack = [], store.pack_frames
+
+    def dying_once(frames):
+        packed.append(frames[0][0])
+        if len(packed) == 2:
+            raise SystemExit
+        return pack(frames)
+
+    monkeypatch.setattr(store, "pack_frames", dying_once)
+    with closing(Database(Settings(database_url=database_url).url)) as database:
+        with database.write() as connection:
+            row = start_job(connection, job["id"])
+        with pytest.raises(SystemExit):
+            work.run_tracking(database, row, beetle_model)
+        assert 0 < client.get(f"/v1/jobs/{job['id']}").json()["progress"] < 1
+        for _ in range(2):  # a task may also run again once it is done
+            work.run_tracking(database, row, beetle_model)
+    assert packed == [0, 3, *range(3, len(SCENES), 3)]
+    check_results(client, job)
+    client.delete(f"/v1/jobs/{job['id']}")
+    assert count_rows("blobs") == 1
+
+
+def test_what_is_refused_or_cancelled_leaves_no_video_behind(
+    client, clip, beetle_model, quick_bundles, refused, count_rows
+):
+    client.post("/v1/models/beetles/versions", files={"file": beetle_model.to_bytes()})
+    client.post("/v1/models/kinds/versions", files={"file": quick_bundles[0]})
+    address = "/v1/models/beetles/track"
+    for reply, words in [
+        (client.post(address, files={"file": ("a.mp4", b"text")}), "'a.mp4' is not a video"),
+        (client.post(f"{address}?start=900", files=clip), f"has {len(SCENES)} frames"),
+        (client.post("/v1/models/kinds/track", files=clip), "names whole photos"),
+    ]:
+        assert reply.status_code == 422 and words in reply.json()["detail"]
+    job = f"/v1/jobs/{client.post(address, files=clip).json()['id']}"
+    refused(client.get(f"{job}/tracks"), 409, "conflict", "queued")
+    assert count_rows("job_files") == 1
+    assert client.post(f"{job}/cancel").json()["status"] == "cancelled"
+    assert count_rows("job_files") == 0
