@@ -90,7 +90,7 @@ def assign(
     contested = claims.sum(axis=0) > claims
     for name in set(names) & {track.last.class_name for track in tracks}:
         columns = np.flatnonzero(names == name)
-        own = [candidates[column] for column in columns]
+        own = [candidates[column] for column in columns.tolist()]
         points = np.array([outline(each.found) for each in own])
         colours = np.array([each.colours for each in own])
         confidences, scales, strong = np.array(
@@ -132,7 +132,7 @@ def merge(followed: Sequence[FoundObject], searched: Sequence[FoundObject]) -> l
         return [*followed, *searched]
     same = separations(followed, searched) < _SAME_PLACE
     ahead = np.subtract.outer(*([o.confidence for o in each] for each in (followed, searched))) >= 0
-    beaten = [*(same & ~ahead).any(axis=1), *(same & ahead).any(axis=0)]
+    beaten = np.concatenate([np.any(same & ~ahead, axis=1), np.any(same & ahead, axis=0)])
     return [each for each, lost in zip((*followed, *searched), beaten, strict=True) if not lost]
 
 
@@ -153,7 +153,7 @@ def colours_of(found: FoundObject, pixels: Pixels) -> Floats:
     middle, reach = centre(found), np.array([[0.25], [0.6]])
     points = (middle + reach * (outline(found) - middle)).reshape(-1, 1)
     places = to_xy(points + 0.06 * length(found) * _CORNERS).astype(np.float32)
-    patches = cv2.remap(pixels, places, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
+    patches = cv2.remap(pixels, places, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
     return np.asarray(patches.mean(axis=1))
 
 

@@ -47,7 +47,8 @@ def frames_as_photos(video: Video, numbers: Iterable[int]) -> Iterator[Photo]:
     for frame in video.read(sorted(numbers)):
         read = partial(bytes, encode_frame(frame.pixels))
         name = frame_name(video.path.name, frame.number)
-        yield Photo(name, *frame.pixels.shape[1::-1], read, labelled=False)
+        height, width = frame.pixels.shape[:2]
+        yield Photo(name, width, height, read, labelled=False)
 
 
 def propose_labels(

@@ -48,7 +48,8 @@ def write_deeplabcut_h5(
         _set(table, pandas_type="frame", pandas_version="0.15.2", encoding="UTF-8", ndim=2)
         _set(table, nblocks=1, axis1_variety="regular")
         for axis in ("axis0", "block0_items"):
-            _set(table, **{f"{axis}_variety": "multi", f"{axis}_nlevels": len(levels)})
+            _set(table, **{f"{axis}_variety": "multi"})
+            table.attrs[f"{axis}_nlevels"] = len(levels)
             for level, (title, names) in enumerate(levels.items()):
                 distinct = {name: code for code, name in enumerate(dict.fromkeys(names))}
                 table[f"{axis}_label{level}"] = [distinct[name] for name in names]

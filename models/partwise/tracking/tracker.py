@@ -179,7 +179,7 @@ def _finished(held: _Held) -> TrackedFrame:
     by_track = {t.number: found for t, found in held.objects.items() if t.number}
     tracks, objects = sorted(by_track), [by_track[number] for number in sorted(by_track)]
     apart, filled = separations(objects, objects), np.array([o.filled for o in objects], bool)
-    mixed = (apart < np.where(filled | filled[:, None], 1, _OVERLAP)).any(axis=1)
+    mixed = np.sum(apart < np.where(filled | filled[:, None], 1, _OVERLAP), axis=1)
     searched = held.detections.objects
     ids: dict[int | None, int] = {}
     if searched and objects and held.detections.parts:

@@ -1,13 +1,18 @@
+import lzma
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 from tests import arena
 
+from partwise.data.images import decode_image
 from partwise.errors import OptionError
-from partwise.model import Model
+from partwise.model import Model, load_model
 from partwise.tracking import Summary, smooth, track, worst_frames
 from partwise.video import Video
+
+STORED = Path(__file__).parents[1] / "stored"
 
 
 @pytest.fixture
@@ -133,3 +138,17 @@ def test_smoothing_lessens_jitter_and_keeps_steady_motion(beetle_model):
     assert smoothed([7]) == [7]
     with pytest.raises(OptionError, match="odd"):
         smooth([], 4)
+
+
+@pytest.mark.parametrize("name", ["default", "boxes", "sliding_window"])
+def test_models_of_bundle_format_1_follow_what_they_find_in_a_photo(name, tmp_path):
+    model = load_model(lzma.decompress((STORED / f"format-1/{name}.safetensors.xz").read_bytes()))
+    pixels = decode_image((STORED / "desk.jpg").read_bytes())
+    with arena.VideoWriter(tmp_path / "pan.mp4", arena.FPS) as writer:
+        for step in range(3):
+            writer.write(np.roll(pixels, 6 * step, axis=1))
+    first, _, last = (found.objects for _, found in track(model, Video(tmp_path / "pan.mp4")))
+    assert first and [found.track for found in first] == [found.track for found in last]
+    assert [b.pose.x - a.pose.x for a, b in zip(first, last, strict=True)] == pytest.approx(
+        [12] * len(first), abs=6
+    )
