@@ -2,8 +2,9 @@
 
 import math
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -35,6 +36,7 @@ def track(
     individuals: int | None = None,
     min_confidence: float | None = None,
     object_size: Sequence[float] | None = None,
+    region: Sequence[float] | None = None,
     search_always: bool = False,
     resume: Iterable[tuple[int, FoundObject]] = (),
 ) -> Iterator[TrackedFrame]:
@@ -48,9 +50,14 @@ def track(
     if model.is_categoriser:
         raise OptionError("A categoriser names whole photos, so it has no objects to follow.")
     least = model.threshold if min_confidence is None else min_confidence
+    if not 0 <= least <= 1:
+        raise OptionError(f"min_confidence is {least}; give a number from 0 to 1.")
     tracks = [Track(found, frame, frame, found.track) for frame, found in resume]
     search_frames = 1 if search_always else math.floor(_SEARCH_S * video.fps)
-    tracker = _Tracker(model, video.fps, least, object_size, individuals, search_frames, tracks)
+    detect = partial(
+        model.detect, min_confidence=_WEAK_SHARE * least, object_size=object_size, region=region
+    )
+    tracker = _Tracker(model, detect, video.fps, least, individuals, search_frames, tracks)
     return tracker.run(video.frames(start, stop))
 
 
@@ -66,9 +73,9 @@ class _Held:
 @dataclass
 class _Tracker:
     model: Model
+    detect: Callable[..., Detections]  # down to the weakest that may be followed
     fps: float
     threshold: float
-    object_size: Sequence[float] | None
     individuals: int | None
     search_frames: int  # between searches of the whole frame
     tracks: list[Track]
@@ -105,7 +112,7 @@ class _Tracker:
 
     def _look(self, frame: Frame) -> tuple[Detections, list[Candidate], dict[Track, Candidate]]:
         """Look where the objects are expected, and search the whole frame if that isn't enough."""
-        now, picture, weak = frame.number, open_picture(frame.pixels), _WEAK_SHARE * self.threshold
+        now, picture = frame.number, open_picture(frame.pixels)
 
         def paired(
             objects: Iterable[FoundObject],
@@ -128,13 +135,13 @@ class _Tracker:
         if self.model.recogniser.can_follow:
             if live:
                 expected = [each.expected(now, self._max_gap) for each in live]
-                seen = self.model.detect(picture, min_confidence=weak, expected=expected)
+                seen = self.detect(picture, expected=expected)
             candidates, pairs = paired(seen.objects)
             plain = all(each in pairs and pairs[each].strong for each in live if each.number)
             if plain and now < self._next_search:
                 return seen, candidates, pairs
         self._next_search = now + self.search_frames
-        found = self.model.detect(picture, min_confidence=weak, object_size=self.object_size)
+        found = self.detect(picture)
         return found, *paired(association.merge(seen.objects, found.objects))
 
     def _extend(self, followed: Track, candidate: Candidate, now: int, *, alone: bool) -> None:

@@ -105,7 +105,9 @@ class ResultWriter:
         if self.format == "csv" and model.is_categoriser:
             pieces = outputs.classifications_to_csv(results, self.source)
         elif self.format == "csv":
-            pieces = outputs.to_csv(results, self.source, plane=self.plane, tracks=self.source == "frame")
+            pieces = outputs.to_csv(
+                results, self.source, plane=self.plane, tracks=self.source == "frame"
+            )
         elif self.format == "deeplabcut":
             counts = individuals or self.expected_counts(model, classes)
             pieces = outputs.to_deeplabcut(_noting_extras(results, counts), classes, counts)

@@ -16,6 +16,8 @@ from partwise.data.export import export_dataset
 from partwise.data.files import list_folder, suffix_of
 from partwise.data.images import open_picture
 from partwise.errors import ImageError, LimitError, OptionError
+from partwise.recognisers.planes import on_plane
+from partwise.results import Detections
 from partwise.saving import replacing
 from partwise.video import VIDEO_SUFFIXES, Video, VideoWriter, container_for
 from partwise_service.cli import local_terminal as terminal
@@ -191,7 +193,7 @@ def _answers(
     if request.model.is_categoriser:
         frames = video.frames(wanted.start, wanted.stop)
         return ((frame.number, request.model.classify(frame.pixels)) for frame in frames)
-    tracked = tracking.track(
+    tracked: Iterator[tuple[int, Detections]] = tracking.track(
         request.model,
         video,
         start=wanted.start,
@@ -199,10 +201,16 @@ def _answers(
         individuals=individuals,
         min_confidence=request.min_confidence,
         object_size=request.object_size,
+        region=request.region,
         search_always=not {"parts", "groups"}.isdisjoint(request.layers or ()),
     )
     tracked = ((number, request.chosen(found)) for number, found in tracked)
-    return tracking.smooth(tracked, wanted.smooth) if wanted.smooth else tracked
+    tracked = tracking.smooth(tracked, wanted.smooth) if wanted.smooth else tracked
+    if not (plane := request.calibration):
+        return tracked
+    plane.check_size(video.width, video.height)
+    # Last, so that filled and smoothed places get their millimetres too.
+    return ((n, on_plane(found, plane, request.model.recogniser)) for n, found in tracked)
 
 
 def _write_tracks(

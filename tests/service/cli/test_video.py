@@ -71,6 +71,14 @@ def test_tables_mark_a_missing_animal_and_the_summary_counts_it(detect):
     ]
 
 
+def test_only_objects_in_the_region_are_followed(detect):
+    arena.write("clip.mp4", SCENES[1:])
+    frames = json.loads(detect("clip.mp4 --json --region 0,100,256,92").stdout)
+    assert [[round(o["pose"]["y"], -1) for o in frame["objects"]] for frame in frames] == [
+        [140]
+    ] * 3
+
+
 def test_the_evidence_can_be_drawn_and_is_joined_to_the_tracked_objects(detect):
     result = detect("clip.mp4 --json --draw drawn.mp4 --layers heat,parts,groups,objects")
     for frame in json.loads(result.stdout)[1:]:
