@@ -92,7 +92,7 @@ class Scoring:
     rival_share: float = 0.1  # of the best candidate's score, which the others need
     # A look is repeated if it changes the frame by more than this: the shift as a share of the
     # size, plus the modulus of the change in log size and in radians.
-    settled: float = 0.15
+    settled: float = 0.08
     repeats: int = 1
     # A first look that scores between these may have had a poor frame, and is tried at two angles.
     retry_scores: tuple[float, float] = (0.34, 0.58)
