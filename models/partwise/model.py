@@ -118,7 +118,6 @@ class Model:
             raise OptionError("A categoriser names whole photos, and takes no region.")
         query = Query(
             min_score=self.calibration.score(least),
-            sure_score=self.calibration.score(self.threshold),
             object_size=None if object_size is None else size_range(object_size),
             camera_matrix=own_camera if camera_matrix is None else _camera(camera_matrix),
             distortion=() if distortion is None else _distortion(distortion),

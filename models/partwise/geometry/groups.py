@@ -17,7 +17,7 @@ NONE = -1  # in place of a hypothesis
 Features = Literal["raw", "normalised"]
 
 
-def group_features(points: Points, kind: Features, *, any_angle: bool) -> Floats:
+def group_features(points: Points, features: Features, *, any_angle: bool) -> Floats:
     """The distances and angles within (N, n) arrangements, in units of the objects' usual size.
 
     Angles are those of the lines from the first part: against the image, or against the first
@@ -29,7 +29,7 @@ def group_features(points: Points, kind: Features, *, any_angle: bool) -> Floats
     directions = (lines / distances)[:, : points.shape[1] - 1]
     if any_angle:
         directions = directions[:, 1:] * directions[:, :1].conj()
-    if kind == "normalised":
+    if features == "normalised":
         distances /= distances.mean(axis=1, keepdims=True)
     return np.concatenate([distances, directions.real, directions.imag], axis=1, dtype=np.float32)
 
@@ -66,6 +66,8 @@ class GroupClassifier:
 
 @dataclass(frozen=True, eq=False)
 class Group:
+    """Three or four searched parts, and the classifier of their arrangement."""
+
     parts: tuple[int, ...]
     rating: float
     classifier: GroupClassifier | None  # None accepts every arrangement

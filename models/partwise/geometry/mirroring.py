@@ -8,7 +8,7 @@ import numpy as np
 from partwise.arrays import Bools, Points
 from partwise.geometry.frames import procrustes_distance
 
-# "left" anywhere, or an L that stands apart, as in "l_foot", "wingL" and "LF_paw".
+# "left" anywhere, or an L or an outer l, as in "l_foot", "wingL" and "LF_paw".
 _LEFT = re.compile(r"left|Left|LEFT|(?<![A-Za-z])l|l$|L")
 _RIGHT = {"left": "right", "Left": "Right", "LEFT": "RIGHT", "l": "r", "L": "R"}
 

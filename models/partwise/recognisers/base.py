@@ -26,7 +26,6 @@ class Query:
     """The settings of one detection. Scores are the recogniser's own, before calibration."""
 
     min_score: float = float("-inf")  # work on objects that can't reach this may be skipped
-    sure_score: float = float("-inf")  # an object that reaches this counts as found
     object_size: tuple[float, float] | None = None  # pixels along the longer side
     camera_matrix: tuple[float, ...] | None = None
     checkpoint: Checkpoint | None = None

@@ -58,7 +58,7 @@ def judge_hypotheses(
 
 
 @dataclass(frozen=True, eq=False)
-class _Trials:
+class _Judged:
     """The hypotheses of many tiles, judged by their labels."""
 
     found: Hypotheses  # (P)
@@ -95,14 +95,14 @@ class GroupTrainer:
 
     def fit(self, searches: Iterable[tuple[Scene, Tile, Hypotheses]]) -> GroupModel:
         """The groups, given the hypotheses that a search found in held-out tiles."""
-        trials = self._judged(searches)
-        fit = partial(self._fit_classifier, trials)
+        judged = self._judged(searches)
+        fit = partial(self._fit_classifier, judged)
         if self._options.grouping == "neighbours":
             triples = self._some(self._triples(np.arange(len(self._searched))))
             return self._model(
                 [Group(p, rating, made) for p in triples for made, rating in [fit(p)]]
             )
-        ratings = self._rate_parts(trials)
+        ratings = self._rate_parts(judged)
         count = max(4, int((ratings >= _WEAK_PART * np.median(ratings)).sum()))
         triples = self._triples(np.argsort(-ratings)[:count])
         return self._model(
@@ -120,7 +120,7 @@ class GroupTrainer:
         triples = nearest_triples(self._distances[np.ix_(parts, parts)], seen, _LEAST_VIEWS)
         return [tuple(parts[list(triple)].tolist()) for triple in triples]
 
-    def _judged(self, searches: Iterable[tuple[Scene, Tile, Hypotheses]]) -> _Trials:
+    def _judged(self, searches: Iterable[tuple[Scene, Tile, Hypotheses]]) -> _Judged:
         data, recipe = self._data, self._recipe.search
         batches, partners, verdicts, true_scores, first = [], [], [], [], 0
         for scene, tile, found in searches:
@@ -141,35 +141,35 @@ class GroupTrainer:
                     )
                     true_scores.append(np.where(visible, best, np.nan))
         scores = np.reshape(true_scores, (-1, len(self._searched)))
-        return _Trials(
+        return _Judged(
             Hypotheses.join(batches), np.concatenate(partners), np.concatenate(verdicts), scores
         )
 
-    def _rate_parts(self, trials: _Trials) -> Floats:
+    def _rate_parts(self, judged: _Judged) -> Floats:
         """Each part's scores where it is, against as many of its strongest false alarms."""
-        ratings, found = [], trials.found
-        for part, true in enumerate(trials.true_scores.T):
+        ratings, found = [], judged.found
+        for part, true in enumerate(judged.true_scores.T):
             true = true[~np.isnan(true)]
-            false = np.sort(found.scores[(trials.verdicts == FALSE) & (found.parts == part)])[::-1]
+            false = np.sort(found.scores[(judged.verdicts == FALSE) & (found.parts == part)])[::-1]
             ratings.append(rate(true, np.append(false, 0)[: 2 * len(true)], self._options))
         return np.array(ratings)
 
     def _fit_classifier(
-        self, trials: _Trials, parts: Parts
+        self, judged: _Judged, parts: Parts
     ) -> tuple[GroupClassifier | None, float]:
         """Against clutter groups, groups that mix two objects, and other groups of like size."""
         rng, shapes = self._rng, self._shapes
-        rows = arrangements(trials.found, trials.partners, np.array([parts]))[1]
-        verdicts = trials.verdicts[rows]
+        rows = arrangements(judged.found, judged.partners, np.array([parts]))[1]
+        verdicts = judged.verdicts[rows]
         wrong = (verdicts[:, :1] == FALSE) | (verdicts != verdicts[:, :1])
         rows = rows[wrong.any(axis=1) & (verdicts != IGNORED).all(axis=1)]
-        clutter = trials.found.points[rng.permutation(rows)[: _GROUP_EXAMPLES * 3 // 4]]
+        clutter = judged.found.points[rng.permutation(rows)[: _GROUP_EXAMPLES * 3 // 4]]
         count = _GROUP_EXAMPLES - len(clutter)
         members = rng.random((count, shapes.shape[1])).argsort(axis=1)[:, : len(parts)]
         others = shapes[rng.integers(len(shapes), size=(count, 1)), members]
         false = np.vstack([clutter, others[(members != parts).any(axis=1)]])
         true = rng.permutation(shapes[:, parts])[:_GROUP_EXAMPLES]
         features = partial(
-            group_features, kind=self._options.group_features, any_angle=self._any_angle
+            group_features, features=self._options.group_features, any_angle=self._any_angle
         )
         return fit_group_classifier(features(true), features(false), self._options)

@@ -74,11 +74,13 @@ class StageRecipe:
 
 @dataclass(frozen=True)
 class Recipe:
+    """Both stages, and what joins them."""
+
     search: StageRecipe
     look: StageRecipe
     scoring: Scoring
-    groups: int
-    views: int
+    groups: int  # that are kept
+    views: int  # training shapes that are laid on a group
     transformer: bool  # whether the second look adds its features
 
     def for_classes(self, count: int) -> "Recipe":
@@ -102,6 +104,7 @@ class Recipe:
         wanted = self.look.object_px * max(parts, 1) ** _GROWTH_BY_PARTS
         fill = self.look.object_px / self.look.side
         side = _crop_side(min(wanted, max(usual, min(2 * usual, self.look.object_px))) / fill)
+        side = self.look.side if self.transformer else side  # its positions are for one size
         blob = min(self.look.blob, _PEAK_PX / (fill * side))
         look = replace(self.look, side=side, object_px=fill * side, blob=blob)
         return replace(

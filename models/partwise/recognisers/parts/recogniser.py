@@ -44,6 +44,8 @@ def look_basis(basis: Basis, further: Basis | None) -> Basis:
 
 @dataclass(frozen=True, eq=False)
 class PartsRecogniser(Recogniser):
+    """Searches a photo once for all classes, and settles which of them has each object."""
+
     basis: Basis
     detectors: tuple[ClassDetector, ...]
     further_basis: Basis | None = None  # what the second look adds to the basis
