@@ -126,11 +126,11 @@ class TrainOptions:
         object.__setattr__(self, "basis", tuple(dict.fromkeys(names)))
         if not self.basis or ("auto" in self.basis and len(self.basis) > 1):
             raise OptionError("Option 'basis' takes 'auto' alone, or one or more other names.")
-        for name in "origin", "direction":
-            parts = [given] if isinstance(given := getattr(self, name), str) else given
+        for key in "origin", "direction":
+            parts = [given] if isinstance(given := getattr(self, key), str) else given
             if not isinstance(parts, list | tuple) or not all(isinstance(p, str) for p in parts):
-                raise OptionError(f"Option '{name}' is {given!r}; give the names of parts.")
-            object.__setattr__(self, name, tuple(filter(None, parts)))
+                raise OptionError(f"Option '{key}' is {given!r}; give the names of parts.")
+            object.__setattr__(self, key, tuple(filter(None, parts)))
         for option in fields(self):
             value, bounds = getattr(self, option.name), option.metadata
             if get_origin(option.type) is Literal:

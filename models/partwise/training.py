@@ -58,7 +58,7 @@ def train(
     classes = trained.classes or classes
     progress("calibrating", 0.99)
     if scarce and (split := trained.split):  # variations are no test
-        distinct = split.distinct[[varied[index] in photos for index in split.distinct]]
+        distinct = split.distinct[[not varied[index].made_up for index in split.distinct]]
         untested = tuple(dict.fromkeys([*split.untested, *scarce]))
         trained = replace(trained, split=replace(split, distinct=distinct, untested=untested))
     calibration, report = assess(trained, classes, photos)

@@ -88,6 +88,7 @@ class Photo:
     labels: tuple[Label, ...] = ()
     labelled: bool = True  # labelled with no labels means clutter; unlabelled teaches nothing
     split: Split = "train"
+    made_up: bool = False  # by training, as a variation of the photo of the same name
 
     def sha256(self) -> str:
         """The hash of the photo's file, which identifies it under any name."""

@@ -50,6 +50,8 @@ def find_originals(photos: Sequence[Photo]) -> Ints:
     originals = np.arange(len(photos))
     distinct: dict[tuple[str, ...], deque[_Summary]] = {}
     for index, photo in enumerate(photos):
+        if photo.made_up:  # so as to stand in for another photo
+            continue
         own = _summarise(index, photo)
         names = tuple(sorted(name for name, _ in own.labels))
         earlier = distinct.setdefault(names, deque(maxlen=_MOST_REMEMBERED))

@@ -80,7 +80,7 @@ def _chessboard(grey: Pixels, board: Board) -> tuple[Floats, Floats]:
     # A piece of a larger board would put the origin anywhere.
     if not found or sorted(layout.shape) != sorted(size):
         return np.zeros((0, 2)), np.zeros((0, 2))
-    grid = corners.reshape(*layout.shape, 2)
+    grid = corners.astype(float).reshape(*layout.shape, 2)
     turns = [np.rot90(side, turn) for side in (grid, grid[::-1]) for turn in range(4)]
     grid = max(turns, key=_uprightness)
     places = np.indices(grid.shape[:2])[::-1].reshape(2, -1).T
@@ -100,5 +100,5 @@ def _charuco(grey: Pixels, board: Board) -> tuple[Floats, Floats]:
     corners, ids, *_ = cv2.aruco.CharucoDetector(pattern).detectBoard(grey)
     if ids is None:
         return np.zeros((0, 2)), np.zeros((0, 2))
-    places = np.asarray(pattern.getChessboardCorners(), np.float64)[ids.ravel(), :2]
-    return corners.reshape(-1, 2), places
+    places = np.asarray(pattern.getChessboardCorners(), np.float64)[ids.astype(int).ravel(), :2]
+    return corners.astype(float).reshape(-1, 2), places

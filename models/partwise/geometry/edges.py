@@ -42,7 +42,7 @@ def smoothed(images: Sequence[Pixels] | Pixels) -> Floats:
 
 def gradient(image: Floats) -> Points:
     down, across = np.gradient(image)
-    return across + 1j * down
+    return np.asarray(across + 1j * down)
 
 
 def sample(images: Floats, points: Points) -> Floats:
@@ -51,7 +51,7 @@ def sample(images: Floats, points: Points) -> Floats:
     linear, edges = cv2.INTER_LINEAR, cv2.BORDER_REPLICATE
     return np.stack(
         [
-            cv2.remap(image, own, None, linear, borderMode=edges)  # type: ignore[call-overload]
+            cv2.remap(image, own, None, linear, borderMode=edges)
             for image, own in zip(images, places, strict=True)
         ]
     )
@@ -99,7 +99,8 @@ def fit_warps(
         moved = edges.points + displacements(warps, terms)
         flat = Edges(moved.reshape(shape[0], -1), edges.slopes.reshape(shape[0], -1))
         left = distances(images, flat, contrast, reach).reshape(shape)
-        step, scale = np.zeros((*shape[:2], count, 1)), float(reach)
+        step: Floats = np.zeros((*shape[:2], count, 1))
+        scale = float(reach)
         for _ in range(3):  # Cauchy's weights, narrowing
             errors = left - (design @ step)[..., 0]
             weighted = (design * ((left < _LOST_PX) / (1 + (errors / scale) ** 2))[..., None]).mT

@@ -47,7 +47,7 @@ class PlaneCalibration:
             return pixels
         ideal = undistorted(pixels.reshape(-1, 2), self.camera_matrix, self.distortion)
         homography = np.reshape(self.homography, (3, 3))
-        return cv2.perspectiveTransform(ideal[None], homography).reshape(pixels.shape)
+        return cv2.perspectiveTransform(ideal[None], homography).astype(float).reshape(pixels.shape)
 
     def check_size(self, width: int, height: int) -> None:
         """Raise `OptionError` for a photo of another size, which may be a crop or a resampling."""
@@ -69,6 +69,10 @@ def undistorted(
 ) -> Floats:
     """Where (N, 2) pixels would lie under a lens with no distortion."""
     camera = np.reshape(camera_matrix, (3, 3))
-    return cv2.undistortPoints(
-        pixels_xy[:, None], camera, np.array(distortion), P=camera, criteria=_UNDISTORTING
-    ).reshape(-1, 2)
+    return (
+        cv2.undistortPoints(
+            pixels_xy[:, None], camera, np.array(distortion), P=camera, criteria=_UNDISTORTING
+        )
+        .astype(float)
+        .reshape(-1, 2)
+    )

@@ -74,7 +74,7 @@ class ShapeModel:
             model = np.where(mirrored[:, None], other, model)
         return Frames(*fit_similarity(model, parts), mirrored)
 
-    def exchange_sides(self, values: Floats | Points | Ints, mirrored: Bools) -> np.ndarray:
+    def exchange_sides(self, values: np.ndarray, mirrored: Bools) -> np.ndarray:
         """(N, L or K, ...) values by landmark, with left and right exchanged in `mirrored` rows."""
         if not mirrored.any():
             return values

@@ -75,9 +75,9 @@ def _part_cells(found: FoundObject, plane: bool) -> list[list[Cell]]:
         for p in found.parts
     ] or [[""] * len(_PART_COLUMNS)]
     if plane:
-        own = [*on_plane(found.plane).values()] or [""] * 3
-        for row, part in zip_longest(rows, found.parts):
-            row += own + ([*on_plane(part and part.plane).values()] or ["", ""])
+        for row, place in zip_longest(rows, (part.plane for part in found.parts)):
+            row.extend(on_plane(found.plane).values() or [""] * 3)
+            row.extend(on_plane(place).values() or [""] * 2)
     return rows
 
 

@@ -68,7 +68,8 @@ class DetectRequest:
             box = check_region(list(map(float, region.split(",")))) if region else None
         except ValueError:
             raise OptionError(f"--region is '{region}'; write it as 100,50,400,300.") from None
-        return replace(self, region=box, calibration=calibration and load_calibration(calibration))
+        plane = load_calibration(calibration) if calibration else None
+        return replace(self, region=box, calibration=plane)
 
     def detect(self, picture: Picture) -> Detections:
         found = self.model.detect(

@@ -8,8 +8,9 @@ from tests.partwise.gauging.bench import HOLES, LEVER, Camera, nearest, parts_of
 
 import partwise
 from partwise.data.images import open_picture
-from partwise.evaluation.folds import fold_of
+from partwise.evaluation.folds import fold_of, split_photos
 from partwise.recognisers.framework.canvas import Canvas
+from partwise.recognisers.framework.variations import with_variations
 from partwise.recognisers.parts import template_training
 from partwise.recognisers.parts.class_data import gather_class
 
@@ -28,6 +29,12 @@ def test_the_report_of_one_photo_says_that_nothing_was_held_out(lever_model):
     [learned] = lever_model.report.details["classes"]
     assert (learned["angle_deg"], learned["refined"]) == ([-180, 180], True)
     assert lever_model.report.training_photos == len(lever_model.training_sha256) == 1
+
+
+def test_variations_are_never_taken_for_near_copies():
+    photos = CAMERA.dataset(LEVER, [[(0, 0)]]).photos
+    varied = with_variations(photos, ["lever"], np.random.default_rng(0))
+    assert len(split_photos(varied).distinct) == len(varied) == 6
 
 
 @pytest.mark.parametrize("seed", range(3))

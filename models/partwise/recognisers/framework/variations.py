@@ -40,7 +40,12 @@ def _varied(photo: Photo, rng: Generator) -> Photo:
     shift = (1 - zoom) * centre + rng.uniform(-_SHIFT_PX, _SHIFT_PX, 2)
     matrix = np.column_stack([zoom * np.eye(2), shift + (zoom - 1) / 2])  # from pixels' centres
     pixels = cv2.warpAffine(
-        open_photo(photo).pixels(), matrix, size, None, cv2.INTER_CUBIC, cv2.BORDER_REPLICATE
+        open_photo(photo).pixels(),
+        matrix,
+        size.tolist(),
+        None,
+        cv2.INTER_CUBIC,
+        cv2.BORDER_REPLICATE,
     )
     noise = rng.standard_normal(pixels.shape[:2], np.float32) * rng.uniform(0, _MOST_NOISE)
     noisy = relight(np.asarray(pixels, np.uint8), rng) + noise.astype(np.int16)[..., None]
@@ -53,4 +58,4 @@ def _varied(photo: Photo, rng: Generator) -> Photo:
         )
         for label, box in zip(photo.labels, boxes, strict=True)
     )
-    return replace(photo, read=lambda: content, labels=labels)
+    return replace(photo, read=lambda: content, labels=labels, made_up=True)

@@ -70,8 +70,8 @@ def _objects(
     landmarks, spreads = objects.landmarks, objects.spreads
     if shape.turn_idx:
         named = np.arange(count)[:, None], shape.upright_namings(landmarks)
-        columns = landmarks, parts_xy, spreads, visibility, confidences
-        landmarks, parts_xy, spreads, visibility, confidences = (each[named] for each in columns)
+        landmarks, parts_xy, spreads = landmarks[named], parts_xy[named], spreads[named]
+        visibility, confidences = visibility[named], confidences[named]
     poses = shape.poses(landmarks, to_points(parts_xy))
     if camera and (geometry := detector.object_class.parts_xyz_mm) and detector.pose_calibration:
         for row, size_px in enumerate(poses[:, 3] * detector.shape.size_px):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from partwise.arrays import Bools, Floats, Ints, Points, Rows, to_points, to_xy
+from partwise.arrays import Bools, Floats, Ints, Pixels, Points, Rows, to_points, to_xy
 from partwise.data.dataset import Photo, Visibility
 from partwise.data.images import open_photo
 from partwise.geometry.edges import ON_EDGE_PX, Edges, displacements, gradient, sample, smoothed
@@ -64,12 +64,16 @@ def with_template(fit: ClassFit) -> tuple[ClassFit, dict[str, float]]:
         return fit, {}
     trials = Trials.join([scene_trials(data, *pair) for pair in findings.items()])
     trials = trials[np.median(trials.errors, axis=1) < _FOUND]
-    examples = trials.examples
+    examples, found = trials.examples, trials.parts
+    # Near-copies of one photo are not searched. Their labels still show whether a template fits.
+    if untested := len(findings) < 3:
+        examples = np.array(list(data.example_of.values()))
+        found = data.landmarks[examples, : shape.labelled]
     if len(set(data.folds[examples].tolist())) < 2:
         return fit, {}
     chosen = np.unique(np.linspace(0, len(examples) - 1, _MOST_VIEWS).round().astype(int))
     object_px = float(np.clip(shape.size_px, *_OBJECT_PX))
-    views = _cut_views(data, examples[chosen], trials.parts[chosen], object_px)
+    views = _cut_views(data, examples[chosen], found[chosen], object_px)
     if not (template := _learn(views, object_px)):
         return fit, {}
     by_fold = [_learn(views[views.folds != fold], object_px) for fold in range(FOLDS)]
@@ -83,7 +87,7 @@ def with_template(fit: ClassFit) -> tuple[ClassFit, dict[str, float]]:
             fitted += float(seen.fitted.sum() / len(rows))
     errors = abs(places - views.labelled[:, parts]) * 2**0.5 / abs(views.diagonals)[:, None]
     plain, refined = errors[:, views.visible].mean(axis=1).tolist()
-    if refined < plain and fitted >= _FITTED:
+    if (untested or refined < plain) and fitted >= _FITTED:
         pairs = zip(fit.detectors, [*by_fold, template], strict=True)
         detectors = [replace(detector, template=own) for detector, own in pairs]
         findings = {
@@ -96,7 +100,8 @@ def with_template(fit: ClassFit) -> tuple[ClassFit, dict[str, float]]:
 
 def _cut_views(data: ClassData, examples: Ints, found: Points, object_px: float) -> _Views:
     shape, side = data.shape, crop_side(object_px)
-    frames, images = shape.frames(found), {}
+    frames = shape.frames(found)
+    images: dict[int, Pixels] = {}
     by_photo: dict[Photo, list[int]] = {}
     for row, example in enumerate(examples.tolist()):
         by_photo.setdefault(data.sources[example][0], []).append(row)
@@ -162,14 +167,15 @@ def _learn(views: _Views, object_px: float) -> Template | None:
     moved = views.labelled - displacements(warps, views.labelled) / object_px
     moved = views.labelled - displacements(warps, moved) / object_px  # the warps' inverses
     landmarks = _median(moved)
-    own = [_own_edges(edges, part, object_px) for part in landmarks[:count]]
+    offsets, slopes = _padded([_own_edges(edges, part, object_px) for part in landmarks[:count]])
     spread = edges[_thinned(edges, _MOST_EDGES)]
     template = Template(
         object_px,
         spread.points.astype(np.complex64),
         spread.slopes,
         landmarks,
-        *_padded(own),
+        offsets,
+        slopes,
         *unsought,
     )
     reach = np.array([_reach(template, mean, part) for part in range(count)])

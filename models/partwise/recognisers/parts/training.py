@@ -68,6 +68,7 @@ def train(
     scenes = real + drawn_scenes(_DRAWN_TO_LEARN, real, len(classes), basis, rng)
     unseen = drawn_scenes(_DRAWN_TO_CALIBRATE, real, len(classes), basis, rng)
 
+    varied = {photo.name for photo in photos if photo.made_up}
     fits, described, warnings = [], [], []
     unlabelled: dict[Scene, list[Label]] = {scene: [] for scene in real}
     for index, (object_class, own) in enumerate(zip(classes, recipes, strict=True)):
@@ -85,8 +86,8 @@ def train(
         )
         as_labelled = gather(object_class, replace(options, angles="labelled"))
         may_do = options.angles == "auto" and not as_labelled.shape.any_angle
-        # Variations of a photo keep its name, and say nothing of what other angles cost.
-        may_do &= len({photo.name for photo, _ in as_labelled.sources}) > 2
+        # Variations say nothing of what other angles cost.
+        may_do &= not all(photo.name in varied for photo, _ in as_labelled.sources)
         fit = trainer.train(as_labelled if may_do else None)
         fit, refinement_trial = with_template(fit)
         fit.findings.update({s: f for s in unseen if (f := trainer.try_on(fit.detectors, s))})
