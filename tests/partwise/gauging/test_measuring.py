@@ -4,7 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from tests.partwise.gauging.bench import HOLES, LEVER, Camera, nearest, parts_of, placed, scattered
+from tests.partwise.gauging.bench import (
+    HOLES,
+    LEVER,
+    Camera,
+    Plate,
+    nearest,
+    parts_of,
+    placed,
+    scattered,
+)
 
 import partwise
 from partwise.data.images import open_picture
@@ -91,3 +100,17 @@ def test_labels_may_count_from_a_pixel_s_corner_or_its_centre(shift, evidence):
     data = gather_class(dataset.classes[0], dataset.photos, folds, partwise.TrainOptions(), rng)
     views = template_training._cut_views(data, np.arange(len(poses)), data.landmarks[:, :3], 120)
     assert template_training._learn(views, 120).label_shift == shift
+
+
+def test_a_nearly_symmetric_object_that_was_found_the_wrong_way_round_is_turned():
+    outline = -30 - 11j, 30 - 6j, 30 + 6j, -30 + 11j
+    link, poses = Plate("link", outline, (-20, 19), 3, {"big": -20, "small": 19}), scattered(0)
+    dataset = CAMERA.dataset(link, [poses])
+    folds, rng = fold_of(dataset.photos), np.random.default_rng(0)
+    data = gather_class(dataset.classes[0], dataset.photos, folds, partwise.TrainOptions(), rng)
+    views = template_training._cut_views(data, np.arange(4), data.landmarks[:, :2], 120)
+    rough, canvas = data.landmarks.copy(), Canvas(open_picture(dataset.photos[0].read()), 1)
+    rough[:2, :2] = rough[:2, 1::-1]
+    found, orders = template_training._learn(views, 120).righted(canvas, data.shape, rough)
+    assert orders.tolist() == [[1, 0], [1, 0], [0, 1], [0, 1]]
+    assert abs(found.parts - data.landmarks[:, :2]).max() < 0.1

@@ -57,8 +57,10 @@ class Findings:
         if not template or not len(rough):
             return self
         zoom = template.object_px / abs(shape.frames(rough).axes).min()
-        found = template(Canvas(picture, zoom, checkpoint=checkpoint), shape, rough)
-        objects = replace(self.objects, landmarks=found.landmarks)
+        found, orders = template.righted(Canvas(picture, zoom, checkpoint=checkpoint), shape, rough)
+        named = np.arange(len(rough))[:, None], orders
+        cues, spreads = self.objects.part_cues[named], self.objects.spreads[named]
+        objects = replace(self.objects, landmarks=found.landmarks, part_cues=cues, spreads=spreads)
         return replace(self, objects=objects, measurements=found)
 
 

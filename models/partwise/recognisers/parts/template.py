@@ -22,6 +22,7 @@ from partwise.geometry.edges import (
 )
 from partwise.geometry.frames import Frames
 from partwise.geometry.shapes import ShapeModel
+from partwise.geometry.symmetry import namings, turn_of
 from partwise.recognisers.framework.canvas import Canvas, middle
 from partwise.recognisers.parts.second_look import crop_frames
 
@@ -38,6 +39,7 @@ class Measurements(Rows):
     """What a template makes of N objects, in the photo. Where it doesn't fit, nothing moves."""
 
     fitted: Bools  # (N,)
+    support: Floats  # (N,) the share of the template's edges that was found
     landmarks: Points  # (N, L) where a flawless object would have them, which gives its pose
     parts: Points  # (N, K) where they are
     shown: Bools  # (N, K) the part's own edges were found
@@ -69,6 +71,7 @@ class Template:
     min_uncovered: float = 0.75
     min_part_support: float = 0.75
     min_trace: float = 0.4
+    min_turning_gain: float = 0.15  # in that share, for an object to be turned round
     max_correction: float = 0.08  # of the object's size: the most that a fit may move its landmarks
     # A part that the second look saw this far from its usual place stays there, if its edges fail.
     min_deviation: float = 0.03
@@ -101,6 +104,33 @@ class Template:
             batches.append(_in_photo(found, replace(frames, centres=frames.centres + shift), shape))
         return Measurements.join(batches)
 
+    def righted(
+        self, canvas: Canvas, shape: ShapeModel, landmarks: Points
+    ) -> tuple[Measurements, Ints]:
+        """As a call, but an object that was taken the wrong way round is turned.
+
+        That happens to a nearly symmetric class. Also gives the (N, K) order of the given parts.
+        """
+        found, count = self(canvas, shape, landmarks), shape.labelled
+        orders = np.tile(np.arange(count), (len(landmarks), 1))
+        for order in [] if shape.turn_idx else self._other_namings:
+            if not len(rows := np.flatnonzero(found.support < self.min_uncovered)):
+                break
+            parts = landmarks[rows][:, order]
+            learned = shape.frames(parts).to_photo(shape.mean[None, count:])
+            other = self(canvas, shape, np.hstack([parts, learned]))
+            better = other.fitted & (other.support > found.support[rows] + self.min_turning_gain)
+            for values, new in zip(vars(found).values(), vars(other).values(), strict=True):
+                values[rows[better]] = new[better]
+            orders[rows[better]] = order
+        return found, orders
+
+    @cached_property
+    def _other_namings(self) -> Ints:
+        parts = self.landmarks[: len(self.part_points)]
+        turns = filter(None, (turn_of(parts, order) for order in range(len(parts), 1, -1)))
+        return namings(next(turns, None), len(parts))[1:]
+
     def read(self, images: Floats, rough: Points) -> Measurements:
         """Measure upright crops, whose (N, L) landmarks are roughly known. All is in the frame."""
         warps, left, contrast = self.align(images)
@@ -130,7 +160,7 @@ class Template:
         deviates = (abs(rough_parts - usual) > self.min_deviation) & uncovered[:, None] & ~missing
         parts = np.where(shown, parts, np.where(deviates | ~fitted[:, None], rough_parts, usual))
         return Measurements(
-            fitted, np.where(fitted[:, None], landmarks, rough), parts, shown, missing
+            fitted, support, np.where(fitted[:, None], landmarks, rough), parts, shown, missing
         )
 
     def align(self, images: Floats) -> tuple[Points, Floats, Floats]:
@@ -189,4 +219,4 @@ def crop_side(object_px: float) -> int:
 def _in_photo(found: Measurements, frames: Frames, shape: ShapeModel) -> Measurements:
     columns = frames.to_photo(found.landmarks), frames.to_photo(found.parts), found.shown
     exchanged = (shape.exchange_sides(each, frames.mirrored) for each in (*columns, found.missing))
-    return Measurements(found.fitted, *exchanged)
+    return Measurements(found.fitted, found.support, *exchanged)
