@@ -43,6 +43,7 @@ _SUPPRESSION = {
     "iou": 0.45,
     "containment": 0.8,
     "whole_bonus": 1.0,
+    "borrowed_share": 2.0,
 }
 # Poses had no confidence, and moved the parts whenever they fitted them.
 _POSE_CALIBRATION = {

@@ -8,6 +8,7 @@ from partwise.arrays import Bools, Floats, Ints, Points
 from partwise.geometry.shapes import ShapeModel
 from partwise.recognisers.framework.suppression import (
     intersecting_pairs,
+    nearby_pairs,
     suppress_pairs,
 )
 
@@ -29,6 +30,9 @@ class Suppression:
     # A piece of a long object may look like a small one, and score higher than the whole. So a box
     # that holds another counts as if its score were this much greater.
     whole_bonus: float = 1.3
+    # An object is dropped if this share of its parts lie this near to parts of better objects.
+    borrowed_share: float = 0.6
+    same_part: float = 0.05
 
     def candidates(
         self, shape: ShapeModel, searched: Ints, landmarks: Points, scores: Floats
@@ -38,7 +42,17 @@ class Suppression:
 
     def objects(self, shape: ShapeModel, searched: Ints, landmarks: Points, scores: Floats) -> Ints:
         """The rows that stay after the second look, best first."""
-        return self._suppress(shape, searched, landmarks, scores, final=True)
+        kept = self._suppress(shape, searched, landmarks, scores, final=True)
+        if len(kept) < 3 or shape.labelled < 3:
+            return kept
+        # In a crowd, the parts of several objects can happen to lie as one more object's would.
+        parts = landmarks[kept, : shape.labelled].ravel()
+        radii = np.repeat(self.same_part * abs(shape.frames(landmarks[kept]).axes), shape.labelled)
+        first, second = nearby_pairs(parts, radii)
+        taken = np.zeros(len(parts), bool)
+        better = first // shape.labelled < second // shape.labelled
+        taken[second[better & (abs(parts[first] - parts[second]) < radii[second])]] = True
+        return kept[taken.reshape(len(kept), -1).mean(axis=1) < self.borrowed_share]
 
     def _suppress(
         self, shape: ShapeModel, searched: Ints, landmarks: Points, scores: Floats, *, final: bool

@@ -185,7 +185,10 @@ class CoarseSearch:
         order = np.argsort(-claims, kind="stable")
         claimed, firsts = np.unique(rows[order], return_index=True)
         owners = np.full(len(found.parts), NONE)
-        owners[claimed] = proposals[order[firsts]]
+        winners = proposals[order[firsts]]
+        # A proposal keeps one of each part: the strongest, as rows are best first.
+        kept = np.unique(winners * placed.shape[1] + found.parts[claimed], return_index=True)[1]
+        owners[claimed[kept]] = winners[kept]
         return owners
 
     def _fit(

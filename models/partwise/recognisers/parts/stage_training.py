@@ -79,7 +79,9 @@ class StageTrainer:
         scale = samples.descriptions.std() + np.float32(1e-9)
         np.divide(samples.descriptions, scale, out=samples.descriptions)
         centres = min(recipe.centres, _STAND_IN_CENTRES) if stands_in else recipe.centres
-        ridge, votes = self._fit_ridge(samples, _ROUGH_CENTRES if rough else centres)
+        ridge, votes = self._fit_ridge(
+            samples, min(centres // 3, _ROUGH_CENTRES) if rough else centres
+        )
         other = not rough and self._options.part_classifier != "kernel_ridge"
         return Stage(
             self._taps,

@@ -158,15 +158,28 @@ def test_too_few_examples_lists_every_problem(valves):
         partwise.train("labels.zip")
 
 
+def recipe_for(examples=20, size_px=150, share=0.1, breadth=1.0, preset="fast"):
+    return RECIPES[preset].for_class(
+        5, np.full(examples, size_px), np.full(examples, share), breadth
+    )
+
+
 def test_thinner_objects_are_searched_larger_up_to_a_limit():
-    fast = RECIPES["fast"]
-    sizes = [
-        fast.for_class(20, 5, 150, breadth).search.object_px for breadth in (1, 0.7, 0.1, 0.01)
-    ]
-    assert fast.search.object_px == sizes[0] < sizes[1] < sizes[2] == sizes[3]
+    sizes = [recipe_for(breadth=breadth).search.object_px for breadth in (1, 0.7, 0.1, 0.01)]
+    assert RECIPES["fast"].search.object_px == sizes[0] < sizes[1] < sizes[2] == sizes[3]
+
+
+def test_tiny_objects_are_searched_smaller_and_large_ones_larger():
+    tiny, usual, large = recipe_for(size_px=20), recipe_for(), recipe_for(share=0.8)
+    assert tiny.search.object_px < usual.search.object_px < large.search.object_px
+    assert tiny.look.side < usual.look.side
+
+
+def test_the_transformer_keeps_its_crop_size():
+    assert recipe_for(size_px=20, preset="accurate").look.side == RECIPES["accurate"].look.side
 
 
 @pytest.mark.parametrize("examples", [3, 20, 300, MOST_EXAMPLES])
 def test_every_label_gets_a_crop(examples):
-    recipe = RECIPES["fast"].for_class(examples, 5, 150, 1)
+    recipe = recipe_for(examples)
     assert min(recipe.search.crops, recipe.look.crops) >= examples
