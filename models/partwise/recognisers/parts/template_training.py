@@ -23,7 +23,7 @@ from partwise.recognisers.parts.template import Template, crop_side
 _RIGID = 0.025  # of the size: how far the labels of a rigid class lie from their mean, at most
 _FOUND = 0.1  # and how far from its labels an object may be found, to serve as a view
 # Of held-out objects must fit. With fewer, answers would jump between refined and not.
-_FITTED = 0.85
+_FITTED = 0.9
 _OBJECT_PX = 32.0, 256.0
 _MOST_VIEWS, _MOST_EDGES, _MOST_PART_EDGES, _FEWEST_EDGES = 18, 320, 48, 30
 _BOX_MARGIN_PX = 3
