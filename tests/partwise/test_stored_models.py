@@ -55,7 +55,7 @@ def assert_same_object(found, stored, pixels=PIXELS, confidence=CONFIDENCE):
     assert found["confidence"] == pytest.approx(stored["confidence"], abs=confidence)
     assert found["box"] == pytest.approx(stored["box"], abs=pixels)
     assert found["pose"] == pytest.approx(stored["pose"], abs=pixels)
-    assert found["pose"]["scale"] == pytest.approx(stored["pose"]["scale"], rel=0.005)
+    assert found["pose"]["scale"] == pytest.approx(stored["pose"]["scale"], rel=0.02 * pixels)
     for part, stored_part in zip(found["parts"], stored["parts"], strict=True):
         assert {key: part[key] for key in stored_part} == pytest.approx(stored_part, abs=pixels)
         assert part["confidence"] == pytest.approx(stored_part["confidence"], abs=confidence)

@@ -98,7 +98,7 @@ class Recipe:
         """
         small, usual = np.quantile(sizes_px, [0.1, 0.5]).tolist()
         search_px = min(self.search.object_px / math.sqrt(breadth), _THINNEST_PX)
-        search_px = max(search_px, _CHEAP_PHOTO_PX * np.quantile(shares, 0.1))
+        search_px = max(search_px, _CHEAP_PHOTO_PX * float(np.quantile(shares, 0.1)))
         search_px = float(np.clip(min(search_px, _MOST_ENLARGED * small), *_SEARCH_PX))
         search = replace(self.search, object_px=search_px, side=_crop_side(1.75 * search_px))
         wanted = self.look.object_px * max(parts, 1) ** _GROWTH_BY_PARTS
