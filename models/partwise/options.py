@@ -51,7 +51,7 @@ class TrainOptions:
     )
     sizes: Literal["labelled", "any"] = _option(
         "labelled",
-        "The sizes that are searched for: the labels', or any from 10 pixels to the whole photo.",
+        "The sizes that are searched for: the labels', or from the smallest to the whole photo.",
         _PARTS,
     )
     mirror: Literal["auto", "yes", "no"] = _option(

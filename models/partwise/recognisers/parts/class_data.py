@@ -1,7 +1,7 @@
 """One class's training material: its shape model, its examples, and crops of them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -20,7 +20,7 @@ from partwise.recognisers.framework.canvas import Canvas
 from partwise.recognisers.framework.sizes import Sizes, learn_sizes
 from partwise.recognisers.parts.crops import Crops, plan_crops
 from partwise.recognisers.parts.crowding import LIKE_ANGLE, crowd, silhouette
-from partwise.recognisers.parts.recipe import FOLDS, MOST_EXAMPLES, Recipe, StageRecipe
+from partwise.recognisers.parts.recipe import FOLDS, MOST_EXAMPLES, RECIPES, Recipe, StageRecipe
 from partwise.recognisers.parts.samples import (
     Locations,
     body_distances,
@@ -34,6 +34,7 @@ _FEWEST_SEARCHED = 6  # landmarks; with fewer, one lost peak can cost an object 
 _MOST_SEARCHED = 16  # landmarks; the search's coarse maps can't tell more apart
 _LEAST_APART = 0.11  # of the object's size, between searched landmarks
 _OFTEN_VISIBLE = 0.25  # of the examples must show a part that is searched for
+_MOST_ENLARGED = 3  # at any size; the search's cost grows with its square
 _BACKDROPS = 24
 _SILHOUETTES = 24  # objects that are segmented, to be pasted as neighbours
 _MOST_CROWDED = 0.6  # of their crops
@@ -224,14 +225,16 @@ def gather_class(
     )
     sources = [found[index][:2] for index in examples.labels]
     sizes = learn_sizes(sources, abs(examples.axes).tolist())
-    if options.sizes == "any":
-        sizes = Sizes((SMALLEST_PX, SMALLEST_PX + 1), (1e-5, 1.1), sizes.cropped)
-    return ClassData(
+    data = ClassData(
         object_class,
         shape,
-        Sizes(sizes.pixels, sizes.shares, sizes.cropped, SMALLEST_PX),
+        replace(sizes, smallest_px=SMALLEST_PX),
         examples,
         sources,
         np.array([found[index][2] for index in examples.labels]),
         [pair for pair in zip(photos, folds.tolist(), strict=True) if not pair[0].labels],
     )
+    if options.sizes == "any":
+        least = data.fitted(RECIPES[options.preset]).search.object_px / _MOST_ENLARGED
+        data = replace(data, sizes=Sizes((least, least + 1), (1e-5, 1.1), sizes.cropped, least))
+    return data

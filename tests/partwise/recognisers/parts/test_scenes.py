@@ -197,7 +197,7 @@ def test_a_mirror_image_is_found_when_asked_for(with_options):
 
 def test_the_report_says_what_the_options_cover(with_options):
     assert with_options.report.coverage == (
-        "'bracket' is covered within 15° of its usual angle, from 10 px long to the whole "
+        "'bracket' is covered within 15° of its usual angle, from 23 px long to the whole "
         "photo, also mirrored.",
     )
 
