@@ -8,6 +8,7 @@ import select
 import socket
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
 from functools import partial
 from pathlib import Path
@@ -135,8 +136,9 @@ def test_the_order_of_passing_and_what_it_costs(monkeypatch):
         runs = (scheduler.run(request, partial(work, name)) for name in lengths_s)
         return await asyncio.gather(*runs, return_exceptions=True)
 
-    with closing(Scheduler("test", timeout_s=30)) as scheduler:
-        *names, error = asyncio.run(run_all())
+    # In a thread of its own, since a browser test may have left a loop running in this one.
+    with closing(Scheduler("test", timeout_s=30)) as scheduler, ThreadPoolExecutor(1) as thread:
+        *names, error = thread.submit(asyncio.run, run_all()).result()
     assert names == ["long", "as long", "middling", "short"]
     assert isinstance(error, DetectionTimedOutError)
     assert list(ended) == ["short", "middling", "long", "as long"]

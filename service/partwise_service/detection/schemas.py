@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field
 
-from partwise.results import Box, PlacedPart, PlanePose, Pose, Pose3D
+from partwise.results import Box, PlanePoint, PlanePose, Pose, Pose3D
 
 Truncated = Annotated[bool, Field(description="More objects were found than a reply may list.")]
 VisibleShare = Annotated[
@@ -24,6 +24,17 @@ class ImageSize(BaseModel):
     height: int = Field(examples=[480])
 
 
+class ObjectPart(BaseModel):
+    """A named part of an object. One that is not `seen` was placed by the others."""
+
+    name: str
+    x: float
+    y: float
+    confidence: float
+    seen: bool
+    plane: PlanePoint | None = Field(None, description="Where the request names a `calibration`.")
+
+
 class DetectedObject(BaseModel):
     id: int
     class_name: str = Field(alias="class", examples=["mug"])
@@ -31,7 +42,7 @@ class DetectedObject(BaseModel):
     visible_share: VisibleShare
     box: Box
     pose: Pose
-    parts: list[PlacedPart] = Field(description="Every part of the class, in the class's order.")
+    parts: list[ObjectPart] = Field(description="Every part of the class, in the class's order.")
     pose_3d: Pose3D | None = Field(None, description="Where the dataset had a geometry.json.")
     plane: PlanePose | None = Field(None, description="Where the request names a `calibration`.")
 

@@ -122,7 +122,7 @@ def test_train_detect_evaluate_and_inspect_a_categoriser(here):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ("train labels.zip", "label at least"),
+        ("train labels.zip --kind hough_forest", "label at least"),
         ("train labels.zip -o labels.zip", "is an input"),
         ("train labels.zip -o photos/v2.jpg", "is not a bundle"),
         ("train labels.zip -o photos", "is a folder"),
@@ -312,7 +312,9 @@ def test_inspect_counts_labels_and_draws_them(here):
         np.sum([label.visibility == 1 for label in valves], axis=0).tolist()
     )
     assert Image.open("preview/demo_000.labels.jpg").size == (640, 480)
-    result = run("inspect", "labels.zip")
+    empty = tuple(replace(photo, labels=()) for photo in dataset.photos)
+    export_dataset(replace(dataset, photos=empty), "coco", "empty.zip")
+    result = run("inspect", "empty.zip")
     assert "bonnet" in result.stdout and "label at least" in result.stderr
 
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.random import Generator
@@ -73,6 +73,11 @@ class LookTrainer:
         false = self._false_candidates(scenes, evidence)
         for rival, mistakes in self._rivals(false[: most // 2], all_data):
             self._trainer.add(self._rival_clutter(rival, mistakes))
+        shape = self._data.shape
+        if shape.aligned and not shape.any_angle and not shape.turn_idx:
+            self._trainer.add(
+                self._rival_clutter(self._overturned(), most // (2 * _CROPS_A_MISTAKE))
+            )
         # Look-alikes in the user's photos would crowd out the unfamiliar, which counts too.
         drawn = [each for each in false if each.scene.drawn][
             : round(_DRAWN_CROPS * self._recipe.crops)
@@ -127,6 +132,12 @@ class LookTrainer:
         others = [data for data in all_data if data.object_class is not self._data.object_class]
         counts = [(other, mistaken[other.object_class.name]) for other in others]
         return [(other, count) for other, count in counts if count > 2]
+
+    def _overturned(self) -> ClassData:
+        """The class at angles that it is not to be found at, and that no photo shows it at."""
+        examples = self._data.examples
+        turns = np.exp(1j * np.pi * self._rng.uniform(0.5, 1.5, len(examples.axes)))
+        return replace(self._data, examples=replace(examples, axes=examples.axes * turns))
 
     def _rival_clutter(self, rival: ClassData, mistakes: int) -> Samples:
         """Samples on another class's objects, varied as much as the class's own are."""

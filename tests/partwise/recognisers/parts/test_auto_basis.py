@@ -18,7 +18,7 @@ def few_crops(monkeypatch, small_recipes):
 
 @pytest.fixture(scope="module")
 def valves():
-    return demo_dataset(7, classes=["valve"])
+    return demo_dataset(12, classes=["valve"])
 
 
 def test_auto_trains_records_why_and_survives_saving(valves):

@@ -179,9 +179,10 @@ def with_options(train_small):
     return train_small(dataset, angles="labelled", sizes="any", mirror="yes")
 
 
-def test_labelled_angles_leave_out_the_others(with_options):
-    assert_found(with_options, alone(BRACKET, angle_deg=8))
-    assert not with_options.detect(alone(BRACKET, angle_deg=160).read()).objects
+def test_labelled_angles_leave_out_the_others(train_small):
+    model = train_small(dataset_of([BRACKET], pairs_of(BRACKET, BRACKET, 8)), angles="labelled")
+    assert_found(model, alone(BRACKET, angle_deg=8))
+    assert not model.detect(alone(BRACKET, angle_deg=160).read()).objects
 
 
 @pytest.mark.parametrize("scale", [0.4, 3.5])
