@@ -161,4 +161,7 @@ def _calibrate_pose(data: ClassData, trials: Trials) -> PoseCalibration:
     propagated, errors = np.log(rows).T
     slope = float(np.clip(np.cov(propagated, errors)[0, 1] / (propagated.var() + 1e-9), 0.3, 1.5))
     residuals = errors - slope * propagated
-    return PoseCalibration(slope, float(residuals.mean()), float(residuals.std()) + 0.01)
+    spread = float(residuals.std()) + 0.01
+    # Few objects tell the mean poorly, and a gripper may follow this: add its standard error.
+    caution = spread / np.sqrt(len(np.unique(trials.examples)))
+    return PoseCalibration(slope, float(residuals.mean() + caution), spread)
