@@ -44,7 +44,7 @@ class Canvas:
         checkpoint: Checkpoint | None = None,
     ) -> None:
         """`zoom` is the finest detail that is needed. `checkpoint` is called before each cut."""
-        self._checkpoint = checkpoint
+        self.checkpoint = checkpoint
         pixels = picture.pixels(zoom)
         self._zoom_xy = np.divide(pixels.shape[1::-1], (picture.width, picture.height))
         self._corner, self.width, self.height = np.zeros(2), picture.width, picture.height
@@ -59,18 +59,23 @@ class Canvas:
 
     def cut(self, origin: complex, steps: Floats, width: int, height: int) -> Pixels:
         """The image whose pixel p shows the photo at origin + `steps` @ p. Edges are repeated."""
-        if self._checkpoint:
-            self._checkpoint()
-        step = math.sqrt(abs(steps[0, 0] * steps[1, 1] - steps[0, 1] * steps[1, 0]))
+        if self.checkpoint:
+            self.checkpoint()
+        (xx, xy), (yx, yy) = steps.tolist()
+        (zoom_x, zoom_y), (left, top) = self._zoom_xy.tolist(), self._corner.tolist()
         # Bilinear sampling aliases little while it shrinks by less than about 1.6.
-        level = max(0, math.floor(math.log2(step * self._zoom_xy[0] + 1e-9) + 0.35))
+        shrinking = math.sqrt(abs(xx * yy - xy * yx)) * zoom_x
+        level = max(0, math.floor(math.log2(shrinking + 1e-9) + 0.35))
         while len(self._levels) <= level and min(self._levels[-1].shape[:2]) > 3:
             self._levels.append(_halved(self._levels[-1]))
         level = min(level, len(self._levels) - 1)
-        zoom_xy = self._zoom_xy / 2**level
-        matrix = np.empty((2, 3))
-        matrix[:, :2] = steps * zoom_xy[:, None]
-        matrix[:, 2] = ((origin.real, origin.imag) - self._corner) * zoom_xy - 0.5
+        zoom_x, zoom_y, origin = zoom_x / 2**level, zoom_y / 2**level, complex(origin)
+        matrix = np.array(
+            [
+                [xx * zoom_x, xy * zoom_x, (origin.real - left) * zoom_x - 0.5],
+                [yx * zoom_y, yy * zoom_y, (origin.imag - top) * zoom_y - 0.5],
+            ]
+        )
         flags, edges = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, cv2.BORDER_REPLICATE
         cut = cv2.warpAffine(self._levels[level], matrix, (width, height), None, flags, edges)
         return np.asarray(cut, np.uint8)

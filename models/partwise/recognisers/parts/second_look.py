@@ -8,16 +8,19 @@ covariance of the training shapes it corrects the other parts too.
 from dataclasses import dataclass
 from functools import cached_property, partial
 
+import cv2
 import numpy as np
 
-from partwise.arrays import Floats, Pixels, Points, Rows, check_shapes
+from partwise.arrays import Floats, Pixels, Points, Rows, check_shapes, to_points
 from partwise.bases import Basis
 from partwise.geometry.frames import Frames
 from partwise.geometry.shapes import ShapeModel
+from partwise.recognisers.base import Checkpoint
 from partwise.recognisers.framework.canvas import Canvas, middle
 from partwise.recognisers.parts.stage import Stage
 
-_BATCH_PIXELS = 5 * 128**2  # few enough to stay in the cache
+_BATCH_PIXELS = 5 * 128**2  # that go through the stage together: few enough to stay in the cache
+_DECODED_SCORES = 2**18  # that are decoded together: enough to spread the cost of NumPy's calls
 # The columns of `Refinement.part_cues`.
 PART_CUES = "peak", "log_peak", "mean_peak", "voted_visible", "occlusion", "correction"
 
@@ -82,40 +85,61 @@ class SecondLook:
         self, basis: Basis, canvas: Canvas, shape: ShapeModel, frames: Frames
     ) -> Refinement:
         """Look at the objects in N frames."""
-        batches, batch = [], max(1, _BATCH_PIXELS // self.side**2)
+        batches, scores_a_crop = [], len(self._places) * self.stage.ridge.n_classes
+        batch = self._batch * max(1, _DECODED_SCORES // (self._batch * scores_a_crop))
         for start in range(0, len(frames.axes), batch):
             own = frames[start : start + batch]
             crops = crop_frames(canvas, own, self.object_px, self.side)
-            batches.append(self.read(basis, crops, shape, own))
+            batches.append(self.read(basis, crops, shape, own, canvas.checkpoint))
         return batches[0] if len(batches) == 1 else Refinement.join(batches)
 
-    def read(self, basis: Basis, crops: Pixels, shape: ShapeModel, frames: Frames) -> Refinement:
+    def read(
+        self,
+        basis: Basis,
+        crops: Pixels,
+        shape: ShapeModel,
+        frames: Frames,
+        checkpoint: Checkpoint | None = None,
+    ) -> Refinement:
         """Look at (N, side, side, 3) crops that were cut at `frames`."""
-        scores, votes = self.stage(basis.maps(crops))
+        batches = []
+        for start in range(0, len(crops), self._batch):
+            if checkpoint and start:
+                checkpoint()
+            batches.append(self.stage(basis.maps(crops[start : start + self._batch])))
+        scores, votes = map(np.concatenate, zip(*batches, strict=True))
+        return self.decode(scores, votes, shape, frames)
+
+    def decode(
+        self, scores: Floats, votes: Floats, shape: ShapeModel, frames: Frames
+    ) -> Refinement:
+        """What the stage's (N, h, w, outputs) scores and (N, h', w', V) votes say of N crops."""
         count, labelled, step = len(shape.mean), shape.labelled, self.stage.vote_step
-        maps = np.maximum(scores.transpose(0, 3, 1, 2), 0, order="C")
+        maps = _positive_maps(scores)
         heat, body, occlusion = maps[:, :count], maps[:, count].clip(0, 1), maps[:, count + 1 :]
         voted, visible = self._vote(votes, body[:, ::step, ::step], shape.mean.mean())
         places, variances = self._correct(voted, heat, _sharpened(heat, labelled))
 
         at_parts = self._gaussian_profiles(places, self.decoding.peak_spread**2 / 2)
-        at_parts /= at_parts.sum(axis=3, keepdims=True)
-        peaks = _read_at(heat, at_parts).clip(0, 1)
+        at_parts /= (at_parts @ self._ones)[..., None]
+        peaks = np.minimum(_read_at(heat, at_parts), 1)
         # Halfway to the centre lies on the body, even where the parts lie on its outline.
-        halfway = (places + places.mean(axis=2, keepdims=True)) / 2
+        halfway = (places + places.sum(axis=2, keepdims=True) / count) / 2
         on_body = self._gaussian_profiles(halfway, 2 * self.decoding.body_spread**2)
-        area = on_body[:, 1].transpose(0, 2, 1) @ on_body[:, 0]
-        area /= area.sum(axis=(1, 2), keepdims=True)
-        covered, occluded = np.zeros_like(peaks), np.full(len(scores), np.nan)
+        area = (on_body[:, 1].mT @ on_body[:, 0]).reshape(len(maps), -1)
+        area /= area.sum(axis=1, keepdims=True)
         if occlusion.size:
-            covered = _read_at(occlusion, at_parts).clip(0, 1)
-            inner = (area * occlusion[:, 0].clip(0, 1)).sum(axis=(1, 2))
-            occluded = (inner + covered.mean(axis=1)) / 2
+            covered = np.minimum(_read_at(occlusion, at_parts), 1)
+            inner = np.vecdot(area, occlusion.clip(0, 1).reshape(area.shape))
+            occluded = (inner + covered.sum(axis=1) / count) / 2
+        else:
+            covered, occluded = np.zeros_like(peaks), np.full(len(maps), np.nan)
+        corrections = (places - voted)[..., :labelled]
         cues = part_cues(
             peaks[:, :labelled],
             visible.clip(0, 1),
             covered[:, :labelled],
-            np.linalg.norm(places - voted, axis=1)[:, :labelled],
+            np.hypot(corrections[:, 0], corrections[:, 1]),
         )
         exchanged = partial(shape.exchange_sides, mirrored=frames.mirrored)
         return Refinement(
@@ -123,7 +147,7 @@ class SecondLook:
             exchanged(peaks),
             exchanged(abs(frames.axes)[:, None] * np.sqrt(variances)),
             exchanged(cues),
-            (area * body).sum(axis=(1, 2)),
+            np.vecdot(area, body.reshape(area.shape)),
             occluded,
         )
 
@@ -131,24 +155,21 @@ class SecondLook:
         """The mode of the body's votes: (N, 2, L) places, and (N, K) how visible each part is."""
         count, places = len(body), len(self.vote_covariance)
         outputs = outputs.reshape(count, len(self._voter_places), -1)
-        votes = outputs[..., :places] + self._voter_places
-        centroids = votes.reshape(count, -1, 2, places // 2).mean(axis=3)
-        astray = (centroids[..., 0] - centroid.real) ** 2 + (centroids[..., 1] - centroid.imag) ** 2
+        astray = abs(to_points(outputs @ self._mean_vote + self._voter_places) - centroid) ** 2
         weights = (body**2 * self._centre_prior).reshape(count, -1)
         weights = weights * np.exp(-np.minimum(self.decoding.ownership * astray, 20)) + 1e-12
         most = min(self.decoding.voters, weights.shape[1] - 1)
-        chosen = np.arange(count)[:, None], (-weights).argpartition(most, axis=1)[:, :most]
-        votes, visible, weights = (
-            votes[chosen],
-            outputs[..., places:][chosen],
-            weights[chosen][:, None],
-        )
+        voters = (-weights).argpartition(most, axis=1)[:, :most]
+        chosen = np.arange(count)[:, None], voters
+        outputs, weights = outputs[chosen], weights[chosen][:, None]
+        votes = outputs[..., :places] + self._voter_places.take(voters, 0).repeat(places // 2, 2)
         shares = weights = weights / weights.sum(axis=2, keepdims=True)
         for _ in range(2):  # mean shift, so that two interpretations of the view are not averaged
-            apart = ((votes - shares @ votes) ** 2).sum(axis=2, keepdims=True)
-            shares = weights * np.exp(apart / (-1.5 * (weights @ apart) - 1e-9)).mT
+            offsets = votes - shares @ votes
+            apart = np.einsum("nvx,nvx->nv", offsets, offsets)[:, None]
+            shares = weights * np.exp(apart / (-1.5 * (weights @ apart.mT) - 1e-9))
             shares /= shares.sum(axis=2, keepdims=True)
-        return (shares @ votes).reshape(count, 2, -1), (shares @ visible)[:, 0]
+        return (shares @ votes).reshape(count, 2, -1), (shares @ outputs)[:, 0, places:]
 
     def _correct(self, voted: Floats, heat: Floats, mass: Floats) -> tuple[Floats, Floats]:
         """Kalman updates of (N, 2, L) places by their peaks. Also each peak's (N, L) variance.
@@ -156,41 +177,53 @@ class SecondLook:
         A peak is chosen in `heat`, and placed at the centre of `mass` about it. After the first
         round, it is sought where the other parts alone would put it.
         """
-        count, landmarks = heat.shape[:2]
+        decoding, (count, landmarks) = self.decoding, heat.shape[:2]
         expected, prior_variance = voted, self.vote_covariance.diagonal().reshape(2, -1)
         each = np.arange(count)[:, None], np.arange(landmarks)
         heights = heat.reshape(count, landmarks, -1)
-        for turn, window in enumerate(self.decoding.windows, start=1):
-            profiles = self._gaussian_profiles(
-                expected, window * prior_variance[..., None] + 2 * self.decoding.peak_spread**2
-            )
-            favoured = profiles[:, 1, ..., None] * profiles[:, 0, :, None] * heat
+        for turn, window in enumerate(decoding.windows, start=1):
+            widths = window * prior_variance[..., None] + 2 * decoding.peak_spread**2
+            profiles = self._gaussian_profiles(expected, widths)
+            favoured = heat * profiles[:, 0, :, None]
+            favoured *= profiles[:, 1, ..., None]
             best = favoured.reshape(heights.shape).argmax(axis=2)
-            variances = self.decoding.peak_error**2 / heights[*each, best].clip(1e-2, 1) ** 3
-            peaks = self._places[best].mT
-            for _ in range(3 if turn == len(self.decoding.windows) else 1):
-                peaks = self._centre_of_mass(mass, peaks)
+            variances = decoding.peak_error**2 / heights[*each, best].clip(1e-2, 1) ** 3
             noise = np.concatenate([variances, variances], axis=1)
-            precision = np.linalg.inv(self.vote_covariance + noise[..., None] * self._identity)
-            pull = (precision @ (peaks - voted).reshape(count, -1, 1))[..., 0]
-            alone = 1 / precision.diagonal(axis1=1, axis2=2)
-            expected = peaks - (pull * alone).reshape(voted.shape)
-            prior_variance = np.maximum(alone - noise, 0).reshape(voted.shape)
+            covariance = self.vote_covariance + noise[..., None] * self._identity
+            peaks = self._centre_of_mass(mass, self._cell_windows.take(best, 0).swapaxes(1, 2))
+            if turn < len(decoding.windows):
+                precision = np.linalg.inv(covariance)
+                pull = (precision @ (peaks - voted).reshape(count, -1, 1))[..., 0]
+                alone = 1 / precision.diagonal(axis1=1, axis2=2)
+                expected = peaks - (pull * alone).reshape(voted.shape)
+                prior_variance = np.maximum(alone - noise, 0).reshape(voted.shape)
+        for _ in range(2):
+            peaks = self._centre_of_mass(mass, self._peak_windows(peaks))
+        pull = np.linalg.solve(covariance, (peaks - voted).reshape(count, -1, 1))[..., 0]
         places = voted + (pull @ self.vote_covariance).reshape(voted.shape)
         return places, np.minimum(variances, 0.1**2)
 
-    def _centre_of_mass(self, mass: Floats, near: Floats) -> Floats:
-        profiles = self._gaussian_profiles(near, 2 * (1.5 * self.decoding.peak_spread) ** 2)
+    def _centre_of_mass(self, mass: Floats, profiles: Floats) -> Floats:
+        """The (N, 2, L) centres of (N, L, h, w) maps under `profiles`, which are overwritten."""
         across, down = profiles[:, 0, :, None], profiles[:, 1, :, None]
         by_column, by_row = down @ mass, across @ mass.mT
-        across *= by_column  # these two are views of the profiles
+        across *= by_column
         down *= by_row
-        return profiles @ self._cells / profiles.sum(axis=3)
+        return (profiles @ self._cells) / (profiles @ self._ones)
+
+    def _peak_windows(self, places: Floats) -> Floats:
+        return self._gaussian_profiles(places, 2 * (1.5 * self.decoding.peak_spread) ** 2)
 
     def _gaussian_profiles(self, places: Floats, width: Floats | float) -> Floats:
         """The (N, 2, L, side) factors, across and down, of Gaussians about (N, 2, L) places."""
-        inside = np.minimum(np.maximum(places, self._cells[0]), self._cells[-1])
-        return np.exp(np.maximum(np.square(self._cells - inside[..., None]) / -width, -20))
+        exponents = self._cells - places.clip(self._cells[0], self._cells[-1])[..., None]
+        exponents *= exponents
+        exponents /= -width
+        return np.exp(exponents.clip(-20, 0, out=exponents), out=exponents)
+
+    @property
+    def _batch(self) -> int:
+        return max(1, _BATCH_PIXELS // self.side**2)
 
     @cached_property
     def _cells(self) -> Floats:
@@ -204,11 +237,27 @@ class SecondLook:
         return np.stack(np.meshgrid(self._cells, self._cells), axis=2).reshape(-1, 2)
 
     @cached_property
+    def _cell_windows(self) -> Floats:
+        """(h × w, 2, side) the profiles of the window about a peak in each cell."""
+        return self._peak_windows(self._places)
+
+    @cached_property
     def _voter_places(self) -> Floats:
-        """(voters, 2L) where each voter is, laid out as its votes are."""
+        """(voters, 2) x and y of each voter."""
         step = self.stage.vote_step
-        grid = self._places.reshape(len(self._cells), -1, 2)[::step, ::step]
-        return grid.reshape(-1, 2).repeat(len(self.vote_covariance) // 2, axis=1)
+        return self._places.reshape(len(self._cells), -1, 2)[::step, ::step].reshape(-1, 2)
+
+    @cached_property
+    def _mean_vote(self) -> Floats:
+        """The (V, 2) matrix that averages a voter's offsets in x, and those in y."""
+        landmarks = len(self.vote_covariance) // 2
+        axes = np.arange(self.stage.votes.shape[1])[:, None] // landmarks
+        return np.float32(1 / landmarks) * (axes == [0, 1])
+
+    @cached_property
+    def _ones(self) -> Floats:
+        """A product with these sums a profile, in a fraction of the time that `sum` takes."""
+        return np.ones_like(self._cells)
 
     @cached_property
     def _identity(self) -> Floats:
@@ -230,8 +279,21 @@ def crop_frames(canvas: Canvas, frames: Frames, object_px: float, side: int) -> 
 
 def part_cues(peaks: Floats, visible: Floats, occlusion: Floats, corrections: Floats) -> Floats:
     """(N, K, cues) from four (N, K) arrays; `corrections` is how far each peak moved its votes."""
-    mean = np.broadcast_to(peaks.sum(axis=1, keepdims=True) / max(peaks.shape[1], 1), peaks.shape)
-    return np.stack([peaks, np.log(peaks + 0.05), mean, visible, occlusion, corrections], axis=2)
+    cues = np.empty((len(PART_CUES), *peaks.shape), peaks.dtype)
+    mean = peaks.sum(axis=1, keepdims=True) / max(peaks.shape[1], 1)
+    cues[0], cues[1], cues[2] = peaks, np.log(peaks + 0.05), mean
+    cues[3:] = visible, occlusion, corrections
+    return cues.transpose(1, 2, 0)
+
+
+def _positive_maps(scores: Floats) -> Floats:
+    """(N, h, w, C) scores as (N, C, h, w) maps, with 0 for what is less."""
+    count, height, width, channels = scores.shape
+    maps = np.empty((count, channels, height * width), np.float32)
+    # OpenCV transposes up to three times as quickly as NumPy copies.
+    for cells, planes in zip(scores.reshape(count, -1, channels), maps, strict=True):
+        cv2.transpose(cells.astype(np.float32, copy=False), planes)
+    return maps.clip(0, np.inf, out=maps).reshape(count, channels, height, width)
 
 
 def _read_at(maps: Floats, profiles: Floats) -> Floats:
