@@ -1,3 +1,4 @@
+import os
 import platform
 import shutil
 import subprocess
@@ -26,3 +27,11 @@ def test_8_bit_products_are_exact_without_vnni():
         pytest.skip("needs x86-64 and qemu-x86_64, which .ci/emulator installs")
     haswell = ["qemu-x86_64", "-cpu", "Haswell"]
     subprocess.run([*haswell, sys.executable, "-c", EXTREME_PRODUCTS], check=True)
+
+
+def test_the_runtime_keeps_no_device_id_and_no_events_to_send(tmp_path):
+    plain = {key: os.environ[key] for key in ("PATH", "PYTHONPATH") if key in os.environ}
+    subprocess.run(
+        [sys.executable, "-c", EXTREME_PRODUCTS], env=plain | {"HOME": str(tmp_path)}, check=True
+    )
+    assert not list(tmp_path.iterdir())
