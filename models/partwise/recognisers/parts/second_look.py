@@ -8,7 +8,6 @@ covariance of the training shapes it corrects the other parts too.
 from dataclasses import dataclass
 from functools import cached_property, partial
 
-import cv2
 import numpy as np
 
 from partwise.arrays import Floats, Pixels, Points, Rows, check_shapes, to_points
@@ -106,7 +105,8 @@ class SecondLook:
         for start in range(0, len(crops), self._batch):
             if checkpoint and start:
                 checkpoint()
-            batches.append(self.stage(basis.maps(crops[start : start + self._batch])))
+            maps = basis.maps(crops[start : start + self._batch])
+            batches.append(self.stage(maps, peaked=len(shape.mean)))
         scores, votes = map(np.concatenate, zip(*batches, strict=True))
         return self.decode(scores, votes, shape, frames)
 
@@ -115,7 +115,7 @@ class SecondLook:
     ) -> Refinement:
         """What the stage's (N, h, w, outputs) scores and (N, h', w', V) votes say of N crops."""
         count, labelled, step = len(shape.mean), shape.labelled, self.stage.vote_step
-        maps = _positive_maps(scores)
+        maps = scores.transpose(0, 3, 1, 2).clip(0, np.inf, order="C")
         heat, body, occlusion = maps[:, :count], maps[:, count].clip(0, 1), maps[:, count + 1 :]
         voted, visible = self._vote(votes, body[:, ::step, ::step], shape.mean.mean())
         places, variances = self._correct(voted, heat, _sharpened(heat, labelled))
@@ -284,16 +284,6 @@ def part_cues(peaks: Floats, visible: Floats, occlusion: Floats, corrections: Fl
     cues[0], cues[1], cues[2] = peaks, np.log(peaks + 0.05), mean
     cues[3:] = visible, occlusion, corrections
     return cues.transpose(1, 2, 0)
-
-
-def _positive_maps(scores: Floats) -> Floats:
-    """(N, h, w, C) scores as (N, C, h, w) maps, with 0 for what is less."""
-    count, height, width, channels = scores.shape
-    maps = np.empty((count, channels, height * width), np.float32)
-    # OpenCV transposes up to three times as quickly as NumPy copies.
-    for cells, planes in zip(scores.reshape(count, -1, channels), maps, strict=True):
-        cv2.transpose(cells.astype(np.float32, copy=False), planes)
-    return maps.clip(0, np.inf, out=maps).reshape(count, channels, height, width)
 
 
 def _read_at(maps: Floats, profiles: Floats) -> Floats:

@@ -7,9 +7,17 @@ import numpy as np
 
 from partwise.arrays import Bools, Floats, check_shapes, logistic
 from partwise.bases import Tap
-from partwise.classifiers.radial import lift_centres
 from partwise.classifiers.scorers import RadialScorer, Scorer
 from partwise.graph import Graph, Session
+from partwise.recognisers.parts.coarse_to_fine import CoarseToFine
+from partwise.recognisers.parts.stage_graphs import (
+    CHANNELS_LAST,
+    FilterTerm,
+    add_filter,
+    add_outputs,
+    add_regressors,
+    filter_terms,
+)
 
 # Steps of the R2 sequence, whose every share is spread evenly over a grid (Roberts, 2018).
 _EVEN_STEPS = 0.7548776662466927, 0.5698402909980532
@@ -66,13 +74,19 @@ class Stage:
         ) > _MOST_NUMBERS or (sizes["P"] != len(self.ridge.centres) + sizes["D"] + 1):
             raise ValueError("a stage is too wide, or its votes don't fit its classifier")
 
-    def __call__(self, maps: list[Floats], share: float = 1.0) -> list[Floats]:
+    def __call__(
+        self, maps: list[Floats], share: float = 1.0, *, peaked: int | None = None
+    ) -> list[Floats]:
         """(N, h, w, scores) and, if any, the voters' (N, h', w', V) votes.
 
-        Only a `share` of the windows is scored.
+        Scores are exact about the peaks of the first `peaked` maps (by default, of all), and may be
+        interpolated elsewhere. With a `share`, just that much of the windows is scored, evenly.
         """
-        if self.classifier is None and share == 1:
-            return self._whole(*maps)
+        if self.classifier is None and share == 1 and self._has_two_levels:
+            outputs = self._coarse_to_fine(peaked or self.ridge.n_classes)(maps)
+            if self.votes.size and self.vote_step == 1:
+                return np.split(outputs[0], [self.ridge.n_classes], axis=3)
+            return outputs
         responses = self.responses(maps)
         rows, columns = np.arange(responses.shape[1])[:, None], np.arange(responses.shape[2])
         scored = (columns * _EVEN_STEPS[0] + rows * _EVEN_STEPS[1]) % 1 < share
@@ -88,7 +102,7 @@ class Stage:
 
     def score(self, responses: Floats) -> Floats:
         """(S, D) filter responses to (S, outputs)."""
-        outputs = self._ridge(responses[None, None].astype(np.float32))[0][0, 0]
+        [outputs] = self._ridge(responses.astype(np.float32))
         if self.classifier:
             outputs[:, : len(self.classifier.columns)] = self.classifier(responses)
         return outputs
@@ -97,67 +111,44 @@ class Stage:
         """The filter's (N, h, w, D) outputs."""
         return self._filter(*maps)[0]
 
-    @cached_property
-    def _filter(self) -> Session:
-        graph = Graph()
-        return graph.compile(self._add_filter(graph))
+    def _coarse_to_fine(self, peaked: int) -> CoarseToFine:
+        if peaked not in self._graphs:
+            ridge, voter = self.ridge, self._voter if self.votes.size else None
+            if voter and self.vote_step == 1:  # every cell votes, so these are further outputs
+                own = np.vstack([ridge.weights, ridge.linear, ridge.bias])
+                both = np.hstack([own, self.votes])
+                ridge, voter = RadialScorer.from_ridge(ridge.centres, ridge.gamma, both), None
+            self._graphs[peaked] = CoarseToFine(self._terms, self.stride, ridge, voter, peaked)
+        return self._graphs[peaked]
 
     @cached_property
-    def _ridge(self) -> Session:
-        graph = Graph()
-        regressors = self._add_regressors(graph, graph.input([1, 1, None, len(self.offset)]))
-        return graph.compile(_add_outputs(graph, self.ridge, *regressors))
+    def _graphs(self) -> dict[int, CoarseToFine]:
+        return {}
 
     @cached_property
-    def _whole(self) -> Session:
-        graph = Graph()
-        regressors = self._add_regressors(graph, self._add_filter(graph))
-        outputs = [_add_outputs(graph, self.ridge, *regressors)]
-        if self.votes.size:
-            grid = [0, 0], [2**31, 2**31], [1, 2], [self.vote_step] * 2
-            if self.vote_step > 1:
-                regressors = [graph.node("Slice", each, *grid) for each in regressors]
-            outputs.append(_add_outputs(graph, self._voter, *regressors))
-        return graph.compile(*outputs)
+    def _has_two_levels(self) -> bool:
+        return len({tap.stride > self.stride for tap in self.taps}) == 2
 
-    def _add_regressors(self, graph: Graph, responses: str) -> list[str]:
-        """The radial functions, and the responses with their squared length and 1."""
-        squares = graph.node("ReduceSumSquare", responses, [3])
-        ones = graph.node("Clip", squares, 1.0, 1.0)
-        lifted = graph.node("Concat", responses, squares, ones, axis=3)
-        exponents = lift_centres(self.ridge.centres, -self.ridge.gamma)
-        return [graph.node("Exp", graph.node("MatMul", lifted, exponents)), lifted]
+    @cached_property
+    def _terms(self) -> list[FilterTerm]:
+        return filter_terms(self.taps, self.projection, self.offset)
 
     @cached_property
     def _voter(self) -> RadialScorer:
         return RadialScorer.from_ridge(self.ridge.centres, self.ridge.gamma, self.votes)
 
-    def _add_filter(self, graph: Graph) -> str:
-        """The filter as one convolution a tap, at its own stride, summed from coarse to fine."""
-        ends = np.cumsum([tap.size for tap in self.taps])
-        by_stride: dict[int, list[str]] = {}
-        for tap, end in zip(self.taps, ends, strict=True):
-            kernel = self.projection[end - tap.size : end]
-            kernel = kernel.reshape(tap.window, tap.window, tap.channels, -1).transpose(3, 2, 0, 1)
-            maps = graph.input([None, tap.channels, None, None])
-            bias = self.offset * (end == ends[-1])
-            filtered = graph.conv(
-                maps, kernel, bias, strides=[max(self.stride // tap.stride, 1)] * 2
-            )
-            by_stride.setdefault(max(tap.stride, self.stride), []).append(filtered)
-        total, last = "", 0
-        for stride in sorted(by_stride.keys() | {self.stride}, reverse=True):
-            terms = by_stride.get(stride, [])
-            if total:
-                total = graph.enlarge(total, last / stride)
-            total, last = graph.node("Sum", *terms, *([total] if total else [])), stride
-        return graph.node("Transpose", total, perm=[0, 2, 3, 1])
+    @cached_property
+    def _filter(self) -> Session:
+        graph = Graph()
+        maps = {term: term.add_input(graph) for term in self._terms}
+        responses = add_filter(graph, maps, self.stride)
+        return graph.compile(graph.node("Transpose", responses, perm=CHANNELS_LAST))
 
-
-def _add_outputs(graph: Graph, scorer: RadialScorer, radial: str, lifted: str) -> str:
-    affine = np.vstack([scorer.linear, np.zeros_like(scorer.bias), scorer.bias])
-    radial = graph.node("MatMul", radial, scorer.weights)
-    return graph.node("Add", radial, graph.node("MatMul", lifted, affine))
+    @cached_property
+    def _ridge(self) -> Session:
+        graph = Graph()
+        regressors = add_regressors(graph, self.ridge, graph.input([None, len(self.offset)]))
+        return graph.compile(add_outputs(graph, self.ridge, *regressors))
 
 
 def _fill_gaps(outputs: Floats, scored: Bools) -> Floats:

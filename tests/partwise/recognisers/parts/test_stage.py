@@ -1,25 +1,76 @@
 import numpy as np
 import pytest
 
+from partwise.bases import Tap
 from partwise.bases.sampling import describe
+from partwise.classifiers.radial import radial_design
+from partwise.classifiers.scorers import RadialScorer
 from partwise.data.demo import demo_scene
 from partwise.data.images import open_picture
 from partwise.recognisers.framework.canvas import Canvas, middle
 from partwise.recognisers.framework.peaks import local_maxima
+from partwise.recognisers.parts.stage import Stage
+
+
+def scored_exactly(stage, maps):
+    """The (N, h, w, scores + votes) outputs of all cells, from the descriptions of training."""
+    sides = np.multiply(maps[0].shape[2:], stage.taps[0].stride) // stage.stride
+    images, rows, columns = np.indices((len(maps[0]), *sides)).reshape(3, -1)
+    described = describe(maps, stage.taps, images, np.c_[columns, rows] * stage.stride)
+    responses = described @ stage.projection + stage.offset
+    votes = radial_design(responses, stage.ridge.centres, stage.ridge.gamma) @ stage.votes
+    return np.hstack([stage.ridge(responses), votes]).reshape(len(maps[0]), *sides, -1)
 
 
 @pytest.mark.parametrize("which", ["search", "second_look"])
-def test_the_graph_scores_what_training_sampled(demo_model, which):
-    basis, stage = (
-        demo_model.recogniser.basis,
-        getattr(demo_model.recogniser.detectors[0], which).stage,
-    )
-    maps = basis.maps(open_picture(demo_scene(0).read()).pixels()[None, :96, :160])
-    dense = stage(maps)[0][0]
-    rows, columns = np.indices(dense.shape[:2]).reshape(2, -1)
-    described = describe(maps, basis.taps, 0 * rows, np.c_[columns, rows] * stage.stride)
-    sampled = stage.ridge(described @ stage.projection + stage.offset)
-    np.testing.assert_allclose(dense.reshape(sampled.shape), sampled, atol=2e-3)
+def test_the_graphs_score_the_peaks_as_training_sampled_them(demo_model, which):
+    detector = demo_model.recogniser.detectors[0]
+    stage, parts = getattr(detector, which).stage, len(detector.search.searched)
+    crops = []
+    for seed in range(2):
+        scene = demo_scene(seed, objects=1, classes=[detector.object_class.name])
+        x, y, width, height = scene.labels[0].box_xywh
+        step = max(width, height) / getattr(detector, which).object_px
+        canvas = Canvas(open_picture(scene.read()), 1)
+        crops.append(canvas.crop(complex(x + width / 2, y + height / 2), step, 160)[32:])
+    maps = demo_model.recogniser.basis.maps(np.stack(crops))
+    scores, votes = stage(maps, peaked=parts)
+    exact, exact_votes = np.split(scored_exactly(stage, maps), [scores.shape[3]], axis=3)
+    peaks = exact[..., :parts].max(axis=3) > 0.3
+    assert peaks[:, 1::2].any(axis=(1, 2)).all()
+    np.testing.assert_allclose(scores[peaks], exact[peaks], atol=2e-3)
+    assert abs(scores - exact).mean() < 0.01
+    voting = slice(None), slice(None, None, stage.vote_step), slice(None, None, stage.vote_step)
+    at_peaks = peaks[voting]
+    np.testing.assert_allclose(votes[at_peaks], exact_votes[voting][at_peaks], atol=2e-3)
+
+
+@pytest.mark.parametrize(
+    "taps",
+    [
+        (Tap(4, 3, 3), Tap(8, 5, 3), Tap(16, 2, 3)),
+        (Tap(32, 4), Tap(2, 3, 5), Tap(4, 2), Tap(4, 2)),
+        (Tap(16, 4, 3),),
+        (Tap(4, 4, 3),),
+    ],
+)
+@pytest.mark.parametrize(("stride", "vote_step"), [(4, 1), (4, 2), (8, 1), (8, 2)])
+@pytest.mark.parametrize("level", [-5, 5])
+def test_any_taps_are_scored_exactly_where_a_map_is_high(taps, stride, vote_step, level):
+    rng = np.random.default_rng(0)
+
+    def noise(*shape):
+        return rng.normal(0, 0.1, shape).astype(np.float32)
+
+    ridge = RadialScorer(noise(6, 4), 0.5, noise(6, 2), noise(4, 2), np.float32([level, 0]))
+    projection = noise(sum(tap.size for tap in taps), 4)
+    stage = Stage(taps, stride, projection, noise(4), ridge, noise(11, 3), vote_step)
+    maps = [10 * noise(2, tap.channels, 32 // tap.stride, 64 // tap.stride) for tap in taps]
+    scores, votes = stage(maps, peaked=1)
+    exact, step = scored_exactly(stage, maps), 1 if level > 0 else 2
+    np.testing.assert_allclose(scores[:, ::step, ::step], exact[:, ::step, ::step, :2], atol=1e-4)
+    voters, every = exact[:, ::vote_step, ::vote_step, 2:], max(step // vote_step, 1)
+    np.testing.assert_allclose(votes[:, ::every, ::every], voters[:, ::every, ::every], atol=1e-4)
 
 
 @pytest.mark.parametrize("step", [0.5, 1, 1.3j, 3 - 2j, 7])
