@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from partwise.arrays import Bools, Floats, Points, Rows
+from partwise.arrays import Bools, Floats, Points, Rows, to_xy
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +27,7 @@ class Frames(Rows):
     def matrices(self) -> Floats:
         """(N, 2, 2): the linear part of `to_photo`."""
         columns = self.axes[:, None] * mirror(np.array([[1, 1j]]), self.mirrored)
-        return np.stack([columns.real, columns.imag], axis=1)
+        return to_xy(columns).mT
 
 
 def mirror(points: Points, chosen: Bools) -> Points:
@@ -45,14 +45,21 @@ def fit_similarity(
 
     Points run along the last axis. `constrain` may bring the axis within limits.
     """
-    weights = np.ones(model.shape[-1], np.float32) if weights is None else weights
-    weights = weights / weights.sum(axis=-1, keepdims=True)
-    model_mean, seen_mean = (weights * model).sum(axis=-1), (weights * seen).sum(axis=-1)
+    if weights is None:
+        shares = np.full(model.shape[-1], 1 / model.shape[-1], np.float32)
+    else:
+        shares = weights / weights.sum(axis=-1, keepdims=True)
+    model_mean, seen_mean = np.vecdot(shares, model), np.vecdot(shares, seen)
     spread = model - model_mean[..., None]
-    weighted = weights * spread.conj()
-    axis = (weighted * seen).sum(axis=-1) / ((weighted * spread).real.sum(axis=-1) + 1e-12)
+    weighted = shares * spread  # `vecdot` takes its conjugate
+    axis = np.vecdot(weighted, seen) / (np.vecdot(weighted, spread).real + 1e-12)
     axis = constrain(axis) if constrain else axis
     return seen_mean - axis * model_mean, axis
+
+
+def similarity_fitter(model: Points) -> Points:
+    """The (K, 2) matrix whose product with (N, K) points is `fit_similarity`'s centres and axes."""
+    return np.column_stack(fit_similarity(model, np.eye(len(model), dtype=model.dtype)))
 
 
 def procrustes_distance(model: Points, seen: Points, known: Bools | None = None) -> Floats:

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from partwise.arrays import Bools, Floats, Ints, Points, check_shapes, to_points, to_xy
-from partwise.geometry.frames import Frames, fit_similarity, mirror, procrustes_distance
+from partwise.geometry.frames import Frames, fit_similarity, mirror, similarity_fitter
 from partwise.geometry.symmetry import namings
 from partwise.geometry.zeros import Zero
 
@@ -67,12 +67,11 @@ class ShapeModel:
         if not self.aligned:
             centres, sides = self._upright_boxes(landmarks)
             return Frames(centres, box_size(sides.real, sides.imag) + 0j, mirrored)
-        model, parts = self.mean[: self.labelled], landmarks[:, : self.labelled]
-        if self.two_handed:
-            other = -model[self.flip_idx,].conj()
-            mirrored = procrustes_distance(other, parts) < procrustes_distance(model, parts)
-            model = np.where(mirrored[:, None], other, model)
-        return Frames(*fit_similarity(model, parts), mirrored)
+        centres, axes, *mirror_fit = (landmarks[:, : self.labelled] @ self._similarity_fit).T
+        if self.two_handed:  # both hands have one spread, so the closer fit has the longer axis
+            mirrored = abs(mirror_fit[1]) > abs(axes)
+            centres, axes = np.where(mirrored, mirror_fit, [centres, axes])
+        return Frames(centres, axes, mirrored)
 
     def exchange_sides(self, values: np.ndarray, mirrored: Bools) -> np.ndarray:
         """(N, L or K, ...) values by landmark, with left and right exchanged in `mirrored` rows."""
@@ -141,6 +140,13 @@ class ShapeModel:
         """Centres, and sides as width + i × height, by least squares on the learned parts."""
         centres, widths, heights = (landmarks[:, self.labelled :] @ self._box_fit).T
         return centres, np.maximum(widths.real, 1e-3) + 1j * np.maximum(heights.imag, 1e-3)
+
+    @cached_property
+    def _similarity_fit(self) -> Points:
+        """From the parts to their centre and axis, and then to those of any other hand."""
+        model = self.mean[: self.labelled]
+        hands = [model, -model[self.flip_idx,].conj()] if self.two_handed else [model]
+        return np.hstack([similarity_fitter(hand) for hand in hands])
 
     @cached_property
     def _box_fit(self) -> Floats:

@@ -1,16 +1,19 @@
 """Turns a recogniser's arrays into the public reply: calibrated, best first and numbered."""
 
 import math
+from collections.abc import Iterator
 from itertools import compress
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from partwise import limits
 from partwise.arrays import Floats, Ints
 from partwise.evaluation.calibration import Calibration
 from partwise.geometry.boxes import centres_of
 from partwise.recognisers.framework.regions import Region, holds
-from partwise.recognisers.raw import NONE, RawDetections, landmark_name
+from partwise.recognisers.raw import NONE, RawDetections, RawGroups, landmark_name
 from partwise.results import Box, Detections, FoundGroup, FoundObject, FoundPart, PlacedPart, Pose
 
 
@@ -33,50 +36,81 @@ def build_reply(
         rows, confidences = rows[inside], list(compress(confidences, inside))
     passing = sum(confidence >= min_confidence for confidence in confidences)
     rows = rows[: min(passing, limits.MAX_OBJECTS_PER_PHOTO)]
+    objects = _objects(raw, rows, confidences)
     object_ids = {row: number for number, row in enumerate(rows.tolist())}
-    objects = tuple(_object(raw, row, n, confidences[n]) for row, n in object_ids.items())
-
     rows, confidences = _ranked(raw.hypotheses.scores, hypothesis_calibration)
-    part_ids, found = np.argsort(rows).tolist(), raw.hypotheses[rows]
-    columns = found.classes, found.landmarks, found.points_xy, found.objects
-    parts = []
-    for number, (index, landmark, (x, y), owner) in enumerate(
-        zip(*(column.tolist() for column in columns), strict=True)
-    ):
-        own, joined = raw.classes[index], object_ids.get(owner)
-        name, learned = landmark_name(own, landmark), not 0 <= landmark < len(own.parts)
-        parts.append(FoundPart(number, own.name, name, x, y, confidences[number], joined, learned))
-
+    parts, part_ids = _parts(raw, rows, confidences, object_ids), rows.argsort()
     rows, confidences = _ranked(raw.groups.scores, group_calibration)
-    groups = []
-    for number, (members, owner) in enumerate(
-        zip(raw.groups.members[rows].tolist(), raw.groups.objects[rows].tolist(), strict=True)
-    ):
-        ids = tuple(part_ids[member] for member in dict.fromkeys(members) if member != NONE)
-        name = parts[ids[0]].class_name
-        groups.append(FoundGroup(number, name, ids, confidences[number], object_ids.get(owner)))
-
+    groups = _groups(raw.groups[rows], confidences, parts, part_ids, object_ids)
     truncated = bool(raw.truncated) or passing > len(objects)
-    return Detections(raw.width, raw.height, objects, tuple(groups), tuple(parts), truncated)
+    return Detections(raw.width, raw.height, objects, groups, parts, truncated)
 
 
 def _ranked(scores: Floats, calibration: Calibration | None) -> tuple[Ints, list[float]]:
     """The rows, best first, and their confidences."""
-    rows = np.argsort(-scores, kind="stable")
+    rows = (-scores).argsort(kind="stable")
     return rows, (calibration.probabilities(scores) if calibration else scores)[rows].tolist()
 
 
-def _object(raw: RawDetections, row: int, number: int, confidence: float) -> FoundObject:
-    objects = raw.objects
-    object_class, share = raw.classes[objects.classes[row]], float(objects.visible_shares[row])
-    columns = *objects.parts_xy[row].T, objects.part_confidences[row], objects.parts_seen[row]
-    return FoundObject(
-        number,
-        object_class.name,
-        confidence,
-        Box(*objects.boxes_xywh[row].tolist()),
-        Pose(*objects.poses[row].tolist()),
-        tuple(map(PlacedPart, object_class.parts, *(column.tolist() for column in columns))),
-        objects.poses_3d[row],
-        None if math.isnan(share) else share,
+def _objects(raw: RawDetections, rows: Ints, confidences: list[float]) -> tuple[FoundObject, ...]:
+    found = raw.objects[rows]
+    columns = (
+        *(found.classes, found.boxes_xywh, found.poses, found.poses_3d, found.visible_shares),
+        *(found.parts_xy[..., 0], found.parts_xy[..., 1], found.part_confidences, found.parts_seen),
     )
+    return tuple(
+        FoundObject(
+            number,
+            raw.classes[index].name,
+            confidences[number],
+            Box(*box),
+            Pose(*pose),
+            tuple(map(PlacedPart, raw.classes[index].parts, *parts)),
+            pose_3d,
+            None if math.isnan(share) else share,
+        )
+        for number, (index, box, pose, pose_3d, share, *parts) in enumerate(_by_row(*columns))
+    )
+
+
+def _parts(
+    raw: RawDetections, rows: Ints, confidences: list[float], object_ids: dict[int, int]
+) -> tuple[FoundPart, ...]:
+    found = raw.hypotheses[rows]
+    kinds = list(_by_row(found.classes, found.landmarks))
+    names = {
+        (index, landmark): (own.name, landmark_name(own, landmark), 0 <= landmark < len(own.parts))
+        for index, landmark in set(kinds)
+        for own in [raw.classes[index]]
+    }
+    return tuple(
+        FoundPart(number, own, name, x, y, confidences[number], object_ids.get(owner), not labelled)
+        for number, (x, y, owner) in enumerate(_by_row(*found.points_xy.T, found.objects))
+        for own, name, labelled in [names[kinds[number]]]
+    )
+
+
+def _groups(
+    found: RawGroups,
+    confidences: list[float],
+    parts: tuple[FoundPart, ...],
+    part_ids: Ints,
+    object_ids: dict[int, int],
+) -> tuple[FoundGroup, ...]:
+    # The first member stands in for padding, and is then dropped as any repeat is.
+    members = part_ids[np.where(found.members == NONE, found.members[:, :1], found.members)]
+    return tuple(
+        FoundGroup(
+            number,
+            parts[ids[0]].class_name,
+            tuple(dict.fromkeys(ids)),
+            confidences[number],
+            object_ids.get(owner),
+        )
+        for number, (ids, owner) in enumerate(_by_row(members, found.objects))
+    )
+
+
+def _by_row(*columns: NDArray[Any]) -> Iterator[tuple[Any, ...]]:
+    """The arrays' rows side by side, in Python's own numbers."""
+    return zip(*(column.tolist() for column in columns), strict=True)

@@ -48,10 +48,10 @@ def local_maxima(
     A peak of `weak_score` or less is kept only if it is among the `max_weak_rank` best of its map.
     """
     nearby = cv2.dilate(maps, _NEIGHBOURHOOD).reshape(maps.shape)
-    cells = np.flatnonzero((maps >= nearby) & (maps > min_score))
-    scores = maps.ravel()[cells]
-    order = np.lexsort((-scores, cells % maps.shape[2]))
-    rows, columns, channels = np.unravel_index(cells[order], maps.shape)
-    peaks = Peaks(rows, columns, channels, scores[order])
-    ranks = np.arange(len(channels)) - np.searchsorted(channels, channels)
-    return peaks[(ranks < max_per_map) & ((peaks.scores > weak_score) | (ranks < max_weak_rank))]
+    [places] = ((maps >= nearby) & (maps > min_score)).ravel().nonzero()
+    scores = maps.ravel()[places]
+    cells, channels = np.divmod(places, maps.shape[2])
+    order = np.lexsort((-scores, channels))
+    ranks = np.arange(len(order)) - channels[order].searchsorted(channels[order])
+    kept = order[(ranks < max_per_map) & ((scores[order] > weak_score) | (ranks < max_weak_rank))]
+    return Peaks(*np.divmod(cells[kept], maps.shape[1]), channels[kept], scores[kept])

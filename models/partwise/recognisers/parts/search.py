@@ -89,11 +89,9 @@ class CoarseSearch:
         points = (peaks.interpolated(heat) / self._cells_an_object).astype(np.complex64)
         voted = np.zeros((len(points), 0), np.complex64)
         if votes:
-            across, down = np.split(votes[0][0, peaks.rows, peaks.columns], 2, axis=1)
-            offsets = across + 1j * down
-            voted = (
-                points[:, None] + offsets - offsets[np.arange(len(points)), peaks.channels, None]
-            )
+            cast, count = votes[0][0, peaks.rows, peaks.columns], len(self.searched)
+            offsets = cast[:, :count] + 1j * cast[:, count:]
+            voted = offsets + (points - offsets[np.arange(len(points)), peaks.channels])[:, None]
         return heat, Hypotheses(peaks.channels, points, peaks.scores, voted)
 
     def __call__(self, tile: Tile, shape: ShapeModel) -> Evidence:
@@ -108,8 +106,8 @@ class CoarseSearch:
         centres, axes, views, scores = self._propose(found, leaders, heat, shape)
         placed = centres[:, None] + axes[:, None] * self._searched_views[views]
         reach = self.settings.duplicate_distance * abs(axes)
-        first, second = nearby_pairs(placed.mean(axis=1), reach)
-        same = abs(placed[first] - placed[second]).mean(axis=1) < reach[first]
+        first, second = nearby_pairs(placed @ self._evenly, reach)
+        same = abs(placed.take(first, 0) - placed.take(second, 0)) @ self._evenly < reach[first]
         kept = suppress_pairs(first[same], second[same], scores)
 
         placed, views = placed[kept], views[kept]
@@ -117,8 +115,9 @@ class CoarseSearch:
         owners = self._assign(found, proposals, rows, placed, scores[kept])
         consensus = self.groups.consensus(accepted, _sole_owners(owners, accepted), len(kept))
         weights, sums = np.zeros(placed.shape, np.float32), np.zeros(placed.shape, np.complex64)
-        np.add.at(weights, (proposals, found.parts[rows]), found.scores[rows])
-        np.add.at(sums, (proposals, found.parts[rows]), found.scores[rows] * found.points[rows])
+        slots, strengths = proposals * placed.shape[1] + found.parts[rows], found.scores[rows]
+        np.add.at(weights.ravel(), slots, strengths)
+        np.add.at(sums.ravel(), slots, strengths * found.points[rows])
         centres, axes = self._fit(
             self._searched_views[views], sums / (weights + 1e-12), weights, shape
         )
@@ -132,8 +131,8 @@ class CoarseSearch:
         """The arrangements that propose. Every object has some, however many objects there are."""
         order = (-accepted.confidences).argsort()
         leading = np.arange(len(order)) < self.settings.leading_groups
-        firsts = np.unique(accepted.members[order].ravel(), return_index=True)[1]
-        leading[firsts // accepted.members.shape[1]] = True
+        members = accepted.members.take(order, 0)
+        leading[_firsts(members.ravel()) // members.shape[1]] = True
         return order[leading]
 
     def _propose(
@@ -146,13 +145,14 @@ class CoarseSearch:
         model = self._searched_views[:, found.parts[leaders.members]]  # (T, G, 4)
         centres, axes = self._fit(model, found.points[leaders.members], None, shape)
         placed = centres[..., None] + axes[..., None] * self._searched_views[:, None]
-        cells = self._cells_an_object * placed
+        cells = self._cells_an_object * placed + (1.5 + 1.5j)
         # Blurring lets a part lie a little off its place; the margin stands for the outside.
-        padded = np.zeros((heat.shape[0] + 2, heat.shape[1] + 2, heat.shape[2]), np.float32)
-        padded[1:-1, 1:-1] = (heat + cv2.dilate(heat, _NEIGHBOURHOOD)) / 2
-        rows = (cells.imag + 1.5).clip(0, len(padded) - 1).astype(np.intp)
-        columns = (cells.real + 1.5).clip(0, padded.shape[1] - 1).astype(np.intp)
-        agreement = padded[rows, columns, np.arange(heat.shape[2])].mean(axis=2)
+        blurred = cv2.addWeighted(heat, 0.5, cv2.dilate(heat, _NEIGHBOURHOOD), 0.5, 0)
+        padded = cv2.copyMakeBorder(blurred, 1, 1, 1, 1, cv2.BORDER_CONSTANT)
+        height, width, parts = padded.shape
+        rows = cells.imag.clip(0, height - 1).astype(np.intp)
+        columns = cells.real.clip(0, width - 1).astype(np.intp)
+        agreement = padded.take((rows * width + columns) * parts + np.arange(parts)) @ self._evenly
         best, weight = (
             (agreement.argmax(axis=0), np.arange(axes.shape[1])),
             self.settings.group_weight,
@@ -166,12 +166,12 @@ class CoarseSearch:
         """Pairs of a proposal and a hypothesis: of its group, or near where its part should be."""
 
         def agreeing(rows: Ints) -> Bools:
-            distances = abs(placed[rows][:, found.parts] - found.points)
+            distances = abs(placed[rows].take(found.parts, axis=1) - found.points)
             return distances < self.settings.support_radius * sizes[rows, None]
 
         support = in_blocks(agreeing, np.arange(len(placed)), len(found.parts))
         support[np.arange(len(placed))[:, None], members] = True
-        proposals, rows = np.nonzero(support)
+        proposals, rows = np.divmod(support.ravel().nonzero()[0], len(found.parts))
         return proposals, rows
 
     def _assign(
@@ -180,14 +180,14 @@ class CoarseSearch:
         """(P,) for each hypothesis, the best of the proposals that it supports, or NONE."""
         claims = scores[proposals]
         if found.votes.size:  # between touching objects, it goes to the one that it votes for
-            errors = (abs(found.votes[rows] - placed[proposals]) ** 2).mean(axis=1)
+            errors = abs(found.votes.take(rows, 0) - placed.take(proposals, 0)) ** 2 @ self._evenly
             claims = claims / (1 + errors / (2 * self.groups.association.vote_error**2))
-        order = np.argsort(-claims, kind="stable")
-        claimed, firsts = np.unique(rows[order], return_index=True)
-        owners = np.full(len(found.parts), NONE)
-        winners = proposals[order[firsts]]
+        order = (-claims).argsort(kind="stable")
+        won = order[_firsts(rows[order])]
+        claimed, winners = rows[won], proposals[won]
         # A proposal keeps one of each part: the strongest, as rows are best first.
-        kept = np.unique(winners * placed.shape[1] + found.parts[claimed], return_index=True)[1]
+        kept = _firsts(winners * placed.shape[1] + found.parts[claimed])
+        owners = np.full(len(found.parts), NONE)
         owners[claimed[kept]] = winners[kept]
         return owners
 
@@ -211,7 +211,19 @@ class CoarseSearch:
     def _searched_views(self) -> Points:
         return self.views[:, self.searched]
 
+    @cached_property
+    def _evenly(self) -> Floats:
+        """A product with this is the mean over the searched parts, and quicker than `mean`."""
+        return np.full(len(self.searched), 1 / len(self.searched), np.float32)
+
 
 def _sole_owners(owners: Ints, accepted: Arrangements) -> Ints:
-    each = owners[accepted.members]
-    return np.where((each == each[:, :1]).all(axis=1), each[:, 0], NONE)
+    each = owners[accepted.members.T.copy()]
+    return np.where((each == each[0]).all(axis=0), each[0], NONE)
+
+
+def _firsts(keys: Ints) -> Ints:
+    """Where each of the small whole numbers in `keys` first occurs, from the least number up."""
+    firsts = np.full(keys.max() + 1, len(keys))
+    np.minimum.at(firsts, keys, np.arange(len(keys)))
+    return firsts[firsts < len(keys)]
