@@ -183,6 +183,16 @@ def measure(
     }
 
 
+def time_bundle(folder: Path, bundle: Path) -> Record:
+    """The time that a trained model takes on a set's test photos."""
+    training, test = load_set(folder)
+    model, files = partwise.load_model(bundle), [photo.read() for photo in test.photos]
+    for file in files:  # the warm-up
+        model.detect(file)
+    what = heading(folder, f"partwise {model.options.preset}", "", training)
+    return what | {"detect_ms": time_each(model.detect, files)[1]}
+
+
 def sets_parser(description: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         description=description, formatter_class=argparse.RawDescriptionHelpFormatter

@@ -4,6 +4,7 @@
 
 A peer's environment is installed under .peers/ on first use. PARTWISE_THREADS sets the threads of
 all. With --json, the tables show that file's earlier results too, so pieces can be run one by one.
+With --bundles, partwise is not trained: it is only timed, from SET.bundle in that folder.
 """
 
 import argparse
@@ -19,6 +20,7 @@ from benchmarks.peers.launch import HOME, PEERS, as_detections, ask
 from partwise.options import Preset
 from partwise.threads import core_count
 
+RUNTIMES = "OpenVINO", "ONNX Runtime"  # of YOLO
 COLUMNS = {"set": "set", "method": "method", "setting": "setting"} | {
     key: accuracy.COLUMNS[key]
     for key in ("keypoint_ap", "box_ap50", "best_f1", "train_s", "detect_ms")
@@ -37,10 +39,13 @@ def measure_peer(peer: str, setting: Any, folder: Path, limit_s: float | None = 
 
 
 def measure_set(folder: Path, arguments: argparse.Namespace) -> Iterator[Record]:
-    for preset in arguments.presets:
+    if arguments.bundles:
+        yield in_child(accuracy.time_bundle, folder, arguments.bundles / f"{folder.name}.bundle")
+    for preset in [] if arguments.bundles else arguments.presets:
         yield in_child(accuracy.measure, folder, {"preset": preset})
-    if "yolo" in arguments.peers:
-        yield measure_peer("yolo", str(HOME / "yolo11n-pose.onnx"), folder)
+    for runtime in RUNTIMES if "yolo" in arguments.peers else ():
+        setting = runtime, str(HOME / "yolo26n-pose.onnx")
+        yield measure_peer("yolo", setting, folder) | {"setting": runtime}
     if not all(kind.parts for kind in accuracy.load_set(folder)[0].classes):
         return  # the other peers learn from parts
     if "dlib" in arguments.peers:
@@ -55,8 +60,12 @@ def measure_set(folder: Path, arguments: argparse.Namespace) -> Iterator[Record]
 
 
 def speed_rows(records: list[Record]) -> list[Record]:
-    """For each set, how many times as fast as YOLO partwise is; then the geometric means."""
-    rows = {r["set"]: dict(r) for r in records if r["method"] == "yolo"}
+    """By set, how many times as fast partwise is as the quicker YOLO; then the geometric means."""
+    rows: dict[str, Record] = {}
+    for record in sorted(records, key=lambda each: (each["set"], -each.get("detect_ms", 0))):
+        if record["method"] == "yolo":  # the quicker comes last, and its time stands
+            rows.setdefault(record["set"], {}).update(record)
+            rows[record["set"]][f"{record['setting']}_ms"] = record["detect_ms"]
     means: Record = {"set": "geometric mean"}
     for preset in get_args(Preset):
         for record in filter(accuracy.is_standard, records):
@@ -71,6 +80,7 @@ def main() -> None:
     parser = accuracy.sets_parser(__doc__)
     presets = get_args(Preset)
     parser.add_argument("--presets", nargs="*", choices=presets, default=presets)
+    parser.add_argument("--bundles", type=Path, help="a folder of trained models, to time")
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=PEERS)
     parser.add_argument(
         "--seconds", nargs="+", type=float, default=[300], help="the network's training, a class"
@@ -89,7 +99,8 @@ def main() -> None:
     records.sort(key=lambda record: record["set"])
     print_table(COLUMNS | {"note": "note"}, records)
     if any(record["method"] == "yolo" for record in records):
-        times = {"set": "set", "yardstick_ms": "yardstick, ms", "detect_ms": "YOLO, ms"}
+        times = {"set": "set", "yardstick_ms": "yardstick, ms"}
+        times |= {f"{runtime}_ms": f"YOLO in {runtime}, ms" for runtime in RUNTIMES}
         ratios = {preset: f"`{preset}`, times as fast" for preset in presets}
         print_table(times | ratios, speed_rows(records))
 

@@ -14,7 +14,7 @@ import cv2
 import numpy as np
 
 T = TypeVar("T")
-_TIMING_S = 4
+_TIMING_S = 2
 Found = dict[str, Any]
 Answer = dict[str, Any]
 

@@ -16,8 +16,8 @@ from partwise.threads import core_count
 
 ROOT = Path(__file__).parents[2]
 HOME = ROOT / ".peers"
-# By peer: its module and its environment. Two share the one that holds torch's several gigabytes.
-PEERS = {"yolo": ("yolo", "torch"), "dlib": ("hog", "dlib"), "network": ("network", "torch")}
+# By peer: its module and its environment.
+PEERS = {"yolo": ("yolo", "yolo"), "dlib": ("hog", "dlib"), "network": ("network", "torch")}
 
 
 def environment(name: str) -> Path:

@@ -82,6 +82,8 @@ def test_results_accumulate_and_give_ratios(tmp_path):
     for name, method, ms in [*runs, ("a", "partwise fast", 20), ("b", "partwise fast", 5)]:
         record = {"set": name, "method": method, "setting": "", "threads": 2, "detect_ms": ms}
         records = remember([], record, path)
+    slower = {"set": "a", "method": "yolo", "setting": "other", "threads": 2, "detect_ms": 90}
+    records = remember([], slower, path)
     assert [row["fast"] for row in speed_rows(records)] == pytest.approx([2, 8, 4])
 
 
