@@ -10,6 +10,7 @@ from enum import IntEnum
 from typing import Literal
 
 from partwise.arrays import Floats, Ints
+from partwise.turned_box import TurnedBox
 
 Split = Literal["train", "valid", "test"]
 
@@ -75,6 +76,7 @@ class Label:
     parts_xy: Floats  # (K, 2), in the class's order
     visibility: Ints  # (K,) of Visibility
     ignored: bool = False  # neither an example nor clutter, as COCO's iscrowd
+    turned_box: TurnedBox | None = None  # gives an angle to a class that has no parts
 
 
 @dataclass(frozen=True, eq=False)

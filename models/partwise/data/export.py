@@ -14,6 +14,7 @@ import numpy as np
 import yaml
 from PIL import Image
 
+from partwise.arrays import Floats, to_xy
 from partwise.data.dataset import Dataset, Label, ObjectClass, Photo, Visibility, category_ids
 from partwise.data.files import PHOTO_FOLDER, is_junk, is_photo_name, safe_path, stem_of, suffix_of
 from partwise.data.images import open_picture
@@ -24,6 +25,7 @@ from partwise.data.warning_log import WarningLog
 from partwise.errors import ArchiveError, OptionError
 from partwise.limits import MAX_NESTING
 from partwise.saving import replacing
+from partwise.turned_box import TurnedBox
 
 ExportFormat = Literal["coco", "yolo"]
 
@@ -37,6 +39,7 @@ _YOLO_SUFFIXES = {
     "WEBP": (".webp",),
 }
 _MAX_FOLDERS = MAX_NESTING - 2  # of a photo's name, which goes under images/SPLIT/
+_SAME_BOX = 0.05  # of its longer side
 
 
 def export_dataset(
@@ -156,6 +159,8 @@ def _coco_category(cls: ObjectClass, category_id: int | None) -> dict[str, Any]:
 def _coco_annotation(label: Label) -> dict[str, Any]:
     box = [float(value) for value in label.box_xywh]
     fields: dict[str, Any] = {"bbox": box, "area": box[2] * box[3], "iscrowd": int(label.ignored)}
+    if label.turned_box:
+        fields["segmentation"] = [to_xy(label.turned_box.corners).ravel().tolist()]
     if len(label.visibility):
         fields["keypoints"] = [
             value
@@ -171,6 +176,7 @@ def _coco_annotation(label: Label) -> dict[str, Any]:
 def _write_yolo(dataset: Dataset, archive: zipfile.ZipFile, log: WarningLog) -> None:
     indices = {cls.name: index for index, cls in enumerate(dataset.classes)}
     n_parts = max((len(cls.parts) for cls in dataset.classes), default=0)
+    oriented = not n_parts and _all_are_turned_boxes(dataset)
     for photo, path in _write_photos(dataset, archive, partial(_yolo_place, log)):
         if not photo.labelled:
             log.add("YOLO trainers take unlabelled photos for ones with no object", photo.name)
@@ -178,7 +184,10 @@ def _write_yolo(dataset: Dataset, archive: zipfile.ZipFile, log: WarningLog) -> 
         labels = [label for label in photo.labels if not label.ignored]
         if len(labels) < len(photo.labels):
             log.add("YOLO can't mark objects to ignore, so they were left out", photo.name)
-        rows = (_yolo_row(x, indices[x.class_name], photo, n_parts, log) for x in labels)
+        if not oriented and any(label.turned_box for label in labels):
+            log.add("YOLO can't hold a turned box beside a box or parts; COCO can", photo.name)
+        row = _obb_row if oriented else partial(_yolo_row, n_parts=n_parts, log=log)
+        rows = (row(label, indices[label.class_name], photo) for label in labels)
         archive.writestr(f"labels/{posixpath.splitext(path)[0]}.txt", "".join(rows))
 
     splits = {_YOLO_FOLDERS[photo.split] for photo in dataset.photos}
@@ -224,6 +233,29 @@ def _yolo_place(log: WarningLog, photo: Photo, steps: list[str]) -> tuple[str, b
     if suffix_of(name) not in suffixes:
         name = (stem_of(name) if is_photo_name(name) else name) + suffixes[0]
     return "/".join([_YOLO_FOLDERS[photo.split], *folders, name]), data
+
+
+def _all_are_turned_boxes(dataset: Dataset) -> bool:
+    """Whether some labels have turned boxes, and those alone would give their boxes back."""
+    fits = []
+    for photo in dataset.photos:
+        for label in (label for label in photo.labels if label.turned_box):
+            xy = _outline(label).clip(0, (photo.width, photo.height))
+            box = *xy.min(axis=0), *np.ptp(xy, axis=0)
+            fits.append(np.allclose(box, label.box_xywh, atol=_SAME_BOX * max(box[2:])))
+    return bool(fits) and all(fits)
+
+
+def _outline(label: Label) -> Floats:
+    """The (4, 2) corners of its turned box, or else of its box."""
+    x, y, width, height = label.box_xywh
+    box = label.turned_box or TurnedBox(x + width / 2, y + height / 2, width, height, 0)
+    return to_xy(box.corners)
+
+
+def _obb_row(label: Label, index: int, photo: Photo) -> str:
+    corners = _outline(label) / (photo.width, photo.height)
+    return " ".join(f"{value:.8g}" for value in [index, *corners.flat]) + "\n"
 
 
 def _yolo_row(label: Label, index: int, photo: Photo, n_parts: int, log: WarningLog) -> str:

@@ -8,6 +8,7 @@ from partwise.arrays import Floats
 from partwise.data.dataset import Label
 from partwise.data.images import Picture
 from partwise.data.importing.records import ImageRecord
+from partwise.data.importing.turn_boxes import outlined
 from partwise.data.importing.unify_names import ClassIndex
 from partwise.data.importing.validate_labels import NO_BOX
 from partwise.data.orientation import swaps_sides, turn_points
@@ -62,7 +63,10 @@ def convert_labels(
             left, top, right, bottom = min(xs), min(ys), max(xs), max(ys)
             # Rounding takes off what going to corners and back has added.
             box = round(left, 6), round(top, 6), round(right - left, 6), round(bottom - top, 6)
-        labels.append(Label(cls.name, box, parts_xy.round(6), visibility, raw.ignored))
+        label = Label(cls.name, box, parts_xy.round(6), visibility, raw.ignored)
+        if raw.outline_xy is not None and len(raw.outline_xy) > 2 and not visibility.any():
+            label = outlined(label, to_upright(raw.outline_xy))
+        labels.append(label)
     return labels
 
 

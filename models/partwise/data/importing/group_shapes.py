@@ -166,6 +166,7 @@ class ImageShapes:
             tuple(sys.intern(point.name) for point in points),
             np.array([(p.x, p.y, p.visibility) for p in points], dtype=float).reshape(-1, 3),
             instance.ignored,
+            instance.outline_xy,
         )
 
     def _leave_out(self, message: str, points: list[Keypoint] | None = None) -> None:

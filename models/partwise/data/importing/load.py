@@ -32,6 +32,7 @@ from partwise.data.importing.prune_classes import prune_classes
 from partwise.data.importing.read_files import read_files
 from partwise.data.importing.records import ReadFiles
 from partwise.data.importing.resolve_paths import PathResolver
+from partwise.data.importing.turn_boxes import settle_turned_boxes
 from partwise.data.importing.unify_names import unify_names
 from partwise.data.warning_log import WarningLog
 from partwise.errors import ArchiveError, LabelError, LimitError, OptionError
@@ -96,6 +97,7 @@ def load_dataset(
         log.add("Found no labels. If they lie beside the photos' folder, give the one above", above)
     dataset = geometry.apply(found.geometries, dataset, log)
     dataset = dataset if own_export else prune_classes(dataset, log)
+    dataset = settle_turned_boxes(dataset)
     audit_labels(dataset, log)
     return replace(dataset, warnings=log.lines())
 

@@ -14,6 +14,7 @@ from partwise.data.importing.formats import (
     coco,
     cvat,
     deeplabcut,
+    dota,
     geometry,
     imagej,
     imglab,
@@ -40,7 +41,7 @@ from partwise.limits import MAX_LABEL_FILE_BYTES, MAX_OBJECTS, MAX_YAML_BYTES
 
 FORMAT_NAMES = (
     "COCO, YOLO, CVAT XML, Label Studio JSON, LabelMe, Pascal VOC, imglab XML, VGG VIA, MakeSense, "
-    "a CSV of boxes, DeepLabCut CSV, SLEAP, TPS, ImageJ's points, StereoMorph"
+    "DOTA, a CSV of boxes, DeepLabCut CSV, SLEAP, TPS, ImageJ's points, StereoMorph"
 )
 LABEL_SUFFIXES = (".json", ".xml", ".csv", ".tsv", ".tps")
 
@@ -215,6 +216,8 @@ class _FileReader:
     def _read_text(self, text: str, name: str) -> bool:
         is_txt = suffix_of(name) == ".txt"
         if _WORD.search(text):
+            if is_txt and dota.recognises(text):
+                return self._keep(dota.read(text, name))
             if self._read_table(text, name):
                 return True
             if imagej.is_table(text):  # its rows could pass for YOLO's

@@ -26,6 +26,7 @@ class RawLabel:
     part_names: tuple[str, ...] = ()  # until `interpret_parts`, these may be one name repeated
     parts: Floats = field(default_factory=lambda: np.zeros((0, 3)))  # (K, 3): x, y, Visibility
     ignored: bool = False
+    outline_xy: Floats | None = None  # (N, 2) of a polygon, or of a box that may be turned
 
 
 @dataclass(slots=True)

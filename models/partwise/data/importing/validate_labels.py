@@ -4,11 +4,11 @@ import math
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from dataclasses import astuple, replace
 
 import numpy as np
 
-from partwise.arrays import Floats
+from partwise.arrays import Floats, to_xy
 from partwise.data.dataset import Label, ObjectClass, Visibility
 from partwise.data.importing.records import corners_of
 from partwise.data.warning_log import WarningLog, listed
@@ -89,8 +89,9 @@ def clean_labels(
 ) -> tuple[tuple[Label, ...], tuple[str, ...]]:
     """Check the labels of the photo called `name`, and return them cleaned, with warnings.
 
-    A box is clipped to the photo, and one of no area (`NO_BOX`) is derived from the parts. A part
-    outside the photo keeps its position and becomes hidden; an unlabelled one moves to (0, 0).
+    A box is clipped to the photo, and one of no area (`NO_BOX`) is derived from the turned box or
+    the parts. A part outside the photo keeps its position and becomes hidden; an unlabelled one
+    moves to (0, 0).
     Raises LabelError for an unknown class, a wrong count of parts, a number that is no position,
     or a label wholly outside the photo.
     """
@@ -109,10 +110,17 @@ def clean_label(label: Label, name: str, width: int, height: int, log: WarningLo
     visibility = np.array(label.visibility, dtype=np.int8)
     labelled = visibility != Visibility.UNLABELLED
     xy = np.where(labelled[:, None], np.reshape(label.parts_xy, (-1, 2)), 0.0).astype(np.float64)
-    if not all(abs(value) <= MAX_COORDINATE for value in (*xy.ravel().tolist(), *label.box_xywh)):
+    turned = label.turned_box
+    numbers = *xy.ravel().tolist(), *label.box_xywh, *(astuple(turned) if turned else ())
+    if not all(abs(value) <= MAX_COORDINATE for value in numbers):
         raise LabelError(f"In '{name}', a label has a position that is no pixel. Correct it.")
+    if turned and min(turned.width, turned.height) <= 0:
+        raise LabelError(f"In '{name}', a turned box has no width or no height. Correct it.")
     outside = (xy.min(axis=1) < 0) | (xy[:, 0] > width) | (xy[:, 1] > height)
     x, y, w, h = map(float, label.box_xywh)
+    if turned and (w == 0 or h == 0):
+        x, y, right, bottom = corners_of(to_xy(turned.corners))
+        w, h = right - x, bottom - y
     derived = w == 0 or h == 0
     if derived and not labelled.any():
         raise EmptyLabelError("has neither a box with an area nor a labelled part", name)

@@ -1,8 +1,12 @@
 """COCO JSON: keypoints or boxes, as CVAT, COCO Annotator, Roboflow and MMPose write it."""
 
 import re
+from contextlib import suppress
 from typing import Any
 
+import numpy as np
+
+from partwise.arrays import Floats
 from partwise.data.dataset import ObjectClass
 from partwise.data.importing.group_shapes import turned_outline
 from partwise.data.importing.records import (
@@ -135,14 +139,22 @@ def _read_annotation(annotation: dict[str, Any], cls: ObjectClass) -> RawLabel:
         x, y, width, height = numbers(annotation["bbox"], 4, "'bbox'")
         raw.box_xyxy = (x, y, x + width, y + height)
         if angle_deg := number(attributes.get("rotation") or 0):
-            raw.box_xyxy = corners_of(turned_outline(raw.box_xyxy, angle_deg))
-    elif (polygons := annotation.get("segmentation")) and isinstance(polygons, list):
-        outline = [
-            value for polygon in polygons for value in numbers(polygon, len(polygon), "a polygon")
-        ]
-        xs, ys = outline[0::2], outline[1::2]
-        raw.box_xyxy = (min(xs), min(ys), max(xs), max(ys)) if ys else None
+            raw.outline_xy = turned_outline(raw.box_xyxy, angle_deg)
+            raw.box_xyxy = corners_of(raw.outline_xy)
+        elif not cls.parts:
+            with suppress(LabelError, TypeError):  # the box will do without it
+                raw.outline_xy = _outline(annotation)
+    elif (outline := _outline(annotation)) is not None:
+        raw.box_xyxy, raw.outline_xy = corners_of(outline), outline
     if values := annotation.get("keypoints"):
         raw.part_names = cls.parts or numbered(len(values) // 3)
         raw.parts = keypoints(values, len(raw.part_names))
     return raw
+
+
+def _outline(annotation: dict[str, Any]) -> Floats | None:
+    """The (N, 2) points of all its polygons."""
+    if not isinstance(polygons := annotation.get("segmentation"), list):
+        return None
+    values = [value for each in polygons for value in numbers(each, len(each), "a polygon")]
+    return np.reshape(values[: len(values) // 2 * 2], (-1, 2)) if len(values) > 1 else None

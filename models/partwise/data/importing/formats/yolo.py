@@ -109,8 +109,10 @@ def _read_label(
     if not rest:
         return raw
     if layout.polygons and len(rest) % 2 == 0:
-        log.add("With no kpt_shape given, long rows were read as polygons, for their boxes", file)
-        return RawLabel(raw.class_name, corners_of(np.reshape(values, (-1, 2))))
+        if not config.own_export:
+            log.add("With no kpt_shape given, long rows were read as polygons", file)
+        outline = np.reshape(values, (-1, 2))
+        return RawLabel(raw.class_name, corners_of(outline), outline_xy=outline)
     if not layout.keypoint_shape:
         raise LabelError(
             f"{len(row)} values are more than a box. Add a data.yaml with the classes' "
