@@ -3,7 +3,7 @@
 Points are complex. Pixels count from the photo's corner.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import cv2
@@ -11,11 +11,12 @@ import numpy as np
 
 from partwise.arrays import to_points, to_xy
 from partwise.data.dataset import Dataset, Label, ObjectClass, Photo
+from partwise.turned_box import TurnedBox
 
 
 @dataclass(frozen=True)
 class Plate:
-    """A convex outline, clockwise as seen, with round holes. Its parts are the named points."""
+    """An outline, clockwise as seen, with round holes. Its parts are the named points."""
 
     name: str
     outline: tuple
@@ -30,6 +31,12 @@ LEVER = Plate(
 )
 CORNERS = tuple(22 * np.exp(2j * np.pi * np.arange(6) / 6))
 NUT = Plate("nut", CORNERS, (0,), 10, {f"corner{i}": point for i, point in enumerate(CORNERS)})
+_BORES = {"heel": -20 + 11j, "toe": 20 + 11j, "top": -20 - 12j}
+_ELL = -28 - 20j, -12 - 20j, -12 + 3j, 28 + 3j, 28 + 19j, -28 + 19j
+BRACKET = Plate("bracket", _ELL, (*_BORES.values(),), 3, _BORES)
+_TEETH = np.exp(2j * np.pi * np.arange(48) / 48) * np.resize([27, 27, 22, 22], 48)
+_PINS = {"drive": 13 + 0j, "idle": -6 + 12j, "index": -11 - 4j}
+GEAR = Plate("gear", tuple(_TEETH), (*_PINS.values(),), 3, _PINS)
 
 
 @dataclass(frozen=True)
@@ -69,11 +76,10 @@ class Camera:
         rng = np.random.default_rng(seed)
         grey = np.full(self.places.shape, rng.uniform(50, 80))
         outline = np.array(plate.outline)
-        inwards = 1j * np.sign(np.roll(outline, -1) - outline)
         for pose in poses:
             near = abs(self.places - pose[0]) < abs(outline).max() + 2
             own = ((self.places[near] - pose[0]) / _turn(pose))[:, None]
-            depth = ((own - outline) / inwards).real.min(axis=1)
+            depth = _depth(outline, own)
             to_holes = abs(own - np.array(plate.holes if holes is None else holes)) - plate.radius
             cover = (0.5 + self.px_per_mm * np.minimum(depth, to_holes.min(axis=1))).clip(0, 1)
             grey[near] += cover * (rng.uniform(160, 200) - grey[near])
@@ -104,6 +110,24 @@ class Camera:
             photos.append(Photo(f"{seed}.png", *self.size, content.__bytes__, tuple(labels)))
         return Dataset((ObjectClass(plate.name, tuple(plate.parts)),), tuple(photos))
 
+    def turned_dataset(self, plate, trays):
+        """As `dataset`, with turned boxes in place of parts."""
+        photos = []
+        for photo, poses in zip(self.dataset(plate, trays).photos, trays, strict=True):
+            labels = (
+                Label(plate.name, x.box_xywh, np.zeros((0, 2)), np.zeros(0, int), turned_box=box)
+                for x, box in zip(
+                    photo.labels, (self.turned_box(plate, p) for p in poses), strict=True
+                )
+            )
+            photos.append(replace(photo, labels=tuple(labels)))
+        return Dataset((ObjectClass(plate.name),), tuple(photos))
+
+    def turned_box(self, plate, pose):
+        xy = to_xy(np.array(plate.outline))
+        own = TurnedBox(*(xy.min(axis=0) + xy.max(axis=0)) / 2, *np.ptp(xy, axis=0), 0)
+        return TurnedBox.of_corners(self.project(placed(own.corners, pose))).lengthwise()
+
 
 def chessboard(squares):
     cells = np.indices(squares[::-1]).sum(axis=0) % 2
@@ -131,6 +155,14 @@ def nearest(objects, point):
 
 def png(pixels):
     return cv2.imencode(".png", pixels)[1].tobytes()
+
+
+def _depth(outline, points):
+    """How far (N, 1) points lie inside an outline."""
+    sides, offsets = np.roll(outline, -1) - outline, points - outline
+    distances = abs(offsets - sides * (offsets / sides).real.clip(0, 1)).min(axis=1)
+    winding = np.angle((offsets - sides) * offsets.conj()).sum(axis=1)
+    return np.where(abs(winding) > np.pi, distances, -distances)
 
 
 def _turn(pose):

@@ -5,6 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from tests.partwise.gauging.bench import (
+    BRACKET,
+    GEAR,
     HOLES,
     LEVER,
     Camera,
@@ -30,6 +32,16 @@ def found_at(model, poses, **drawing):
     objects = model.detect(CAMERA.photo(LEVER, poses, **drawing)).objects
     assert len(objects) == len(poses)
     return [nearest(objects, CAMERA.parts(LEVER, pose).mean()) for pose in poses]
+
+
+def template_of(plate):
+    """A class's data and its template, from one photo of four, with no training of a detector."""
+    dataset = CAMERA.dataset(plate, [scattered(0)])
+    folds, rng = fold_of(dataset.photos), np.random.default_rng(0)
+    data = gather_class(dataset.classes[0], dataset.photos, folds, partwise.TrainOptions(), rng)
+    parts = data.landmarks[:, : len(plate.parts)]
+    views = template_training._cut_views(data, np.arange(4), parts, 120)
+    return data, replace(template_training._learn(views, 120), one_sided=True)
 
 
 def test_the_report_of_one_photo_says_that_nothing_was_held_out(lever_model):
@@ -80,6 +92,40 @@ def test_a_covered_part_is_unseen_and_the_others_stay_exact(lever_model):
     assert (abs(parts_of(found) - wanted) < [0.12, 1, 0.12]).all()
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_part_that_lies_on_its_back_is_not_taken_for_the_part(lever_model, seed):
+    mirrored = replace(LEVER, outline=np.conj(LEVER.outline), holes=np.conj(LEVER.holes))
+    photo = CAMERA.photo(mirrored, scattered(seed), seed)
+    assert not lever_model.detect(photo).objects
+
+
+def test_mirror_images_stay_if_the_labels_show_one():
+    mirrored = replace(
+        GEAR, holes=np.conj(GEAR.holes), parts={k: np.conj(v) for k, v in GEAR.parts.items()}
+    )
+    data, template = template_of(GEAR)
+    assert not template_training._shows_both_sides(template, data)
+    [photo] = CAMERA.dataset(mirrored, [[(0, 0)]]).photos
+    photos = [data.sources[0][0], photo]
+    both = gather_class(
+        data.object_class, photos, np.arange(2), partwise.TrainOptions(), np.random.default_rng(0)
+    )
+    assert both.shape.flip_idx is None
+    assert template_training._shows_both_sides(template, both)
+
+
+@pytest.mark.parametrize("plate", [BRACKET, GEAR], ids=lambda plate: plate.name)
+def test_other_shapes_are_gauged_from_rough_places(plate):
+    (data, template), poses = template_of(plate), scattered(1)
+    holes = np.add(plate.holes, [0, 1.5j, 0])
+    wanted = np.array([CAMERA.project(placed(holes, pose)) for pose in poses])
+    rough = data.shape.frames(wanted + 1 - 1j).to_photo(data.shape.mean[None])
+    canvas = Canvas(open_picture(CAMERA.photo(plate, poses, holes=holes)), 1)
+    found, _ = template.righted(canvas, data.shape, rough)
+    assert abs(found.parts - wanted).max() < 0.1
+    assert not template.are_mirrored(canvas, data.shape, rough, found.support).any()
+
+
 def test_where_the_template_does_not_fit_nothing_moves(lever_model):
     [detector] = lever_model.recogniser.detectors
     noise = np.random.default_rng(0).integers(0, 256, (360, 480, 3), np.uint8)
@@ -104,13 +150,9 @@ def test_labels_may_count_from_a_pixel_s_corner_or_its_centre(shift, evidence):
 
 def test_a_nearly_symmetric_object_that_was_found_the_wrong_way_round_is_turned():
     outline = -30 - 11j, 30 - 6j, 30 + 6j, -30 + 11j
-    link, poses = Plate("link", outline, (-20, 19), 3, {"big": -20, "small": 19}), scattered(0)
-    dataset = CAMERA.dataset(link, [poses])
-    folds, rng = fold_of(dataset.photos), np.random.default_rng(0)
-    data = gather_class(dataset.classes[0], dataset.photos, folds, partwise.TrainOptions(), rng)
-    views = template_training._cut_views(data, np.arange(4), data.landmarks[:, :2], 120)
-    rough, canvas = data.landmarks.copy(), Canvas(open_picture(dataset.photos[0].read()), 1)
+    data, template = template_of(Plate("link", outline, (-20, 19), 3, {"big": -20, "small": 19}))
+    rough, canvas = data.landmarks.copy(), Canvas(open_picture(data.sources[0][0].read()), 1)
     rough[:2, :2] = rough[:2, 1::-1]
-    found, orders = template_training._learn(views, 120).righted(canvas, data.shape, rough)
+    found, orders = template.righted(canvas, data.shape, rough)
     assert orders.tolist() == [[1, 0], [1, 0], [0, 1], [0, 1]]
     assert abs(found.parts - data.landmarks[:, :2]).max() < 0.1

@@ -57,10 +57,15 @@ class Findings:
         if not template or not len(rough):
             return self
         zoom = template.object_px / abs(shape.frames(rough).axes).min()
-        found, orders = template.righted(Canvas(picture, zoom, checkpoint=checkpoint), shape, rough)
+        canvas = Canvas(picture, zoom, checkpoint=checkpoint)
+        found, orders = template.righted(canvas, shape, rough)
+        mirrored = template.are_mirrored(canvas, shape, rough, found.support)
+        scores = self.objects.scores * np.where(mirrored, template.mirrored_score, 1)
         named = np.arange(len(rough))[:, None], orders
         cues, spreads = self.objects.part_cues[named], self.objects.spreads[named]
-        objects = replace(self.objects, landmarks=found.landmarks, part_cues=cues, spreads=spreads)
+        objects = replace(
+            self.objects, scores=scores, landmarks=found.landmarks, part_cues=cues, spreads=spreads
+        )
         return replace(self, objects=objects, measurements=found)
 
 

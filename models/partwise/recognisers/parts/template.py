@@ -21,8 +21,8 @@ from partwise.geometry.edges import (
     smoothed,
 )
 from partwise.geometry.frames import Frames
+from partwise.geometry.rivals import rival_frames
 from partwise.geometry.shapes import ShapeModel
-from partwise.geometry.symmetry import namings, turn_of
 from partwise.recognisers.framework.canvas import Canvas, middle
 from partwise.recognisers.parts.second_look import crop_frames
 
@@ -72,6 +72,12 @@ class Template:
     min_part_support: float = 0.75
     min_trace: float = 0.4
     min_turning_gain: float = 0.15  # in that share, for an object to be turned round
+    # Under this share, other poses are tried. One that fits well wins by a smaller gain.
+    max_rivalled: float = 0.92
+    min_rival_support: float = 0.8
+    min_rival_gain: float = 0.05
+    one_sided: bool = False  # an object that fits better in a mirror keeps only `mirrored_score`
+    mirrored_score: float = 0.25
     max_correction: float = 0.08  # of the object's size: the most that a fit may move its landmarks
     # A part that the second look saw this far from its usual place stays there, if its edges fail.
     min_deviation: float = 0.03
@@ -113,23 +119,40 @@ class Template:
         """
         found, count = self(canvas, shape, landmarks), shape.labelled
         orders = np.tile(np.arange(count), (len(landmarks), 1))
-        for order in [] if shape.turn_idx else self._other_namings:
-            if not len(rows := np.flatnonzero(found.support < self.min_uncovered)):
-                break
-            parts = landmarks[rows][:, order]
-            learned = shape.frames(parts).to_photo(shape.mean[None, count:])
-            other = self(canvas, shape, np.hstack([parts, learned]))
-            better = other.fitted & (other.support > found.support[rows] + self.min_turning_gain)
-            for values, new in zip(vars(found).values(), vars(other).values(), strict=True):
-                values[rows[better]] = new[better]
-            orders[rows[better]] = order
+        if shape.turn_idx and not shape.any_angle:  # it looks the same every way round
+            return found, orders
+        wanted = np.minimum(
+            self._clearly_more(found.support), found.support + self.min_turning_gain
+        )
+        for row in np.flatnonzero(found.support < self.max_rivalled).tolist():
+            parts = found.parts[row]
+            frames = rival_frames(self.landmarks[:count], parts, mirrored=False)
+            if not len(frames.axes):
+                continue
+            rivals = self(canvas, shape, frames.to_photo(self.landmarks[None]))
+            best = (rivals.support * rivals.fitted).argmax()
+            if rivals.fitted[best] and rivals.support[best] > wanted[row]:
+                orders[row] = abs(rivals.parts[best, :, None] - parts).argmin(axis=1)
+                for values, new in zip(vars(found).values(), vars(rivals).values(), strict=True):
+                    values[row] = new[best]
         return found, orders
 
-    @cached_property
-    def _other_namings(self) -> Ints:
-        parts = self.landmarks[: len(self.part_points)]
-        turns = filter(None, (turn_of(parts, order) for order in range(len(parts), 1, -1)))
-        return namings(next(turns, None), len(parts))[1:]
+    def are_mirrored(
+        self, canvas: Canvas, shape: ShapeModel, landmarks: Points, support: Floats
+    ) -> Bools:
+        """(N,) which objects lie on their backs, given the `support` that they have face up."""
+        mirrored, wanted = np.zeros(len(support), bool), self._clearly_more(support)
+        own = self.landmarks[: shape.labelled]
+        for row in np.flatnonzero((support < self.max_rivalled) & self.one_sided).tolist():
+            frames = rival_frames(own, landmarks[row, : len(own)], mirrored=True)
+            if len(frames.axes):
+                crops = smoothed(crop_frames(canvas, frames, self.object_px, self.side))
+                _, left, _ = self.align(crops)
+                mirrored[row] = (abs(left) < ON_EDGE_PX).mean(axis=1).max() > wanted[row]
+        return mirrored
+
+    def _clearly_more(self, support: Floats) -> Floats:
+        return np.maximum(support + self.min_rival_gain, self.min_rival_support)
 
     def read(self, images: Floats, rough: Points) -> Measurements:
         """Measure upright crops, whose (N, L) landmarks are roughly known. All is in the frame."""

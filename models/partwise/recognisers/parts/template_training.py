@@ -26,6 +26,7 @@ _FOUND = 0.1  # and how far from its labels an object may be found, to serve as 
 _FITTED = 0.9
 _OBJECT_PX = 32.0, 256.0
 _MOST_VIEWS, _MOST_EDGES, _MOST_PART_EDGES, _FEWEST_EDGES = 18, 320, 48, 30
+_MOST_SIDE_PHOTOS = 60  # that are checked for objects on their backs
 _BOX_MARGIN_PX = 3
 _FAINTEST, _LEAST_SLOPE = 0.25, 1.5  # of the steepest edges' slope; and in grey levels a pixel
 _STEADY = 0.7  # the share of views that must show an edge
@@ -89,13 +90,31 @@ def with_template(fit: ClassFit) -> tuple[ClassFit, dict[str, float]]:
     plain, refined = errors[:, views.visible].mean(axis=1).tolist()
     if (untested or refined < plain) and fitted >= _FITTED:
         pairs = zip(fit.detectors, [*by_fold, template], strict=True)
-        detectors = [replace(detector, template=own) for detector, own in pairs]
+        sided = not _shows_both_sides(replace(template, one_sided=True), data)
+        detectors = [
+            replace(each, template=own and replace(own, one_sided=sided)) for each, own in pairs
+        ]
         findings = {
             scene: replace(each, detector=detectors[scene.fold]).measured(open_photo(scene.photo))
             for scene, each in findings.items()
         }
         fit = replace(fit, detectors=detectors, findings=findings)
     return fit, {"plain": round(plain, 3), "refined": round(refined, 3), "fitted": round(fitted, 2)}
+
+
+def _shows_both_sides(template: Template, data: ClassData) -> bool:
+    """Whether mirror images are learned, or some of the labelled objects are such."""
+    if data.shape.flip_idx is not None:
+        return True
+    landmarks, sizes = data.landmarks, abs(data.examples.axes)
+    photos = [photo for photo, _ in data.sources]
+    for photo in list(dict.fromkeys(photos))[:_MOST_SIDE_PHOTOS]:
+        rows = np.array([each is photo for each in photos])
+        canvas = Canvas(open_photo(photo), template.object_px / sizes[rows].min())
+        seen = template(canvas, data.shape, landmarks[rows])
+        if template.are_mirrored(canvas, data.shape, landmarks[rows], seen.support).any():
+            return True
+    return False
 
 
 def _cut_views(data: ClassData, examples: Ints, found: Points, object_px: float) -> _Views:
