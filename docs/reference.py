@@ -28,6 +28,7 @@ PUBLIC = {
     "partwise.data": "Dataset Photo Label ObjectClass Visibility export_dataset",
     "partwise.data.demo": "demo_dataset",
     "partwise.results": None,
+    "partwise.turned_box": None,
     "partwise.outputs": None,
     "partwise.report": "QualityReport",
     "partwise.evaluation.metrics": "evaluate Evaluation ClassResult PartScore PhotoResult "

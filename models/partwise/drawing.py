@@ -15,6 +15,7 @@ from partwise.errors import OptionError
 from partwise.model import Model
 from partwise.painter import Colour, Painter
 from partwise.results import Classification, Detections, FoundObject
+from partwise.turned_box import TurnedBox
 
 Layer = Literal["heat", "parts", "groups", "objects"]  # the recogniser's stages, in order
 LAYERS: tuple[Layer, ...] = get_args(Layer)
@@ -82,6 +83,7 @@ def draw_detections(
                 found.class_name,
                 f"{found.class_name} {found.confidence:.0%}",
                 found.box.xywh,
+                found.turned_box,
                 [(part.name, complex(part.x, part.y), part.seen) for part in found.parts],
             )
             for found in detections.objects
@@ -104,6 +106,7 @@ def draw_labels(pixels: Pixels, photo: Photo, classes: Sequence[ObjectClass]) ->
             label.class_name,
             label.class_name + " (ignored)" * label.ignored,
             label.box_xywh,
+            label.turned_box,
             [
                 (name, complex(*xy), state == Visibility.VISIBLE)
                 for name, xy, state in zip(
@@ -153,25 +156,29 @@ class _Palette:
         return round(255 * red), round(255 * green), round(255 * blue)
 
 
-# An object's class, heading, box, and each part's name, place and whether it can be seen.
-_Mark = tuple[str, str, tuple[float, float, float, float], list[tuple[str, complex, bool]]]
+# An object's class, heading, boxes, and each part's name, place and whether it can be seen.
+_Mark = tuple[
+    str, str, tuple[float, float, float, float], TurnedBox | None, list[tuple[str, complex, bool]]
+]
 
 
 def _draw_objects(painter: Painter, marks: Sequence[_Mark], palette: _Palette) -> None:
     """Boxes, then dots, then text, so that nothing crosses a name. The first mark ends on top."""
-    for class_name, _, box, _ in reversed(marks):
+    for class_name, _, box, turned, _ in reversed(marks):
         outline = _rounded_box(*box, radius=6 * painter.unit / painter.zoom)
-        painter.line(outline, palette.of_class(class_name), 1.8, closed=True)
-    for class_name, _, (_, _, width, height), parts in reversed(marks):
+        painter.line(
+            turned.corners if turned else outline, palette.of_class(class_name), 1.8, closed=True
+        )
+    for class_name, _, (_, _, width, height), _, parts in reversed(marks):
         room = max(width, height) * painter.zoom / painter.unit / np.sqrt(len(parts) + 1)
         for name, point, seen in parts:
             colour = palette.of_part(class_name, name)
             painter.dot(point, colour, float(np.clip(room / 18, 1.2, 3.2)), hollow=not seen)
-    for class_name, heading, (x, y, _, _), _ in reversed(marks):
+    for class_name, heading, (x, y, _, _), _, _ in reversed(marks):
         painter.heading(complex(x, y), heading, palette.of_class(class_name))
     captions = [
         (point, point - complex(x + width / 2, y + height / 2), name)
-        for _, _, (x, y, width, height), parts in marks
+        for _, _, (x, y, width, height), _, parts in marks
         for name, point, _ in parts
         if max(width, height) * painter.zoom > 70 * painter.unit
     ]

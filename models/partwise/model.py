@@ -23,6 +23,7 @@ from partwise.recognisers.framework.regions import check_region
 from partwise.recognisers.framework.tiles import HeatMaps
 from partwise.recognisers.planes import on_plane
 from partwise.recognisers.replies import build_reply
+from partwise.recognisers.turned_boxes import with_turned_boxes
 from partwise.report import QualityReport
 from partwise.results import Classification, ClassScore, Detections, FoundObject
 from partwise.saving import replacing
@@ -61,6 +62,12 @@ class Model:
     def is_categoriser(self) -> bool:
         """Whether the model names whole photos, by `classify`, instead of finding objects."""
         return self.recogniser.is_categoriser
+
+    @cached_property
+    def turned_classes(self) -> tuple[str, ...]:
+        """The names of the classes whose objects get a `turned_box`."""
+        cornered = {name for name, shape in self.recogniser.shapes.items() if shape.labelled}
+        return tuple(cls.name for cls in self.classes if cls.name in cornered and not cls.parts)
 
     @cached_property
     def expected_counts(self) -> dict[str, int]:
@@ -133,7 +140,8 @@ class Model:
             hypothesis_calibration=self.hypothesis_calibration,
             region=query.region,
         )
-        return on_plane(found, calibration, self.recogniser) if calibration else found
+        found = on_plane(found, calibration, self.recogniser) if calibration else found
+        return with_turned_boxes(found, self.turned_classes) if self.turned_classes else found
 
     def classify(self, image: Image) -> Classification:
         """Name a whole photo, with a categoriser. The classes' confidences sum to 1."""

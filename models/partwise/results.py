@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from partwise.turned_box import TurnedBox
+
 
 @dataclass(frozen=True, slots=True)
 class Box:
@@ -89,6 +91,13 @@ class FoundObject:
     track: int | None = None  # in a video, the same for one animal in every frame; from 1
     filled: bool = False  # it was not found in this frame, and lies between two places where it was
     doubts: tuple[str, ...] = ()  # why a person might check it: "swap", "jump" or "part"
+    turned_size: tuple[float, float] | None = None  # the width and height of its `turned_box`
+
+    @property
+    def turned_box(self) -> TurnedBox | None:
+        """The box at the object's pose, if its class was labelled by turned boxes or polygons."""
+        pose, size = self.pose, self.turned_size
+        return TurnedBox(pose.x, pose.y, *size, pose.angle_deg) if size else None
 
 
 @dataclass(frozen=True, slots=True)

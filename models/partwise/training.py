@@ -1,6 +1,7 @@
 """The one path from a dataset to a calibrated model, for every kind of recogniser."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from importlib import import_module
 from itertools import compress
@@ -8,20 +9,25 @@ from typing import Any
 
 import numpy as np
 
-from partwise.data.dataset import Dataset, ObjectClass
+from partwise.data.dataset import Dataset, ObjectClass, Photo
 from partwise.data.importing.formats.class_folders import label_by_folders
 from partwise.errors import TooFewExamplesError
+from partwise.evaluation.calibration import Calibration
 from partwise.evaluation.folds import FOLDS
 from partwise.evaluation.pairing import in_model_terms
 from partwise.geometry.pose import Camera
 from partwise.model import Model
 from partwise.options import TrainOptions
-from partwise.recognisers.base import Progress
+from partwise.recognisers.base import Progress, Trained
 from partwise.recognisers.framework.variations import with_variations
-from partwise.report import assess
+from partwise.recognisers.parts.corners import has_turned_boxes, with_corners
+from partwise.report import QualityReport, assess
 from partwise.zeroing import check_declared, with_zeros
 
 MIN_PHOTOS = FOLDS  # of a class, for each fold to hold one out. Kind `parts` can do with one
+_COST_OF_TURNS = 0.03  # in held-out AP: turned boxes are given up only if they cost more than this
+
+_Fit = tuple[Trained, Calibration, QualityReport]
 
 
 def train(
@@ -50,18 +56,9 @@ def train(
     shown = _photos_showing(dataset)
     classes = tuple(learned for name, (_, learned) in pairs.items() if name in shown)
     check_declared(classes, chosen)
-    # Imported only now, since each kind's training needs its own heavy libraries.
-    training = import_module(f"partwise.recognisers.{chosen.kind}.training")
     scarce = [cls.name for cls in classes if shown[cls.name] < MIN_PHOTOS]
-    varied = with_variations(photos, scarce, np.random.default_rng(chosen.seed))
-    trained = training.train(varied, classes, chosen, progress)
-    classes = trained.classes or classes
-    progress("calibrating", 0.99)
-    if scarce and (split := trained.split):  # variations are no test
-        distinct = split.distinct[[not varied[index].made_up for index in split.distinct]]
-        untested = tuple(dict.fromkeys([*split.untested, *scarce]))
-        trained = replace(trained, split=replace(split, distinct=distinct, untested=untested))
-    calibration, report = assess(trained, classes, photos)
+    trained, calibration, report = _fit_with_turned_boxes(photos, classes, scarce, chosen, progress)
+    classes = trained.classes
     warnings = [_scarce_warning(name) for name in scarce]
     warnings += [_left_out_warning(*pairs[cls.name]) for cls in classes if cls.left_out]
     [(photo_size, _)] = Counter((photo.width, photo.height) for photo in photos).most_common(1)
@@ -78,6 +75,72 @@ def train(
         most_per_photo=tuple(max(photo.count(cls.name) for photo in photos) for cls in classes),
     )
     return with_zeros(model, previous)
+
+
+def _fit(
+    photos: Sequence[Photo],
+    classes: tuple[ObjectClass, ...],
+    scarce: Sequence[str],
+    options: TrainOptions,
+    progress: Progress,
+) -> _Fit:
+    # Imported only now, since each kind's training needs its own heavy libraries.
+    training = import_module(f"partwise.recognisers.{options.kind}.training")
+    varied = with_variations(photos, scarce, np.random.default_rng(options.seed))
+    trained = training.train(varied, classes, options, progress)
+    trained = replace(trained, classes=trained.classes or classes)
+    progress("calibrating", 0.99)
+    if scarce and (split := trained.split):  # variations are no test
+        distinct = split.distinct[[not varied[index].made_up for index in split.distinct]]
+        untested = tuple(dict.fromkeys([*split.untested, *scarce]))
+        trained = replace(trained, split=replace(split, distinct=distinct, untested=untested))
+    return trained, *assess(trained, trained.classes, photos)
+
+
+def _fit_with_turned_boxes(
+    photos: Sequence[Photo],
+    classes: tuple[ObjectClass, ...],
+    scarce: Sequence[str],
+    options: TrainOptions,
+    progress: Progress,
+) -> _Fit:
+    """Learn turned boxes by their corners, unless upright ones find more held-out objects."""
+
+    def fit(turned: set[str], progress: Progress) -> _Fit:
+        own_photos, own_classes = photos, list(classes)
+        for index, cls in enumerate(classes):
+            if cls.name in turned:
+                own_classes[index], own_photos = with_corners(cls, own_photos, options)
+        trained, calibration, report = _fit(
+            own_photos, tuple(own_classes), scarce, options, progress
+        )
+        pairs = zip(classes, trained.classes, strict=True)
+        public = tuple(given if given.name in turned else learned for given, learned in pairs)
+        return replace(trained, classes=public), calibration, report
+
+    def scores(fit: _Fit) -> dict[str, float]:
+        return {result.name: result.box_ap50 for result in fit[2].held_out.classes}
+
+    turned = {c.name for c in classes if options.kind == "parts" and has_turned_boxes(c, photos)}
+    first = fit(turned, progress)
+    before = scores(first)
+    if not (weak := {name for name in turned if before.get(name, 1) < 1 - _COST_OF_TURNS}):
+        return first
+
+    def waiting(stage: str, share: float) -> None:
+        progress(f"trying upright boxes: {stage}", 0.99)
+
+    second = fit(turned - weak, waiting)
+    after = scores(second)
+    if not (upright := {name for name in weak if after[name] > before[name] + _COST_OF_TURNS}):
+        return first
+    trained, calibration, report = second if upright == weak else fit(turned - upright, waiting)
+    warnings = (
+        f"Class '{name}' gets no turned box: upright ones found more of its held-out objects "
+        f"(AP {after[name]:.2f} against {before[name]:.2f}). For an angle, label two of its parts."
+        for name in sorted(upright)
+    )
+    return trained, calibration, replace(report, warnings=(*warnings, *report.warnings))
 
 
 def check_trainable(dataset: Dataset, options: TrainOptions) -> None:

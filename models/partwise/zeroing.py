@@ -12,6 +12,7 @@ from partwise.geometry.shapes import ShapeModel
 from partwise.geometry.zeros import Zero
 from partwise.model import Model
 from partwise.options import TrainOptions
+from partwise.turned_box import TurnedBox
 
 _SHORTEST_AXIS = 0.05  # of the object's size, from the origin to the direction's parts
 
@@ -44,13 +45,17 @@ def with_zeros(model: Model, previous: Model | None) -> Model:
         own = shape.mean[: shape.labelled]
         # Only about the middle of its parts does a symmetric class have one origin.
         zero = Zero(own - own.mean() if shape.turn_idx else own, shape.size_px)
+        if turned := cls.name in model.turned_classes:  # its pose is that of its box
+            level = np.exp(-1j * np.radians(TurnedBox.of_corners(own).angle_deg))
+            zero = replace(zero, parts=((own - own.mean()) * level).astype(np.complex64))
         if previous and (old := previous.recogniser.shapes.get(cls.name)):
-            if kept := _inherited(zero, cls, old, earlier[cls.name]):
+            kept = _inherited(zero, cls, old, earlier[cls.name])
+            if kept and (turned or cls.name not in previous.turned_classes):
                 zero = kept
             else:
                 warnings.append(
-                    f"Class '{cls.name}' lacks parts that set the previous model's `pose`, so its "
-                    "zero has moved. Teach any offsets again."
+                    f"Class '{cls.name}' lacks the parts or turned boxes that set the previous "
+                    "model's `pose`, so its zero has moved. Teach any offsets again."
                 )
         zero = replace(
             zero,

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from partwise.arrays import to_xy
 from partwise.data.dataset import ObjectClass, category_ids
 from partwise.outputs.native import optional, pixel
 from partwise.results import Detections
@@ -30,6 +31,8 @@ def to_coco(
             for index in left_out[found.class_name]:
                 triples.insert(index, (0, 0, 0))
             entry["keypoints"] = [number for triple in triples for number in triple]
+        if turned := found.turned_box:
+            entry["segmentation"] = [[pixel(v) for v in to_xy(turned.corners).ravel().tolist()]]
         if found.visible_share is not None:
             entry["visible_share"] = optional(found.visible_share, 3)
         if detections.truncated:  # the format has no place for the photo as a whole

@@ -33,8 +33,8 @@ def to_label_studio(
 ) -> dict[str, Any]:
     """A result as a Label Studio prediction, with its `score` and `result`.
 
-    Boxes are clipped to the image, and parts outside it are left out. The score is the weakest
-    object's, so that sorting by it puts doubtful photos first.
+    Upright boxes are clipped to the image, and parts outside it are left out. The score is the
+    weakest object's, so that sorting by it puts doubtful photos first.
     """
     if isinstance(result, Classification):
         best = result.classes[0]
@@ -63,6 +63,11 @@ def _regions(
             for edge in (x * per_x, y * per_y, (x + width) * per_x, (y + height) * per_y)
         )
         box = {"x": left, "y": top, "width": right - left, "height": bottom - top, "rotation": 0}
+        if turned := found.turned_box:  # Label Studio turns a rectangle about its first corner
+            corner = turned.corners[0]
+            box = {"x": corner.real * per_x, "y": corner.imag * per_y}
+            box |= {"width": turned.width * per_x, "height": turned.height * per_y}
+            box["rotation"] = turned.angle_deg % 360
         parent = {"parentID": f"o{found.id}"}  # Label Studio's YOLO export drops points without it
         regions.append(
             {"id": f"o{found.id}", **_item("rectanglelabels", target, found.confidence, **box)}

@@ -101,6 +101,8 @@ def _object(found: FoundObject) -> dict[str, Any]:
             for part in found.parts
         ],
     }
+    if turned := found.turned_box:
+        entry["turned_box"] = {name: pixel(value) for name, value in asdict(turned).items()}
     if found.plane:
         entry["plane"] = on_plane(found.plane)
         for fields, part in zip(entry["parts"], found.parts, strict=True):

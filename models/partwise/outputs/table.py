@@ -19,6 +19,7 @@ _OBJECT_COLUMNS = (
 )
 _PART_COLUMNS = ("part", "x", "y", "part_confidence", "seen")
 _PLANE_COLUMNS = ("pose_x_mm", "pose_y_mm", "plane_angle_deg", "x_mm", "y_mm")
+_TURNED_COLUMNS = ("turned_width", "turned_height")
 _LAST_COLUMNS = ("visible_share", "truncated")
 _TRACK_COLUMNS = ("time_s", "track", "filled", "doubts")
 _FORMULA_START = re.compile(r"""(?:^|[;\t\r\n])(?=[ "]*[-+=@])""")
@@ -30,17 +31,20 @@ def to_csv(
     *,
     errors: bool = False,
     plane: bool = False,
+    turned: bool = False,
     tracks: bool = False,
 ) -> Iterator[str]:
     """Yield a CSV file with a row for each part of each object, or one if it has no parts.
 
     With `errors`, there is a last column `error`, and a result may be the reason that it failed.
     With `plane`, there are columns of millimetres, for results that have a calibration's.
+    With `turned`, there are columns for the sides of a turned box, which lies at the pose.
     With `tracks`, there are the columns `time_s`, `track`, `filled` and `doubts`.
     """
     columns = (
         source_column,
         *_OBJECT_COLUMNS,
+        *_TURNED_COLUMNS * turned,
         *_PART_COLUMNS,
         *_PLANE_COLUMNS * plane,
         *_LAST_COLUMNS,
@@ -53,11 +57,13 @@ def to_csv(
             continue
         rows: list[Sequence[Cell]] = []
         for found in detections.objects:
-            pose = found.pose
+            pose, size = found.pose, found.turned_size
+            sides: list[Cell] = [*map(pixel, size)] if size else ["", ""]
             start = (
                 *(source, found.id, found.class_name, probability(found.confidence)),
                 *map(pixel, (*found.box.xywh, pose.x, pose.y, pose.angle_deg)),
                 round(float(pose.scale), 4),
+                *(sides if turned else ()),
             )
             parts = _part_cells(found, plane)
             share = optional(found.visible_share, 3)

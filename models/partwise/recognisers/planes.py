@@ -36,6 +36,7 @@ def _placed(
         return place, ahead - place, ((aside - place) / (ahead - place)).imag < 0
 
     pixels = np.array([complex(part.x, part.y) for part in found.parts], complex)
+    pixels = found.turned_box.corners if found.turned_box else pixels
     parts = to_mm(pixels)
     place, heading, mirrored = mapped(found.pose.x, found.pose.y, found.pose.angle_deg)
     if shape and shape.aligned:
@@ -53,6 +54,6 @@ def _placed(
         plane=PlanePose(float(place.real), float(place.imag), float(angle_deg)),
         parts=tuple(
             replace(part, plane=PlanePoint(*xy))
-            for part, xy in zip(found.parts, to_xy(parts).tolist(), strict=True)
+            for part, xy in zip(found.parts, to_xy(parts).tolist(), strict=False)
         ),
     )

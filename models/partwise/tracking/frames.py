@@ -69,7 +69,13 @@ def propose_labels(
 def _as_label(found: FoundObject) -> Label:
     states = [Visibility.VISIBLE if part.seen else Visibility.HIDDEN for part in found.parts]
     parts_xy = np.reshape([(part.x, part.y) for part in found.parts], (-1, 2))
-    return Label(found.class_name, found.box.xywh, parts_xy, np.array(states, int))
+    return Label(
+        found.class_name,
+        found.box.xywh,
+        parts_xy,
+        np.array(states, int),
+        turned_box=found.turned_box,
+    )
 
 
 def _thumbnail(pixels: Pixels) -> Floats:

@@ -64,7 +64,10 @@ def blend(objects: Sequence[FoundObject], weights: list[float], like: FoundObjec
         for o in objects
     ]
     mean = np.average(rows, axis=0, weights=weights).tolist()
-    turn = np.exp(1j * np.radians([each.pose.angle_deg for each in objects])) @ np.array(weights)
+    angles = np.array([each.pose.angle_deg for each in objects])
+    if like.turned_size:  # its angle jumps by a half turn, or a square's by a quarter
+        angles -= 90 * np.rint((angles - like.pose.angle_deg) / 90)
+    turn = np.exp(1j * np.radians(angles)) @ np.array(weights)
     places = zip(like.parts, mean[7::2], mean[8::2], strict=True)
     return replace(
         like,

@@ -129,6 +129,17 @@ def test_a_flat_image_of_any_size_holds_nothing(model, size):
     assert all(heat.max() < 0.5 for heat in model.heat_maps(flat).values())
 
 
+def test_a_region_has_the_objects_whose_middles_lie_in_it(model):
+    plants = [("truck", 20, 70, 1.1), ("die", 300, 225, 1.0), ("truck", 330, 230, 1)]
+    pixels, labels = scene(100, plants, size=(400, 300))
+    sizes = {"object_size": (20, 34)}
+    assert_finds(model, pixels, labels[1:2], region=(308, 233, 6, 6), **sizes)
+    assert_finds(model, pixels, labels[1:], region=(290, 200, 500, 500), **sizes)
+    assert_finds(model, pixels, [], region=(0, 0, 25, 120), **sizes)
+    with pytest.raises(OptionError, match="outside this photo"):
+        model.detect(pixels, region=(400, 0, 9, 9))
+
+
 def test_the_report_comes_from_held_out_photos(model):
     assert model.report.held_out.photos == 12
     assert model.report.held_out.f1 > 0.9

@@ -227,7 +227,7 @@ def gather_class(
     sizes = learn_sizes(sources, abs(examples.axes).tolist())
     data = ClassData(
         object_class,
-        shape,
+        replace(shape, turn_idx=object_class.turn_idx),
         replace(sizes, smallest_px=SMALLEST_PX),
         examples,
         sources,

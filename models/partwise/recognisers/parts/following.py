@@ -17,11 +17,12 @@ def look_again(
     detector: ClassDetector, expected: Sequence[FoundObject], basis: Basis, canvas: Canvas
 ) -> Findings:
     """The second look at each expected object of the detector's class."""
-    shape, count = detector.shape, len(expected)
+    landmarks = np.concatenate([_landmarks(detector.shape, each) for each in expected])
+    count = len(landmarks)
     candidates = Instances(
         np.zeros((count, 2), int),
         np.ones(count),
-        np.array([_landmarks(shape, each) for each in expected]),
+        landmarks,
         *np.zeros((3, count)),  # the look gives these
     )
     found = detector.examine(basis, canvas, candidates, 0)
@@ -31,8 +32,13 @@ def look_again(
 
 
 def _landmarks(shape: ShapeModel, found: FoundObject) -> Points:
-    """The labelled parts, then learned ones that lie on the box. They fix the crop and no more."""
+    """(N, L) the labelled parts, then learned ones on the box. They fix the crop and no more.
+
+    A turned box doesn't say which end is which, so it has a row for each way round.
+    """
     x, y, width, height = found.box.xywh
     grid = np.resize(BOX_GRID, len(shape.mean) - shape.labelled)
     learned = complex(x + width / 2, y + height / 2) + grid.real * width + 1j * grid.imag * height
-    return np.array([*(complex(part.x, part.y) for part in found.parts), *learned], np.complex64)
+    parts = [[complex(part.x, part.y) for part in found.parts]]
+    ways = found.turned_box.corners[shape.namings] if found.turned_box else parts
+    return np.array([[*way, *learned] for way in ways], np.complex64)
