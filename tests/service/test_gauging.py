@@ -6,13 +6,25 @@ import os
 import re
 import subprocess
 import sys
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
 import pytest
-from benchmarks.servers import launcher, zipped
-from tests.partwise.gauging.bench import HOLES, LEVER, Camera, chessboard, placed, png, scattered
+from benchmarks.servers import launcher, wait_for_job, zipped
+from tests.partwise.gauging.bench import (
+    BRACKET,
+    HOLES,
+    LEVER,
+    Camera,
+    chessboard,
+    placed,
+    png,
+    scattered,
+)
 
+from partwise import TrainOptions, load_dataset
+from partwise.zeroing import with_zeros
 from partwise_service.calibrations.inputs import calibrate
 
 GUIDE = (Path(__file__).parents[2] / "docs/gauging.md").read_text("utf-8")
@@ -105,6 +117,69 @@ def test_a_calibration_is_stored_by_name_for_every_replica(
     assert client.delete(CELL).status_code == 204
     for reply in detect(client), client.get(CELL), client.delete(CELL):
         refused(reply, 404, "not_found", "calibration 'cell'")
+
+
+def test_a_batch_takes_a_region_and_the_calibration_as_it_was(live, name, lever_model, refused):
+    client, model, cell = live.client, f"/v1/models/{name}", f"/v1/calibrations/{name}"
+    client.post(f"{model}/versions", files={"file": lever_model.to_bytes()})
+    dataset = Camera().dataset(LEVER, [scattered(0)])
+    small = Camera(size=(240, 180)).dataset(LEVER, [[]]).photos[0]
+    archive = {"file": zipped(replace(dataset, photos=(*dataset.photos, small)))}
+    client.post("/v1/datasets", data={"name": name}, files=archive)
+    body = {"dataset": name, "region": [0, 0, 240, 360], "calibration": name}
+    query = {"region": "0,0,240,360", "calibration": name}
+    refused(client.post(f"{model}/batch", json=body), 404, "not_found", "calibration")
+    client.put(cell, data={"size": "480x360"}, files={"pairs": PAIRS.encode()})
+    refused(client.post(f"{model}/evaluate", json=body), 422, "bad_option", "whole photos")
+    refused(client.post(f"{model}/batch", json=body | {"region": [1]}), 422, "bad_option", "region")
+    single = client.post(f"{model}/detect", params=query, content=dataset.photos[0].read()).json()
+    assert ["plane" in each for each in single["objects"]] == [True, True]
+    jobs = [
+        client.post(f"{model}/batch", json=body).json(),
+        client.post(f"{model}/batch/zip", params=query, files=archive).json(),
+    ]
+    client.delete(cell)
+    for job in jobs:
+        results = f"/v1/jobs/{wait_for_job(client, job)['id']}/results"
+        good, bad = client.get(results).json()["photos"]
+        assert good["objects"] == single["objects"]
+        assert "calibration is for 480×360" in bad["error"]
+        row = next(csv.DictReader(client.get(results, params={"format": "csv"}).text.splitlines()))
+        assert float(row["pose_x_mm"]) == good["objects"][0]["plane"]["x_mm"]
+        refused(client.get(results, params={"format": "coco"}), 422, "bad_option", "millimetres")
+
+
+@pytest.mark.parametrize("backend", ["sqlite"], scope="session")
+def test_a_new_version_keeps_the_served_zero_unless_it_declares_one(live, name, lever_model):
+    client, photo = live.client, png(Camera().photo(LEVER, [(0, 40)]))
+    old = with_zeros(replace(lever_model, options=TrainOptions(origin=["stop"])), None)
+    client.post(f"/v1/models/{name}/versions", files={"file": old.to_bytes()})
+    archive = zipped(Camera().dataset(LEVER, [[(0, 101)]]))
+    client.post("/v1/datasets", data={"name": name}, files={"file": archive})
+    body = {"name": name, "dataset": name, "direction": ["pivot"], "second_look": False}
+    assert wait_for_job(client, client.post("/v1/models", json=body).json())["version"] == 2
+    pose = client.post(f"/v1/models/{name}/detect", content=photo).json()["objects"][0]["pose"]
+    pivot, _, stop = Camera().parts(LEVER, (0, 40))
+    wanted = stop.real, stop.imag, np.angle(pivot - stop, deg=True), 1
+    assert [*pose.values()] == pytest.approx(wanted, abs=0.2)
+
+
+def test_a_turned_box_is_stored_edited_and_exported(client, refused):
+    [photo] = (dataset := Camera().turned_dataset(BRACKET, [[(0, 25)]])).photos
+    client.post("/v1/datasets", data={"name": "d"}, files={"file": zipped(dataset)})
+    [stored] = client.get("/v1/datasets/d/photos").json()["items"]
+    turned = stored["labels"][0]["turned_box"]
+    assert turned == pytest.approx(asdict(photo.labels[0].turned_box))
+
+    def put(**changes):
+        labels = [{"class": "bracket", "turned_box": turned | changes}]
+        address = f"/v1/datasets/d/photos/{stored['id']}/labels"
+        return client.put(address, json={"labels": labels, "revision": stored["revision"]})
+
+    refused(put(width=0), 422, "bad_labels", "turned box")
+    assert put(angle_deg=-10).status_code == 200
+    [label] = load_dataset(client.get("/v1/datasets/d/export").content).photos[0].labels
+    assert asdict(label.turned_box) == pytest.approx(turned | {"angle_deg": -10})
 
 
 @pytest.mark.parametrize(

@@ -42,7 +42,8 @@ def to_label(model: Model, item: FoundObject) -> LabelSchema:
         }
         for part in item.parts
     ]
-    return LabelSchema.model_validate({"class": item.class_name, "box": item.box, "parts": parts})
+    boxes = {"box": item.box, "turned_box": item.turned_box}
+    return LabelSchema.model_validate({"class": item.class_name, **boxes, "parts": parts})
 
 
 def uncertainty(model: Model, found: Detections, share_with_objects: float) -> float:

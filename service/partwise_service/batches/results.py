@@ -51,6 +51,13 @@ def in_pieces(texts: Iterable[bytes]) -> Iterator[bytes]:
     yield bytes(piece)
 
 
+def _has_turned_boxes(database: Database, job: Row) -> bool:
+    if all(cls.parts for cls in to_classes(job.request["classes"])):
+        return False
+    results = (found for _, found in finished_photos(database, job.id) if found)
+    return any(each.turned_size for found in results for each in found.objects)
+
+
 def _encode(database: Database, job: Row, format: ResultsFormat) -> Iterator[bytes]:
     photos = finished_photos(database, job.id)
     if format == "csv":
@@ -58,7 +65,9 @@ def _encode(database: Database, job: Row, format: ResultsFormat) -> Iterator[byt
         with database.read() as connection:
             errors = bool(connection.scalar(sa.select(failed.exists())))
         results = ((row.name, found or row.error) for row, found in photos)
-        yield from (text.encode() for text in outputs.to_csv(results, errors=errors))
+        plane, turned = bool(job.request.get("plane")), _has_turned_boxes(database, job)
+        texts = outputs.to_csv(results, errors=errors, plane=plane, turned=turned)
+        yield from (text.encode() for text in texts)
     elif format == "coco":
         classes = to_classes(job.request["classes"])
         yield from json_list(

@@ -1,9 +1,11 @@
 from typing import Annotated
 
-from fastapi import APIRouter, Form, Response
+from fastapi import APIRouter, Form, Query, Response
 from fastapi.responses import StreamingResponse
 
 from partwise.model import size_range
+from partwise.outputs.table import check_holds_plane
+from partwise.recognisers.framework.regions import check_region
 from partwise_service.access import ZIP_UPLOAD
 from partwise_service.batches.results import ResultsFormat, encode_results
 from partwise_service.batches.schemas import (
@@ -18,6 +20,7 @@ from partwise_service.context import ServiceDep
 from partwise_service.detection.queries import (
     MinConfidenceQuery,
     ObjectSizeQuery,
+    RegionQuery,
     VersionQuery,
     parse_numbers,
 )
@@ -51,13 +54,17 @@ def detect_in_zip(
     version: VersionQuery = None,
     min_confidence: MinConfidenceQuery = None,
     object_size: ObjectSizeQuery = "",
+    region: RegionQuery = "",
+    calibration: Annotated[Name | None, Query(description="Gives millimetres too.")] = None,
 ) -> Job:
     """Queue detection on the photos in a zip, which are kept only until the job ends."""
-    sizes = parse_numbers("object_size", object_size)
+    sizes, box = parse_numbers("object_size", object_size), parse_numbers("region", region)
     options = RunOptions(
         version=version,
         min_confidence=min_confidence,
         object_size=sizes and list(size_range(sizes)),
+        region=box and list(check_region(box)),
+        calibration=calibration,
     )
     return Job.model_validate(submit_zip(service.queue, name, form.file.file, options))
 
@@ -87,6 +94,8 @@ def download_results(service: ServiceDep, job_id: str, format: ResultsFormat = "
         )
     if job.finished_at is None:
         raise ConflictError(f"Job '{job_id}' is still {job.status}. Ask again when it has ended.")
+    if job.request.get("plane"):
+        check_holds_plane(format)
     suffix = "csv" if format == "csv" else "json"
     return StreamingResponse(
         encode_results(service.database, job, format),

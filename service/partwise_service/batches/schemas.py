@@ -20,6 +20,10 @@ class RunOptions(Body):
     version: Number | None = Field(None, description="By default the one that the name serves.")
     min_confidence: Confidence | None = Field(None, description="By default the model's own.")
     object_size: list[float] | None = Field(None, examples=[[80, 200]])
+    region: list[float] | None = Field(
+        None, description="Not for an evaluation.", examples=[[100, 50, 400, 300]]
+    )
+    calibration: Name | None = Field(None, description="As it is when the job is queued.")
 
 
 class BatchRequest(RunOptions):

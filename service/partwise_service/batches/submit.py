@@ -8,11 +8,13 @@ import sqlalchemy as sa
 
 from partwise.data.dataset import Photo, category_ids
 from partwise.data.files import File, list_zip
-from partwise.errors import ArchiveError, LabelError, LimitError, PartwiseError
+from partwise.errors import ArchiveError, LabelError, LimitError, OptionError, PartwiseError
 from partwise.evaluation.pairing import pair_classes
 from partwise.limits import MAX_IMAGE_BYTES, MAX_PHOTOS
 from partwise.model import size_range
+from partwise.recognisers.framework.regions import check_region
 from partwise_service.batches.schemas import BatchRequest, RunOptions
+from partwise_service.calibrations.store import get_calibration
 from partwise_service.database import Row, Select
 from partwise_service.datasets.labels import Stored, to_classes
 from partwise_service.datasets.staging import keep_staged, staged
@@ -27,6 +29,8 @@ BatchKind = Literal["detect", "evaluate"]
 
 
 def submit_dataset(queue: JobQueue, kind: BatchKind, name: str, request: BatchRequest) -> Row:
+    if kind == "evaluate" and request.region is not None:
+        raise OptionError("An evaluation scores whole photos, and takes no region.")
     with queue.submitting() as connection:
         version = _checked_version(connection, name, request)
         dataset = get_dataset(connection, request.dataset)
@@ -82,7 +86,14 @@ def _unpack(files: list[File], unreadable: dict[int, str]) -> Iterator[Photo]:
 def _checked_version(connection: sa.Connection, name: str, options: RunOptions) -> Row:
     if options.object_size is not None:
         size_range(options.object_size)
-    return get_version(connection, name, options.version)
+    version = get_version(connection, name, options.version)
+    if options.calibration:
+        get_calibration(connection, options.calibration)
+    if options.region is not None:
+        check_region(options.region)
+        if version.options["kind"] == "categoriser":
+            raise OptionError("A categoriser names whole photos, and takes no region.")
+    return version
 
 
 def _scored_classes(version: Row, dataset: Row) -> list[Stored]:
@@ -127,5 +138,7 @@ def _create(
             "threshold": threshold,
             "object_size": options.object_size,
             "camera_matrix": dataset and dataset.camera_matrix,
+            "region": options.region,
+            "plane": options.calibration and get_calibration(connection, options.calibration).plane,
         },
     )

@@ -4,11 +4,13 @@ from dataclasses import replace
 from typing import Any
 
 import sqlalchemy as sa
+from pydantic import TypeAdapter
 
 from partwise.data.images import open_picture
 from partwise.errors import ImageError, LimitError
 from partwise.evaluation.metrics import DatasetEvaluation, evaluate
 from partwise.evaluation.pairing import in_model_terms
+from partwise.geometry.plane import PlaneCalibration
 from partwise.model import Model
 from partwise_service.batches.results import finished_photos
 from partwise_service.blobs import read_blob
@@ -17,6 +19,8 @@ from partwise_service.datasets.labels import to_classes, to_photo
 from partwise_service.errors import DamagedDataError, explain
 from partwise_service.jobs import store as jobs
 from partwise_service.jobs.tables import job_photos
+
+_PLANE = TypeAdapter[PlaneCalibration | None](PlaneCalibration | None)
 
 
 def run_chunk(database: Database, job: Row, model: Model, start: int, stop: int) -> None:
@@ -52,6 +56,8 @@ def _detect(database: Database, job: Row, model: Model, row: Row) -> dict[str, A
             min_confidence=0 if evaluating else job.request["threshold"],  # AP needs them all
             object_size=job.request["object_size"],
             camera_matrix=job.request["camera_matrix"],
+            region=job.request.get("region"),
+            calibration=_PLANE.validate_python(job.request.get("plane")),
         )
     except (ImageError, LimitError, DamagedDataError, MemoryError) as error:
         return {"result": None, "error": str(explain(error))}

@@ -8,6 +8,7 @@ from pydantic import Field
 from partwise.geometry.plane import PlaneCalibration
 from partwise.limits import MAX_IMAGE_BYTES
 from partwise_service.access import Policy
+from partwise_service.calibrations import store
 from partwise_service.calibrations.inputs import MAX_PAIRS_BYTES, calibrate
 from partwise_service.calibrations.tables import calibrations
 from partwise_service.context import ServiceDep
@@ -75,10 +76,7 @@ def list_calibrations(service: ServiceDep, paging: PagingQuery) -> Page[NamedCal
 def get_calibration(service: ServiceDep, name: Name) -> NamedCalibration:
     """One calibration, with its error."""
     with service.database.read() as connection:
-        row = connection.execute(sa.select(calibrations).filter_by(name=name)).first()
-    if not row:
-        raise no_such_calibration(name)
-    return NamedCalibration.model_validate(row)
+        return NamedCalibration.model_validate(store.get_calibration(connection, name))
 
 
 @router.delete("/{name}", status_code=204)

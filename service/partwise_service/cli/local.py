@@ -179,6 +179,14 @@ def detect(
     calibration: Annotated[
         Path | None, typer.Option(help="From `partwise calibrate`: also give millimetres.")
     ] = None,
+    camera_matrix: Annotated[
+        str | None,
+        typer.Option(metavar="FX,0,CX,…", help="For 3-D poses: the photos' camera, by rows."),
+    ] = None,
+    distortion: Annotated[
+        str | None,
+        typer.Option(metavar="K1,K2,P1,…", help="That camera's, as OpenCV gives it."),
+    ] = None,
     class_name: Annotated[
         str | None, typer.Option("--class", help="Report this class alone.")
     ] = None,
@@ -213,6 +221,9 @@ def detect(
         request = local_detect.DetectRequest.from_flags(
             model, min_confidence, object_size, class_name, drawn
         ).gauging(region, calibration)
+        if videos and (camera_matrix or distortion):
+            raise OptionError("--camera-matrix and --distortion are for photos.")
+        request = request.through(camera_matrix, distortion)
         writer = local_results.ResultWriter.from_flags(
             format, as_json, output, individuals, image_ids, into_folders
         ).with_plane(bool(calibration))

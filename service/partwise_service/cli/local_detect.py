@@ -40,6 +40,8 @@ class DetectRequest:
     layers: list[str] | None  # None: draw nothing
     region: Region | None = None
     calibration: PlaneCalibration | None = None
+    camera_matrix: list[float] | None = None
+    distortion: list[float] | None = None
 
     @staticmethod
     def from_flags(
@@ -64,18 +66,26 @@ class DetectRequest:
         """With the flags `--region` and `--calibration`."""
         if (region or calibration) and self.model.is_categoriser:
             raise OptionError("A categoriser names whole photos, with no region or calibration.")
-        try:
-            box = check_region(list(map(float, region.split(",")))) if region else None
-        except ValueError:
-            raise OptionError(f"--region is '{region}'; write it as 100,50,400,300.") from None
+        numbers = _numbers("--region", region, "100,50,400,300")
+        box = check_region(numbers) if numbers else None
         plane = load_calibration(calibration) if calibration else None
         return replace(self, region=box, calibration=plane)
+
+    def through(self, camera_matrix: str | None, distortion: str | None) -> "DetectRequest":
+        """With the flags `--camera-matrix` and `--distortion`."""
+        return replace(
+            self,
+            camera_matrix=_numbers("--camera-matrix", camera_matrix, "600,0,320,0,600,240,0,0,1"),
+            distortion=_numbers("--distortion", distortion, "-0.2,0.05,0,0,0"),
+        )
 
     def detect(self, picture: Picture) -> Detections:
         found = self.model.detect(
             picture,
             min_confidence=self.min_confidence,
             object_size=self.object_size,
+            camera_matrix=self.camera_matrix,
+            distortion=self.distortion,
             region=self.region,
             calibration=self.calibration,
         )
@@ -99,6 +109,13 @@ class DetectRequest:
         predict = model.classify if model.is_categoriser else self.detect
         answer = predict(picture)
         return answer, drawing.draw_result(picture, answer, model, layers) if layers else None
+
+
+def _numbers(flag: str, text: str | None, example: str) -> list[float] | None:
+    try:
+        return list(map(float, text.split(","))) if text else None
+    except ValueError:
+        raise OptionError(f"{flag} is '{text}'; write it as {example}.") from None
 
 
 @dataclass

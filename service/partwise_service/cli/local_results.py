@@ -106,7 +106,11 @@ class ResultWriter:
             pieces = outputs.classifications_to_csv(results, self.source)
         elif self.format == "csv":
             pieces = outputs.to_csv(
-                results, self.source, plane=self.plane, tracks=self.source == "frame"
+                results,
+                self.source,
+                plane=self.plane,
+                turned=bool(model.turned_classes),
+                tracks=self.source == "frame",
             )
         elif self.format == "deeplabcut":
             counts = individuals or self.expected_counts(model, classes)

@@ -1,6 +1,7 @@
 """Converts between the library's labels and the stored JSON, which lists parts by name."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import asdict
 from functools import partial
 from typing import Any
 
@@ -10,6 +11,7 @@ from pydantic import TypeAdapter
 from partwise.data import NO_BOX, clean_labels
 from partwise.data.dataset import Dataset, Label, ObjectClass, Photo, Visibility
 from partwise.errors import LabelError
+from partwise.turned_box import TurnedBox
 from partwise_service.blobs import read_blob
 from partwise_service.database import Database, Row
 from partwise_service.datasets.schemas import LabelSchema
@@ -60,6 +62,7 @@ def to_stored(labels: Iterable[Label], classes: Sequence[ObjectClass]) -> list[S
                 if state != Visibility.UNLABELLED
             ],
             "ignored": bool(label.ignored),
+            **({"turned_box": asdict(label.turned_box)} if label.turned_box else {}),
         }
         for label in labels
     ]
@@ -94,7 +97,15 @@ def _to_label(stored: Stored, names: Sequence[str]) -> Label:
             parts_xy[index] = part["x"], part["y"]
             visibility[index] = Visibility[part["visibility"].upper()]
     x, y, width, height = (stored["box"][side] for side in _BOX) if stored["box"] else NO_BOX
-    return Label(stored["class"], (x, y, width, height), parts_xy, visibility, stored["ignored"])
+    turned = TurnedBox(**stored["turned_box"]) if stored.get("turned_box") else None
+    return Label(
+        stored["class"],
+        (x, y, width, height),
+        parts_xy,
+        visibility,
+        stored["ignored"],
+        turned_box=turned,
+    )
 
 
 def _check_names(label: LabelSchema, parts: dict[str, tuple[str, ...]]) -> None:

@@ -83,6 +83,18 @@ class BoxLabel(Body):
     height: float
 
 
+class TurnedBoxLabel(Body):
+    """A rectangle about its centre. Positive angles are clockwise."""
+
+    model_config = ConfigDict(from_attributes=True)
+
+    centre_x: float
+    centre_y: float
+    width: float
+    height: float
+    angle_deg: float
+
+
 class PartLabel(Body):
     name: str = Field(examples=["rim"])
     x: float
@@ -96,11 +108,16 @@ class LabelSchema(Body):
     """One object in a photo."""
 
     class_name: str = Field(alias="class", examples=["mug"])
-    box: BoxLabel | None = Field(None, description="Left out, it is derived from the parts.")
+    box: BoxLabel | None = Field(None, description="Left out, it is derived from the rest.")
     parts: list[PartLabel] = Field(
         [], max_length=MAX_PARTS, description="In any order. One left out is unlabelled."
     )
     ignored: bool = Field(False, description="Neither an example nor clutter.")
+    turned_box: TurnedBoxLabel | None = Field(
+        None,
+        description="Teaches an angle to a class that has no parts.",
+        exclude_if=lambda box: box is None,
+    )
 
 
 Labels = Annotated[

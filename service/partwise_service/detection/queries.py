@@ -25,6 +25,13 @@ ObjectSizeQuery = Annotated[
         examples=["80,200"],
     ),
 ]
+RegionQuery = Annotated[
+    str,
+    Query(
+        description="Seek only objects whose middle lies in this x, y, width and height.",
+        examples=["100,50,400,300"],
+    ),
+]
 
 
 class ModelQuery(BaseModel):
@@ -46,11 +53,7 @@ class DetectQuery(ModelQuery):
     distortion: str = Field(
         "", description="That camera's, as OpenCV gives it.", examples=["-0.2,0.05,0,0,0"]
     )
-    region: str = Field(
-        "",
-        description="Seek only objects whose middle lies in this x, y, width and height.",
-        examples=["100,50,400,300"],
-    )
+    region: RegionQuery = ""
     calibration: str = Field(
         "", description="The name of a calibration, which gives objects and parts a `plane` in mm."
     )

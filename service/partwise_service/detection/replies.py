@@ -33,9 +33,8 @@ def converted_reply(
 ) -> Response:
     """The result in a format other than `json`. `photo_id` is what COCO and CSV call the photo."""
     if format == "csv":
-        return Response(
-            "".join(outputs.to_csv([(photo_id, found)], plane=plane)), media_type="text/csv"
-        )
+        texts = outputs.to_csv([(photo_id, found)], plane=plane, turned=bool(model.turned_classes))
+        return Response("".join(texts), media_type="text/csv")
     if format == "image":
         from partwise.drawing import draw_result, encode_jpeg  # loads a font
 

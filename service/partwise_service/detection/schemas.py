@@ -5,6 +5,7 @@ from typing import Annotated
 from pydantic import BaseModel, Field
 
 from partwise.results import Box, PlanePoint, PlanePose, Pose, Pose3D
+from partwise.turned_box import TurnedBox
 
 Truncated = Annotated[bool, Field(description="More objects were found than a reply may list.")]
 VisibleShare = Annotated[
@@ -41,6 +42,9 @@ class DetectedObject(BaseModel):
     confidence: float = Field(examples=[0.98])
     visible_share: VisibleShare
     box: Box
+    turned_box: TurnedBox | None = Field(
+        None, description="Where the class was labelled by turned boxes or polygons."
+    )
     pose: Pose
     parts: list[ObjectPart] = Field(description="Every part of the class, in the class's order.")
     pose_3d: Pose3D | None = Field(None, description="Where the dataset had a geometry.json.")
@@ -85,6 +89,7 @@ class CocoResult(BaseModel):
     bbox: list[float]
     score: float
     keypoints: list[float] = []
+    segmentation: list[list[float]] = Field([], description="The corners of a turned box.")
     visible_share: VisibleShare = None
     truncated: Truncated = False
 

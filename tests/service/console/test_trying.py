@@ -85,6 +85,20 @@ def test_truncation_visibility_and_the_3d_poses_confidence_are_shown(trying, val
         trying.sees(words, ".panel")
 
 
+def test_a_turned_box_is_drawn_at_its_angle(trying, valve_photo):
+    def turned(route):
+        reply = route.fetch().json()
+        box = {"centre_x": 300, "centre_y": 200, "width": 160, "height": 40, "angle_deg": -90}
+        route.fulfill(json=reply | {"objects": [reply["objects"][0] | {"turned_box": box}]})
+
+    trying.page.route("**/detect?*", turned)
+    trying.drop(".trying", "photo.jpg", valve_photo.read())
+    trying.sees("160.0 × 40.0 px", ".panel")
+    x, y, width, height = trying.page.locator(".turned .outline").bounding_box().values()
+    wanted = *trying.on_screen(280, 120), *trying.on_screen(320, 280)
+    assert (x, y, x + width, y + height) == pytest.approx(wanted, abs=5)
+
+
 def test_a_preview_is_upright_and_no_larger_than_asked(client, refused):
     (exif := Image.Exif())[ExifTags.Base.Orientation] = 6
     Image.new("RGB", (200, 100)).save(file := io.BytesIO(), "WEBP", exif=exif)

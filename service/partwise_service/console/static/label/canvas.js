@@ -10,6 +10,7 @@ import {
   partsOnTop,
   screenBox,
   titleMark,
+  turnedBoxMark,
 } from "../ui/marks.js";
 import { boxBetween, boxOf, clamp, corners } from "./boxes.js";
 
@@ -49,8 +50,10 @@ export function labelMarks(editor, toScreen) {
       ];
     }
 
+    const style = [editor.proposed && "dashed", !chosen && "faint"];
     const frame = [
-      boxMark(box, colour, [editor.proposed && "dashed", !chosen && "faint"]),
+      label.turned_box && turnedBoxMark(label.turned_box, toScreen, colour, style),
+      (chosen || !label.turned_box) && boxMark(box, colour, style),
       titleMark(box, label.class + remark, colour),
       chosen && editor.placing === null && corners(box).map(handle),
     ];

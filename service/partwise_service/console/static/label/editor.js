@@ -166,8 +166,9 @@ export class Editor {
     this.#preview(withPart(this.part, clamp(point, this.photo)));
   }
 
+  /** A turned box would no longer fit the new box, so it goes. */
   dragBox(box) {
-    if (box.width >= 1 && box.height >= 1) this.#preview(() => ({ box }));
+    if (box.width >= 1 && box.height >= 1) this.#preview(() => ({ box, turned_box: undefined }));
   }
 
   drop() {

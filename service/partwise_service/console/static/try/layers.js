@@ -2,7 +2,15 @@
 
 import { h, s } from "../lib/dom.js";
 import { classColour, partColour, percent } from "../lib/format.js";
-import { boxMark, nameMark, partMark, partsOnTop, screenBox, titleMark } from "../ui/marks.js";
+import {
+  boxMark,
+  nameMark,
+  partMark,
+  partsOnTop,
+  screenBox,
+  titleMark,
+  turnedBoxMark,
+} from "../ui/marks.js";
 
 const LOOSE = "#bec3cd";
 const MOST_NAMED = 14; // more names would hide the photo
@@ -83,7 +91,7 @@ function objectMark(object, colours, toScreen, named) {
     transform: `translate(${x} ${y}) rotate(${object.pose.angle_deg})`,
   };
   const frame = [
-    boxMark(box, colour),
+    object.turned_box ? turnedBoxMark(object.turned_box, toScreen, colour) : boxMark(box, colour),
     s("path.arrow.shade", arrow),
     s("path.arrow", { ...arrow, stroke: colour }),
     titleMark(box, `${object.class} ${percent(object.confidence)}`, colour),

@@ -31,6 +31,11 @@ export function objectList(objects, { objects: candidates, truncated }, colours)
           ".small.muted",
           `At ${Math.round(pose.x)}, ${Math.round(pose.y)} · turned ${Math.round(pose.angle_deg)}° · scale ${pose.scale.toFixed(2)}`,
         ),
+        object.turned_box &&
+          h(
+            ".small.muted",
+            `${object.turned_box.width.toFixed(1)} × ${object.turned_box.height.toFixed(1)} px`,
+          ),
         object.plane &&
           h(".small", `${millimetres(object.plane)} · ${object.plane.angle_deg.toFixed(2)}°`),
         shown !== null && h(".small.muted", `${percent(shown)} of it is visible`),

@@ -20,6 +20,17 @@ export function screenBox(box, toScreen) {
 export const boxMark = (box, colour, classes) =>
   s("rect.outline", { ...box, rx: 3, stroke: colour, class: classes });
 
+/** The rectangle of an object's or a label's `turned_box`. */
+export function turnedBoxMark(turned, toScreen, colour, classes) {
+  const centre = { x: turned.centre_x, y: turned.centre_y };
+  const { x, y, width, height } = screenBox({ ...turned, ...centre }, toScreen);
+  return s(
+    "g.turned",
+    { transform: `translate(${x} ${y}) rotate(${turned.angle_deg})` },
+    boxMark({ x: -width / 2, y: -height / 2, width, height }, colour, classes),
+  );
+}
+
 /** A disc, or a ring for a part that can't be seen. */
 export function partMark({ x, y }, colour, { hollow, radius = 5, classes } = {}) {
   return s(
