@@ -3,6 +3,7 @@ loopback, and stops by itself. Linux only.
 
     python -m benchmarks.service_load                       # everything, on SQLite
     python -m benchmarks.service_load faults --database postgres
+    python -m benchmarks.service_load busy --options '{"basis": "auto"}'
 
 Postgres needs PARTWISE_TEST_POSTGRES_URL, which .ci/postgres prints.
 """
@@ -14,6 +15,7 @@ import os
 import signal
 import socket
 import statistics
+import subprocess
 import sys
 import tempfile
 import time
@@ -28,12 +30,14 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
+from benchmarks.libraries import libraries, timed_ms
 from benchmarks.servers import Process, fresh_database, launcher, wait_for, wait_for_job, zipped
 from benchmarks.service_faults import kill_at_random
 
 import partwise
 from partwise.data import export_dataset
 from partwise.data.demo import demo_dataset, demo_scene
+from partwise.threads import core_count
 
 Figures = dict[str, Any]
 
@@ -146,36 +150,48 @@ def overhead(bench: Bench) -> Figures:
 
 
 def throughput(bench: Bench, seconds: float = 1.5, rounds: int = 4) -> Figures:
-    """Eight clients, against the better of one and two threads that call the library."""
-    server, model = bench.serve(), partwise.load_model(bench.bundle)
+    """Eight clients, against the library in one process, and in a one-thread process a core."""
+    server, cores = bench.serve(), core_count()
 
-    def times_ms(detect: Callable[[bytes], object]) -> list[float]:
-        end = time.perf_counter() + seconds
-        photos = itertools.cycle(bench.photos)
-        timely = itertools.takewhile(lambda _: time.perf_counter() < end, photos)
-        return [_ms(partial(detect, photo)) for photo in timely]
-
-    def over_http() -> list[float]:
+    def over_http(_: int) -> list[float]:
         with closing(Caller(server)) as call:
-            return times_ms(partial(call.ms, DETECT))
+            return timed_ms(partial(call.ms, DETECT), bench.photos, seconds)
 
-    def rate(threads: int, work: Callable[[], list[float]]) -> tuple[float, list[float]]:
-        started = time.perf_counter()
-        with ThreadPoolExecutor(threads) as pool:
-            times = [ms for run in pool.map(lambda _: work(), range(threads)) for ms in run]
-        return len(times) / (time.perf_counter() - started), times
+    def per_s(runs: list[list[float]]) -> float:
+        return sum(1000 / statistics.mean(times) for times in runs)
 
-    library = partial(times_ms, model.detect)
-    # In turns, so that a drift in the machine's speed touches all three alike.
-    runs = [(rate(1, library), rate(2, library), rate(CLIENTS, over_http)) for _ in range(rounds)]
-    one, two, served = (statistics.mean(run[n][0] for run in runs) for n in range(3))
-    times = [ms for run in runs for ms in run[2][1]]
+    with (
+        libraries(1, cores, bench.bundle, bench.photos) as one_library,
+        libraries(cores, 1, bench.bundle, bench.photos) as each_core,
+        ThreadPoolExecutor(CLIENTS) as clients,
+    ):
+        # In turns, so that a drift in the machine's speed touches all three alike.
+        runs = [
+            (one_library(seconds), each_core(seconds), [*clients.map(over_http, range(CLIENTS))])
+            for _ in range(rounds)
+        ]
+    one, each, served = (statistics.mean(map(per_s, turns)) for turns in zip(*runs, strict=True))
+    times = [ms for run in runs for client in run[2] for ms in client]
     return {
-        "library_per_s": {"one_thread": one, "two_threads": two},
+        "library_per_s": {"one_process": one, "a_process_a_core": each},
         "service_per_s": served,
-        "share": served / max(one, two),
+        "share": served / max(one, each),
         "p99_over_median": statistics.quantiles(times, n=100)[-1] / statistics.median(times),
     }
+
+
+def busy(bench: Bench, seconds: float = 2) -> Figures:
+    """One client's detections on an idle machine, and beside one process that never rests."""
+    with closing(Caller(bench.serve("--no-worker"))) as call:
+        measure = partial(timed_ms, partial(call.ms, DETECT), bench.photos, seconds)
+        idle = measure()
+        with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as other:
+            try:
+                beside = measure()
+            finally:
+                other.kill()
+    idle_ms, busy_ms = statistics.mean(idle), statistics.mean(beside)
+    return {"idle_ms": idle_ms, "busy_ms": busy_ms, "times_slower": busy_ms / idle_ms}
 
 
 def training(bench: Bench) -> Figures:
@@ -323,7 +339,7 @@ def faults(bench: Bench) -> Figures:
 MEASUREMENTS: dict[str, Callable[[Bench], Figures]] = {
     each.__name__: each
     for each in (
-        *(start, overhead, throughput, training, batch, dataset),
+        *(start, overhead, throughput, busy, training, batch, dataset),
         *(replicas, takeover, soak, faults),
     )
 }
@@ -347,6 +363,7 @@ def main() -> None:
     parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(MEASUREMENTS))
     parser.add_argument("--database", choices=["sqlite", "postgres"], default="sqlite")
     parser.add_argument("--bundle", type=Path, help="where to keep the model between runs")
+    parser.add_argument("--options", type=json.loads, default={}, help="for its training, as JSON")
     parser.add_argument("--kills", type=int, default=50)
     arguments = parser.parse_args()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # so that its servers end with it
@@ -355,7 +372,7 @@ def main() -> None:
     if arguments.bundle and arguments.bundle.exists():
         bundle = arguments.bundle.read_bytes()
     else:
-        bundle = partwise.train(demo_dataset(20, classes=["valve"])).to_bytes()
+        bundle = partwise.train(demo_dataset(20, classes=["valve"]), **arguments.options).to_bytes()
         if arguments.bundle:
             arguments.bundle.write_bytes(bundle)
     for name in arguments.names or MEASUREMENTS:

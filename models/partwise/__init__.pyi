@@ -3,6 +3,7 @@ from .calibrating import calibrate_plane as calibrate_plane
 from .calibrating import load_calibration as load_calibration
 from .data import Dataset as Dataset
 from .data import load_dataset as load_dataset
+from .devices import on_gpu as on_gpu
 from .errors import PartwiseError as PartwiseError
 from .geometry.boards import Board as Board
 from .geometry.plane import PlaneCalibration as PlaneCalibration

@@ -1,5 +1,7 @@
 """Builds ONNX graphs from arrays, so that bundles hold no graph and nothing needs torch."""
 
+import threading
+import warnings
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
@@ -9,6 +11,8 @@ import onnxruntime
 from onnx import TensorProto, helper, numpy_helper
 
 from partwise.arrays import Floats, Ints
+from partwise.cores import thread_share
+from partwise.devices import CPU, GPU_OPTIONS, choose_provider
 from partwise.threads import core_count
 
 _RUNTIME_DOMAIN = "com.microsoft"
@@ -99,21 +103,55 @@ def _share_working_memory() -> None:
     onnxruntime.create_and_register_allocator(memory, None)
 
 
+@cache
+def _providers() -> list[str]:
+    """Those that the installed runtime has, less any that has failed to start."""
+    return list(onnxruntime.get_available_providers())
+
+
 class Session:
-    """A compiled graph: call it with its inputs in order. Safe to share between threads."""
+    """A graph: call it with its inputs in order. Safe to share between threads.
+
+    The runtime fixes a graph's device and threads when it compiles it. So that is done on demand:
+    for a GPU, and for all of the cores, half of them, or one.
+    """
 
     def __init__(self, model: bytes) -> None:
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = core_count()
-        # Workers spin between the nodes of a run but not after it, or the threads of one graph
-        # would take the cores from the next graph, from BLAS and from other requests.
-        options.add_session_config_entry("session.force_spinning_stop", "1")
-        _share_working_memory()
-        options.add_session_config_entry("session.use_env_allocators", "1")
-        options.enable_mem_pattern = False  # it would keep a plan for every image size
-        options.log_severity_level = 3
-        self._session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
-        self._names = [value.name for value in self._session.get_inputs()]
+        self._model, self._cores, self._lock = model, core_count(), threading.Lock()
+        self._compiled: dict[tuple[str, int], tuple[Any, list[str]]] = {}
 
     def __call__(self, *inputs: Any) -> list[Floats]:
-        return self._session.run(None, dict(zip(self._names, inputs, strict=True)))
+        provider = choose_provider(_providers())
+        share = thread_share() if provider == CPU else 1
+        threads = next(count for count in (self._cores, self._cores // 2 or 1, 1) if count <= share)
+        if (key := (provider, threads)) not in self._compiled:
+            with self._lock:
+                if key not in self._compiled:
+                    session = _compile(self._model, *key)
+                    self._compiled[key] = session, [value.name for value in session.get_inputs()]
+        session, names = self._compiled[key]
+        return session.run(None, dict(zip(names, inputs, strict=True)))
+
+
+def _compile(model: bytes, provider: str, threads: int) -> Any:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    # Workers spin between the nodes of a run but not after it, or the threads of one graph
+    # would take the cores from the next graph, from BLAS and from other requests.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    _share_working_memory()
+    options.add_session_config_entry("session.use_env_allocators", "1")
+    options.enable_mem_pattern = False  # it would keep a plan for every image size
+    options.log_severity_level = 3
+    if provider != CPU:
+        try:
+            chosen = [(provider, GPU_OPTIONS[provider]), CPU]
+            session = onnxruntime.InferenceSession(model, options, chosen, enable_fallback=False)
+            if provider in session.get_providers():
+                return session
+            reason = "it didn't start"
+        except Exception as error:  # the runtime's errors share no narrower base
+            reason = str(error)
+        _providers()[:] = [name for name in _providers() if name != provider]
+        warnings.warn(f"Detecting on the CPU, as {provider} failed: {reason}", stacklevel=1)
+    return onnxruntime.InferenceSession(model, options, [CPU])

@@ -10,6 +10,7 @@ import numpy as np
 
 from partwise import bundle
 from partwise.arrays import Pixels
+from partwise.cores import detecting, one_at_a_time
 from partwise.data.dataset import ObjectClass, Photo
 from partwise.data.images import Picture, open_picture
 from partwise.errors import BundleError, OptionError
@@ -86,6 +87,7 @@ class Model:
         """The size of the model's arrays, in bytes."""
         return bundle.array_bytes(self)
 
+    @detecting()
     def detect(
         self,
         image: Image,
@@ -108,6 +110,7 @@ class Model:
         whose box has its middle there are sought. A `calibration` gives each object and each of its
         parts a `plane`, in millimetres.
         `checkpoint` is called before each tile and crop: raise in it to stop, or block to pause.
+        Any of the detection's threads may call it, but never two at once.
         Given `expected` objects, such as the frame before's, a parts model looks only at those.
 
         Raises `ImageError`, `LimitError` or `OptionError`.
@@ -129,7 +132,7 @@ class Model:
             camera_matrix=own_camera if camera_matrix is None else _camera(camera_matrix),
             distortion=() if distortion is None else _distortion(distortion),
             region=None if region is None else check_region(region),
-            checkpoint=checkpoint,
+            checkpoint=one_at_a_time(checkpoint) if checkpoint else None,
             expected=expected,
         )
         found = build_reply(
@@ -143,6 +146,7 @@ class Model:
         found = on_plane(found, calibration, self.recogniser) if calibration else found
         return with_turned_boxes(found, self.turned_classes) if self.turned_classes else found
 
+    @detecting()
     def classify(self, image: Image) -> Classification:
         """Name a whole photo, with a categoriser. The classes' confidences sum to 1."""
         if not self.is_categoriser:
@@ -155,6 +159,7 @@ class Model:
         scores = map(ClassScore, (each.class_name for each in ranked), (odds / odds.sum()).tolist())
         return Classification(raw.width, raw.height, tuple(scores), raw.neighbours)
 
+    @detecting()
     def heat_maps(self, image: Image, *, checkpoint: Checkpoint | None = None) -> HeatMaps:
         """The dense evidence by class and part: (h, w) in 0..1, each spanning the whole photo."""
         return self.recogniser.heat_maps(open_picture(image), checkpoint)

@@ -20,6 +20,11 @@ def core_count(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
     return max(1, math.floor(min(visible or 1, _quota_cores(cgroup))))
 
 
+def photos_at_once() -> int:
+    """How many photos to work on side by side. More would mostly wait for Python's lock."""
+    return min(core_count(), 4)
+
+
 def _quota_cores(cgroup: Path) -> float:
     """The CPU quota of cgroup version 2 or 1, in cores; infinite if there is none."""
     for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):

@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from contextvars import copy_context
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property, partial
@@ -19,6 +20,7 @@ import numpy as np
 from partwise.arrays import Ints, Pixels
 from partwise.errors import ImageError, LimitError, OptionError
 from partwise.limits import MAX_FRAME_PIXELS
+from partwise.threads import photos_at_once
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -256,16 +258,17 @@ def join_videos(pieces: Iterable[tuple[bytes, float]], path: Path) -> None:
                     container.mux(packet)
 
 
-def in_order(work: Callable[[T], R], items: Iterable[T], threads: int = 2) -> Iterator[R]:
+def in_order(work: Callable[[T], R], items: Iterable[T], threads: int | None = None) -> Iterator[R]:
     """Like `map`, on threads, reading only a few items ahead: `in_order(model.detect, video)`.
 
-    Detections are quickest this way when `PARTWISE_THREADS` gives each its share of the cores.
+    This is the quickest way through many photos. By default there is a thread a core, up to four.
     """
+    threads = threads or photos_at_once()
     running: deque[Future[R]] = deque()
     pool = ThreadPoolExecutor(threads)
     try:
         for item in items:
-            running.append(pool.submit(work, item))
+            running.append(pool.submit(copy_context().run, work, item))
             if len(running) > 2 * threads:
                 yield running.popleft().result()
         while running:

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from fastapi import BackgroundTasks, Depends, Request
 
 from partwise.limits import MIB
-from partwise.threads import core_count
+from partwise.threads import photos_at_once
 from partwise_service import disk
 from partwise_service.database import Database
 from partwise_service.detection.detector import Detector
@@ -38,7 +38,7 @@ class Service:
         self.detector = Detector(self.catalogue, cache, settings.detect_timeout_s)
         self.body_bytes = 0  # of memory, promised to the photos that requests have sent
         # Decoding a photo can take hundreds of megabytes, so few may be decoded at once.
-        self.decoders = ThreadPoolExecutor(min(core_count(), 4), "decode")
+        self.decoders = ThreadPoolExecutor(photos_at_once(), "decode")
         # Apart from the served models, which a stream of scratch models would push out.
         self.scratch_models = ModelCache(self.database, 128 * MIB, Metrics())
         self.proposer = Scheduler("propose", settings.detect_timeout_s)

@@ -146,6 +146,27 @@ def test_the_order_of_passing_and_what_it_costs(monkeypatch):
     assert clock.now < 1.25 * (20 + 20 + 1 + 30)
 
 
+def test_detections_run_side_by_side_and_each_ends_once(monkeypatch):
+    monkeypatch.setattr("partwise_service.detection.scheduler._LONG_S", 0.01)
+    together, ended = threading.Barrier(2, timeout=30), []
+
+    def work(number, checkpoint):
+        if number < 2:
+            together.wait()
+        for _ in range(1 if number % 3 == 2 else 30):
+            checkpoint()
+            time.sleep(0.001)
+        ended.append(number)
+        return number
+
+    async def run_all():
+        request = Request({"type": "http"}, asyncio.Event().wait)
+        return await asyncio.gather(*(scheduler.run(request, partial(work, n)) for n in range(12)))
+
+    with closing(Scheduler("test", 30, threads=2)) as scheduler, ThreadPoolExecutor(1) as thread:
+        assert thread.submit(asyncio.run, run_all()).result(60) == sorted(ended) == [*range(12)]
+
+
 def test_stalled_downloads_lock_out_no_upload_and_are_cut_off(server, name):
     export = "/v1/datasets/big/export"
     with ExitStack() as clients:

@@ -234,7 +234,8 @@ class GroupModel:
     @cached_property
     def _alike(self) -> list[tuple[Ints, Ints, _Classifiers | None]]:
         """The (G,) groups, (G, n) parts and classifiers of each set that is judged together."""
-        kinds, alike = [(len(each.parts), not each.classifier) for each in self.groups], []
+        kinds = [(len(each.parts), not each.classifier) for each in self.groups]
+        alike: list[tuple[Ints, Ints, _Classifiers | None]] = []
         for kind in sorted(set(kinds)):
             rows = np.flatnonzero([each == kind for each in kinds])
             parts = np.array([self.groups[row].parts for row in rows])

@@ -1,6 +1,7 @@
 """Runs one chunk of a batch, in a worker's child process."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import sqlalchemy as sa
@@ -12,6 +13,7 @@ from partwise.evaluation.metrics import DatasetEvaluation, evaluate
 from partwise.evaluation.pairing import in_model_terms
 from partwise.geometry.plane import PlaneCalibration
 from partwise.model import Model
+from partwise.video import in_order
 from partwise_service.batches.results import finished_photos
 from partwise_service.blobs import read_blob
 from partwise_service.database import Database, Row
@@ -30,7 +32,8 @@ def run_chunk(database: Database, job: Row, model: Model, start: int, stop: int)
     )
     with database.read() as connection:
         rows = connection.execute(query).all()
-    outcomes = [{"at": row.position, **_detect(database, job, model, row)} for row in rows]
+    found = in_order(partial(_detect, database, job, model), rows)
+    outcomes = [{"at": row.position, **each} for row, each in zip(rows, found, strict=True)]
     own = job_photos.c.job_id == job.id
     with database.write() as connection:
         if outcomes:

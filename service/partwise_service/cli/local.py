@@ -1,7 +1,6 @@
 """The commands that need no server: their flags are here, and their work is imported on demand."""
 
 import inspect as introspection
-import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import Field, fields
@@ -10,15 +9,13 @@ from typing import Annotated, Any, Literal, get_args, get_origin
 
 import typer
 
+from partwise.devices import on_gpu
 from partwise.errors import OptionError, PartwiseError
 from partwise.experiments import EXPERIMENTS
 from partwise.options import Kind, TrainOptions
-from partwise.threads import core_count, limit_thread_pools
+from partwise.threads import limit_thread_pools
 
 commands = typer.Typer()
-
-# Two detections with a core each get through more photos than one with two cores.
-_PHOTOS_AT_ONCE = 2
 
 Format = Literal["json", "csv", "coco", "roboflow", "deeplabcut", "tps", "h5", "slp"]
 Split = Literal["train", "valid", "test", "all"]
@@ -51,19 +48,13 @@ ConfidenceFlag = Annotated[
 
 
 @contextmanager
-def running(at_once: int = 1) -> Iterator[int]:
-    """End with a message and status 1, not a traceback, on an error that the user can mend.
-
-    The cores are shared out among `at_once` detections; it gives the number that they allow.
-    """
+def running() -> Iterator[None]:
+    """End with a message and status 1, not a traceback, on an error that the user can mend."""
     from partwise_service.cli.local_terminal import say
 
-    chosen = os.environ.get("PARTWISE_THREADS", "")
     try:
-        at_once = min(at_once, core_count())
-        os.environ["PARTWISE_THREADS"] = str(core_count() // at_once)
         limit_thread_pools()
-        yield at_once
+        yield
     except BrokenPipeError:
         raise  # the reader has had enough, as `head` does; Typer ends quietly
     except (PartwiseError, OSError, MemoryError) as error:
@@ -74,8 +65,6 @@ def running(at_once: int = 1) -> Iterator[int]:
             message = f"'{error.filename or 'The output'}': {error.strerror}."
         say(f"Error: {message}", "red")
         raise typer.Exit(1) from error
-    finally:
-        os.environ["PARTWISE_THREADS"] = chosen
 
 
 def _flag(option: Field[Any]) -> introspection.Parameter:
@@ -206,14 +195,12 @@ def detect(
     ] = None,
 ) -> None:
     """Find objects and their parts in photos, or follow them through videos."""
-    with running(_PHOTOS_AT_ONCE) as at_once:
+    with running(), on_gpu():
         from partwise_service.cli import local_detect, local_results, local_video
 
         videos = local_video.list_videos(photos)
         into_folders = bool(videos) and (len(videos) > 1 or videos != photos)
-        if videos:  # each frame waits for the one before, so one detection gets all of the cores
-            os.environ["PARTWISE_THREADS"] = str(core_count() * at_once)
-        elif frames or smooth or review:
+        if not videos and (frames or smooth or review):
             raise OptionError("--frames, --smooth and --review are for videos.")
         if layers and not draw:
             raise OptionError("--layers chooses what --draw draws. Give --draw too.")
@@ -229,7 +216,7 @@ def detect(
         ).with_plane(bool(calibration))
         inputs = [model, *photos, *filter(None, [image_ids, calibration])]
         if not videos:
-            return local_detect.detect(request, photos, writer, output, draw, inputs, at_once)
+            return local_detect.detect(request, photos, writer, output, draw, inputs)
         wanted = local_video.VideoRequest(*local_video.parse_range(frames), smooth)
         targets = local_video.Targets(output, draw, review)
         local_video.detect(
@@ -266,12 +253,10 @@ def evaluate(
     as_json: JsonFlag = False,
 ) -> None:
     """Score a model against labelled photos."""
-    with running(_PHOTOS_AT_ONCE) as at_once:
+    with running(), on_gpu():
         from partwise_service.cli import local_models
 
-        local_models.evaluate(
-            model, labels, split, min_confidence, coordinates, folders, as_json, at_once
-        )
+        local_models.evaluate(model, labels, split, min_confidence, coordinates, folders, as_json)
 
 
 @commands.command()

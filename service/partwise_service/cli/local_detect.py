@@ -16,6 +16,7 @@ from partwise.calibrating import load_calibration
 from partwise.data.dataset import ObjectClass
 from partwise.data.files import File
 from partwise.data.images import Picture, open_picture
+from partwise.devices import on_gpu
 from partwise.errors import ArchiveError, ImageError, LimitError, OptionError
 from partwise.geometry.plane import PlaneCalibration
 from partwise.limits import MAX_IMAGE_BYTES
@@ -143,7 +144,6 @@ def detect(
     output: Path | None,
     draw: Path | None,
     inputs: Sequence[Path],
-    at_once: int,
 ) -> None:
     """A photo that can't be read is named and passed over, and makes the exit status 1."""
     started, tally = time.perf_counter(), _RunTally()
@@ -153,14 +153,14 @@ def detect(
     inputs = [*inputs, *(file.place for file in photos if isinstance(file.place, Path))]
     writer = writer.for_photos([file.name for file in photos])
     save = drawing_saver(draw, photos, inputs) if draw else None
-    results = _detect_in_photos(request, photos, save, tally, at_once)
+    results = _detect_in_photos(request, photos, save, tally)
     writer.check(request.model, request.classes)
     if output:
         terminal.check_output(output, inputs)
 
     shown = writer.leaves_terminal(output)
     counted = terminal.tracked(_counted(results, tally), len(photos), "photos", shown)
-    with closing(results), closing(counted):
+    with on_gpu(len(photos) > 1), closing(results), closing(counted):
         if writer.format:
             writer.write(counted, request.model, request.classes, output)
         else:
@@ -204,7 +204,6 @@ def _detect_in_photos(
     photos: list[File],
     save: SaveDrawing | None,
     tally: _RunTally,
-    at_once: int,
 ) -> Generator[Result, None, None]:
     def process(file: File) -> tuple[Detections | Classification, Pixels | None] | str:
         try:
@@ -213,7 +212,7 @@ def _detect_in_photos(
         except (ArchiveError, ImageError, LimitError) as error:
             return str(error)
 
-    for file, outcome in zip(photos, in_order(process, photos, at_once), strict=True):
+    for file, outcome in zip(photos, in_order(process, photos), strict=True):
         if isinstance(outcome, str):
             terminal.warn([outcome])
             tally.unreadable += 1

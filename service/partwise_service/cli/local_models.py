@@ -60,7 +60,6 @@ def evaluate(
     coordinates: Coordinates | None,
     folders_as_classes: bool,
     as_json: bool,
-    at_once: int,
 ) -> None:
     model = open_bundle(bundle)
     dataset = _load_labels(labels, coordinates, folders_as_classes or model.is_categoriser)
@@ -78,7 +77,6 @@ def evaluate(
     pairs = in_order(
         lambda photo: (model.as_judged(photo), model.detect(photo.read(), min_confidence=0)),
         photos,
-        at_once,
     )
     scored = [cls for _, cls in classes.values()]
     scores = metrics.evaluate(terminal.tracked(pairs, len(photos), "photos"), scored, threshold)

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from partwise.geometry.plane import PlaneCalibration
 from partwise.model import Model
+from partwise.threads import photos_at_once
 from partwise_service.detection.scheduler import Scheduler
 from partwise_service.models.cache import ModelCache
 from partwise_service.models.catalogue import Catalogue, Served, no_such_calibration
@@ -14,7 +15,7 @@ class Detector(Scheduler):
     """The scheduler of the served models."""
 
     def __init__(self, catalogue: Catalogue, cache: ModelCache, timeout_s: float) -> None:
-        super().__init__("detect", timeout_s)
+        super().__init__("detect", timeout_s, photos_at_once())
         self._catalogue, self._cache = catalogue, cache
         # With one loader, no model is read twice, and loads never hold up a loaded model.
         self._loader = ThreadPoolExecutor(1, "load")

@@ -1,12 +1,14 @@
-"""Runs detections on one thread: each under a deadline, and short ones ahead of a long one.
+"""Runs detections on a few threads: each under a deadline, and short ones ahead of long ones.
 
-One detection uses every core, so two at once would be slower in all. They run in the order of
-arrival. Once one has run for a while, it tries those that wait from inside its checkpoint, each for
-a fraction of its own time so far. One that needs longer is interrupted, and keeps its place. So at
-most two photos are decoded at once, and nothing has to guess what a request will cost.
+A detection that is alone uses every core, and under load each has its share. They start in the
+order of arrival. Once one has run for a while, it tries those that wait from inside its checkpoint,
+each for a fraction of its own time so far. One that needs longer is interrupted, and keeps its
+place. So at most two photos a thread are decoded at once, and nothing has to guess what a request
+will cost.
 """
 
 import asyncio
+import threading
 import time
 import traceback
 from collections import deque
@@ -38,23 +40,26 @@ class _Task:
     work: Callable[[Checkpoint], Any]
     result: Future[Any] = field(default_factory=Future)  # cancelled if nobody wants it any more
     tried_s: float = 0  # its longest trial
+    on_trial: bool = False
 
 
 class Scheduler:
     """`timeout_s` limits a detection's own time, which leaves out waiting and being passed."""
 
-    def __init__(self, name: str, timeout_s: float) -> None:
+    def __init__(self, name: str, timeout_s: float, threads: int = 1) -> None:
         self._timeout_s = timeout_s
-        self._waiting: deque[_Task] = deque()  # only the thread below removes any
-        self._thread = ThreadPoolExecutor(1, name)
+        self._waiting: deque[_Task] = deque()  # only the threads below remove any
+        self._lock = threading.Lock()
+        self._threads = ThreadPoolExecutor(threads, name)
 
     async def run(self, request: Request, work: Callable[[Checkpoint], T]) -> T:
         """Call `work`, which must pass its checkpoint to the model and may be started again.
 
         It is stopped if the request's client leaves. The request's body must have been read.
         """
-        self._waiting.append(task := _Task(work))
-        self._thread.submit(self._run_next)
+        with self._lock:
+            self._waiting.append(task := _Task(work))
+        self._threads.submit(self._run_next)
         result = asyncio.wrap_future(task.result)
         try:
             while not (await asyncio.wait([result], timeout=_POLL_S))[0]:
@@ -64,16 +69,32 @@ class Scheduler:
             result.cancel()
 
     def close(self) -> None:
-        self._thread.shutdown(cancel_futures=True)
+        self._threads.shutdown(cancel_futures=True)
 
     def _run_next(self) -> None:
-        if self._waiting:  # or else it has passed another, and is done
-            self._attempt(self._waiting.popleft(), trial_s=None)
+        with self._lock:
+            task = next((each for each in self._waiting if not each.on_trial), None)
+            if not task:  # it has passed another, or is trying to
+                return
+            self._waiting.remove(task)
+        self._attempt(task, trial_s=None)
 
     def _let_pass(self, trial_s: float) -> None:
-        for task in list(self._waiting):
-            if trial_s > 2 * task.tried_s and self._attempt(task, trial_s):
-                self._waiting.remove(task)
+        with self._lock:
+            tasks = list(self._waiting)
+        for task in tasks:
+            with self._lock:
+                if task.on_trial or trial_s <= 2 * task.tried_s or task not in self._waiting:
+                    continue
+                task.on_trial = True
+            over = self._attempt(task, trial_s)
+            with self._lock:
+                task.on_trial = False
+                if over:
+                    self._waiting.remove(task)
+            if not over:  # a thread that came free during the trial has passed it by
+                with suppress(RuntimeError):  # the service is stopping
+                    self._threads.submit(self._run_next)
 
     def _attempt(self, task: _Task, trial_s: float | None) -> bool:
         """Run a task, to its end or for a trial of about `trial_s`. Says whether it is over."""

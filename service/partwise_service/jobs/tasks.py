@@ -3,6 +3,7 @@
 import logging
 from importlib import import_module
 
+from partwise.devices import on_gpu
 from partwise.errors import PartwiseError
 from partwise_service.assist.work import run_assist
 from partwise_service.batches.work import run_chunk
@@ -55,7 +56,10 @@ class Tasks:
             self._models.keep_only(set())
             (run_training if job.kind == "train" else run_assist)(self._database, job)
             release_memory()
-        elif job.kind == "track":
-            run_tracking(self._database, job, self._models.load(job.bundle_sha256))
         else:
-            run_chunk(self._database, job, self._models.load(job.bundle_sha256), start, stop)
+            model = self._models.load(job.bundle_sha256)
+            with on_gpu():
+                if job.kind == "track":
+                    run_tracking(self._database, job, model)
+                else:
+                    run_chunk(self._database, job, model, start, stop)

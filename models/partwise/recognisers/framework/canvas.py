@@ -66,9 +66,10 @@ class Canvas:
         # Bilinear sampling aliases little while it shrinks by less than about 1.6.
         shrinking = math.sqrt(abs(xx * yy - xy * yx)) * zoom_x
         level = max(0, math.floor(math.log2(shrinking + 1e-9) + 0.35))
-        while len(self._levels) <= level and min(self._levels[-1].shape[:2]) > 3:
-            self._levels.append(_halved(self._levels[-1]))
-        level = min(level, len(self._levels) - 1)
+        levels = self._levels
+        while len(levels) <= level and min(levels[-1].shape[:2]) > 3:
+            self._levels = levels = [*levels, _halved(levels[-1])]  # other threads may be cutting
+        level = min(level, len(levels) - 1)
         zoom_x, zoom_y, origin = zoom_x / 2**level, zoom_y / 2**level, complex(origin)
         matrix = np.array(
             [
@@ -77,7 +78,7 @@ class Canvas:
             ]
         )
         flags, edges = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, cv2.BORDER_REPLICATE
-        cut = cv2.warpAffine(self._levels[level], matrix, (width, height), None, flags, edges)
+        cut = cv2.warpAffine(levels[level], matrix, (width, height), None, flags, edges)
         return np.asarray(cut, np.uint8)
 
     def crop(self, centre: complex, step: complex, side: int) -> Pixels:

@@ -42,7 +42,8 @@ class CoarseToFine:
         padded, votes = rest[: len(self._fine_terms)], rest[len(self._fine_terms) :]
         wanted = excess > 0
         wanted[:, ::2, ::2] = False
-        images, rows, columns = cells = np.unravel_index(np.flatnonzero(wanted), wanted.shape)
+        images, rows, columns = np.unravel_index(np.flatnonzero(wanted), wanted.shape)
+        cells = images, rows, columns
         if len(images):
             windows = [
                 _windows(own, *cells, self.stride // term.tap.stride, term.tap.window)

@@ -218,8 +218,11 @@ class ClassDetector:
         before = self.shape.frames(found.landmarks)
         first, (low, high) = look_at(found, before), self.scoring.retry_scores
         weak = np.flatnonzero((first.scores >= low) & (first.scores < high))
-        for turn in _RETRIES if self.shape.aligned and weak.size else ():
-            other = look_at(found[weak], replace(before[weak], axes=before.axes[weak] * turn))
+        if self.shape.aligned and weak.size:
+            rows, turns = np.tile(weak, len(_RETRIES)), np.repeat(_RETRIES, len(weak))
+            others = look_at(found[rows], replace(before[rows], axes=before.axes[rows] * turns))
+            best = others.scores.reshape(-1, len(weak)).argmax(axis=0)
+            other = others[best * len(weak) + np.arange(len(weak))]
             better = other.scores > first.scores[weak]
             for column, values in zip(vars(first).values(), vars(other).values(), strict=True):
                 column[weak[better]] = values[better]

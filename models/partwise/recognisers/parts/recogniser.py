@@ -1,13 +1,15 @@
 """All classes' detectors over one basis, whose maps they share wherever their zooms are alike."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import islice
 from typing import Self
 
 import numpy as np
 
 from partwise.bases import Basis, Combined
+from partwise.cores import side_by_side
 from partwise.data.dataset import ObjectClass
 from partwise.data.images import Picture
 from partwise.geometry.shapes import ShapeModel
@@ -17,7 +19,7 @@ from partwise.recognisers.framework.pyramid import Plan, Pyramid
 from partwise.recognisers.framework.regions import searched_window
 from partwise.recognisers.framework.sizes import Range, search_ranges
 from partwise.recognisers.framework.suppression import intersecting_pairs, suppress_pairs
-from partwise.recognisers.framework.tiles import HeatMaps, stitch
+from partwise.recognisers.framework.tiles import HeatMaps, Tile, stitch
 from partwise.recognisers.parts.detector import ClassDetector, Findings
 from partwise.recognisers.parts.following import look_again
 from partwise.recognisers.parts.replies import as_raw
@@ -26,6 +28,7 @@ from partwise.recognisers.raw import RawDetections, landmark_name
 
 PYRAMID = Pyramid(level_ratio=2.3, shared_ratio=1.35, max_pixels=1e9)
 _REGION_MARGIN = 0.6  # of an object's length
+_SEARCHES_AT_ONCE = 4  # each holds the maps of a tile
 _LOOK_DETAIL = 1.1  # the second look wants this much more detail than the search's finest level
 
 
@@ -88,22 +91,41 @@ class PartsRecogniser(Recogniser):
         if not plan:
             return RawDetections(self.classes, *size)
         canvas = open_canvas(picture, plan, checkpoint=query.checkpoint)
-        evidence: dict[int, list[Evidence]] = {}
-        for zoom, classes in plan.items():
-            length = max(self.detectors[index].search.object_px for index in classes) / zoom
-            window = searched_window(query.region, _REGION_MARGIN * length, *size)
-            for tile in canvas.tiles(self.basis, zoom, window=window):
-                for index in classes:
-                    detector = self.detectors[index]
-                    evidence.setdefault(index, []).append(detector.search(tile, detector.shape))
-        findings = [
-            self.detectors[index].find(
-                each, self._look_basis, canvas, size, query.min_score, query.object_size
+        evidence = self._search(canvas, plan, size, query)
+
+        def find(index: int) -> Findings:
+            return self.detectors[index].find(
+                evidence[index], self._look_basis, canvas, size, query.min_score, query.object_size
             )
-            for index, each in evidence.items()
-        ]
+
+        findings = side_by_side(find, list(evidence))
         findings = [each.measured(picture, query.checkpoint) for each in findings]
         return as_raw(self.classes, self.settle_rivals(findings), *size, query)
+
+    def _search(
+        self, canvas: Canvas, plan: Plan, size: tuple[int, int], query: Query
+    ) -> dict[int, list[Evidence]]:
+        """By class, what the search finds in each tile of each level."""
+
+        def searches() -> Iterator[tuple[int, Tile]]:
+            for zoom, classes in plan.items():
+                length = max(self.detectors[index].search.object_px for index in classes) / zoom
+                window = searched_window(query.region, _REGION_MARGIN * length, *size)
+                for tile in canvas.tiles(self.basis, zoom, window=window):
+                    yield from ((index, tile) for index in classes)
+
+        def search(job: tuple[int, Tile]) -> tuple[int, Evidence]:
+            index, tile = job
+            if query.checkpoint:
+                query.checkpoint()
+            return index, self.detectors[index].search(tile, self.detectors[index].shape)
+
+        evidence: dict[int, list[Evidence]] = {}
+        jobs = searches()
+        while searched := side_by_side(search, list(islice(jobs, _SEARCHES_AT_ONCE))):
+            for index, found in searched:
+                evidence.setdefault(index, []).append(found)
+        return evidence
 
     @property
     def can_follow(self) -> bool:

@@ -12,6 +12,7 @@ import numpy as np
 
 from partwise.arrays import Floats, Pixels, Points, Rows, check_shapes, to_points
 from partwise.bases import Basis
+from partwise.cores import even_batches, side_by_side
 from partwise.geometry.frames import Frames
 from partwise.geometry.shapes import ShapeModel
 from partwise.recognisers.base import Checkpoint
@@ -84,12 +85,14 @@ class SecondLook:
         self, basis: Basis, canvas: Canvas, shape: ShapeModel, frames: Frames
     ) -> Refinement:
         """Look at the objects in N frames."""
-        batches, scores_a_crop = [], len(self._places) * self.stage.ridge.n_classes
-        batch = self._batch * max(1, _DECODED_SCORES // (self._batch * scores_a_crop))
-        for start in range(0, len(frames.axes), batch):
-            own = frames[start : start + batch]
-            crops = crop_frames(canvas, own, self.object_px, self.side)
-            batches.append(self.read(basis, crops, shape, own, canvas.checkpoint))
+
+        def look(rows: slice) -> Refinement:
+            crops = crop_frames(canvas, frames[rows], self.object_px, self.side)
+            return self.read(basis, crops, shape, frames[rows], canvas.checkpoint)
+
+        scores_a_crop = len(self._places) * self.stage.ridge.n_classes
+        most = self._batch * max(1, _DECODED_SCORES // (self._batch * scores_a_crop))
+        batches = side_by_side(look, even_batches(len(frames.axes), most))
         return batches[0] if len(batches) == 1 else Refinement.join(batches)
 
     def read(
@@ -199,8 +202,9 @@ class SecondLook:
                 prior_variance = np.maximum(alone - noise, 0).reshape(voted.shape)
         for _ in range(2):
             peaks = self._centre_of_mass(mass, self._peak_windows(peaks))
-        pull = np.linalg.solve(covariance, (peaks - voted).reshape(count, -1, 1))[..., 0]
-        places = voted + (pull @ self.vote_covariance).reshape(voted.shape)
+        pull = np.linalg.solve(covariance, (peaks - voted).reshape(count, -1, 1))
+        # A product for each crop, so that how crops are batched changes no digit of the answer.
+        places = voted + (self.vote_covariance @ pull).reshape(voted.shape)
         return places, np.minimum(variances, 0.1**2)
 
     def _centre_of_mass(self, mass: Floats, profiles: Floats) -> Floats:

@@ -1,0 +1,97 @@
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
+
+from partwise import cores
+from partwise.cores import detecting, even_batches, one_at_a_time, side_by_side, thread_share
+from partwise.data.demo import demo_scene
+
+
+@pytest.fixture
+def load(tmp_path, monkeypatch):
+    """A machine of four cores. Call it with the number of threads that are running there."""
+    monkeypatch.setenv("PARTWISE_THREADS", "4")
+    monkeypatch.setattr(cores, "_machine_cores", lambda: 4)
+    monkeypatch.setattr(cores, "_LOAD", path := tmp_path / "loadavg")
+    return lambda running: path.write_text(f"0.10 0.20 0.30 {running}/310 11238\n")
+
+
+@pytest.mark.parametrize(("running", "share"), [(None, 4), (1, 4), (2, 3), (4, 1), (30, 1)])
+def test_a_graph_gets_only_the_idle_cores(load, running, share):
+    if running:
+        load(running)
+    with detecting():
+        assert thread_share() == share
+    assert thread_share() == 4
+
+
+def test_detections_share_the_cores(load):
+    together = threading.Barrier(2, timeout=30)
+
+    @detecting()
+    def share(_):
+        together.wait()
+        own = thread_share()
+        together.wait()
+        return own
+
+    with ThreadPoolExecutor(2) as pool:
+        assert list(pool.map(share, "ab")) == [2, 2]
+    assert detecting()(thread_share)() == 4
+
+
+def test_blas_has_one_thread_only_during_a_detection():
+    def counts():
+        numpys = (each for each in threadpool_info() if "numpy" in each["filepath"])
+        return {each["num_threads"] for each in numpys}
+
+    with threadpool_limits(2):
+        before = counts()
+        assert detecting()(counts)() <= {1}
+        assert counts() == before
+
+
+def test_idle_cores_take_items_and_busy_ones_do_not(load):
+    together = threading.Barrier(4, timeout=30)
+    with detecting():
+        assert side_by_side(lambda n: (together.wait(), n)[1], range(8)) == list(range(8))
+        load(4)
+        assert set(side_by_side(lambda _: threading.get_ident(), "abc")) == {threading.get_ident()}
+
+
+def test_a_checkpoint_that_raises_once_stops_every_thread(load):
+    calls = []
+
+    def checkpoint():
+        calls.append(None)
+        if len(calls) == 20:
+            raise KeyError
+
+    def endless(_):
+        while True:
+            shared()
+            time.sleep(0.001)
+
+    shared = one_at_a_time(checkpoint)
+    with detecting():
+        with pytest.raises(KeyError):
+            side_by_side(endless, range(100))
+        assert (len(calls), thread_share()) == (20, 4)
+
+
+@pytest.mark.parametrize(("count", "sizes"), [(0, []), (2, [1, 1]), (24, [3] * 8)])
+def test_each_core_gets_as_many_batches(load, count, sizes):
+    with detecting():
+        assert [len(range(count)[rows]) for rows in even_batches(count, most=5)] == sizes
+
+
+def test_the_answer_does_not_depend_on_the_load(load, demo_model):
+    photo, answers = demo_scene(900, objects=3).read(), []
+    for running in (1, 3, 9):
+        load(running)
+        answers.append(demo_model.detect(photo, min_confidence=0))
+    assert answers[0].objects
+    assert answers[0] == answers[1] == answers[2]
