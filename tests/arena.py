@@ -4,13 +4,15 @@ import contextlib
 import re
 import zipfile
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import cv2
 import numpy as np
 from typer.testing import CliRunner
 
-from partwise.data import Dataset, Label, ObjectClass, export_dataset, load_dataset
+from partwise.data import Dataset, Label, ObjectClass, Photo, export_dataset, load_dataset
+from partwise.data.frames import encode_frame
 from partwise.video import VideoWriter
 from partwise_service.cli import app
 
@@ -18,6 +20,7 @@ GUIDE = Path(__file__).parents[1] / "docs/video.md"
 FPS, SIZE, LENGTH = 25, (256, 192), 56
 PARTS = {"head": 24, "left": 6 - 15j, "right": 6 + 15j, "tail": -26}
 BEETLE = ObjectClass("beetle", tuple(PARTS), skeleton=((0, 1), (0, 2), (0, 3)))
+COLOURS = {"male": (100, 50, 20), "female": (160, 95, 50)}
 _FLOOR = cv2.blur(np.random.default_rng(0).integers(170, 230, (*SIZE[::-1], 3), np.uint8), (5, 5))
 
 
@@ -44,10 +47,24 @@ def draw(beetles):
     return pixels
 
 
-def label(place, heading, *_):
+def label(place, heading, *_, individual=None):
     xy = parts_of(place, heading)
     box = (*xy.min(axis=0) - 4, *np.ptp(xy, axis=0) + 8)
-    return Label("beetle", tuple(map(float, box)), xy, np.full(4, 2))
+    return Label("beetle", tuple(map(float, box)), xy, np.full(4, 2), individual=individual)
+
+
+def labels(beetles, names):
+    return tuple(label(*each, individual=name) for each, name in zip(beetles, names, strict=True))
+
+
+def photo(beetles, names):
+    return Photo(
+        "a.jpg", *SIZE, partial(bytes, encode_frame(draw(beetles))), labels(beetles, names)
+    )
+
+
+def coloured(scenes, colours):
+    return [[(*each, ink) for each, ink in zip(both, colours, strict=True)] for both in scenes]
 
 
 def crossing(seed):
@@ -104,7 +121,9 @@ def follow_guide(folder):
             assert result.exit_code == 0, result.stderr
             if line.startswith("frames"):
                 photos = [
-                    replace(p, labelled=True, labels=[label(*b) for b in TRIAL[frame_of(p.name)]])
+                    replace(
+                        p, labelled=True, labels=labels(TRIAL[frame_of(p.name)], ("Ada", "Bea"))
+                    )
                     for p in load_dataset("frames").photos
                 ]
                 export_dataset(Dataset((BEETLE,), photos), "coco", "labels.zip")

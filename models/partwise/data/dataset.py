@@ -77,6 +77,7 @@ class Label:
     visibility: Ints  # (K,) of Visibility
     ignored: bool = False  # neither an example nor clutter, as COCO's iscrowd
     turned_box: TurnedBox | None = None  # gives an angle to a class that has no parts
+    individual: str | None = None  # which one of its class it is, such as "male"
 
 
 @dataclass(frozen=True, eq=False)

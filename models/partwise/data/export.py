@@ -161,6 +161,8 @@ def _coco_annotation(label: Label) -> dict[str, Any]:
     fields: dict[str, Any] = {"bbox": box, "area": box[2] * box[3], "iscrowd": int(label.ignored)}
     if label.turned_box:
         fields["segmentation"] = [to_xy(label.turned_box.corners).ravel().tolist()]
+    if label.individual:
+        fields["attributes"] = {"individual": label.individual}  # as CVAT reads and writes them
     if len(label.visibility):
         fields["keypoints"] = [
             value

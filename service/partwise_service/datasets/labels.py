@@ -63,6 +63,7 @@ def to_stored(labels: Iterable[Label], classes: Sequence[ObjectClass]) -> list[S
             ],
             "ignored": bool(label.ignored),
             **({"turned_box": asdict(label.turned_box)} if label.turned_box else {}),
+            **({"individual": label.individual} if label.individual else {}),
         }
         for label in labels
     ]
@@ -105,6 +106,7 @@ def _to_label(stored: Stored, names: Sequence[str]) -> Label:
         visibility,
         stored["ignored"],
         turned_box=turned,
+        individual=stored.get("individual"),
     )
 
 

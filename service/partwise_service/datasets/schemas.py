@@ -118,6 +118,11 @@ class LabelSchema(Body):
         description="Teaches an angle to a class that has no parts.",
         exclude_if=lambda box: box is None,
     )
+    individual: str | None = Field(
+        None,
+        description="Which one of its class it is, such as `male`. Its tracks keep that name.",
+        exclude_if=lambda name: name is None,
+    )
 
 
 Labels = Annotated[

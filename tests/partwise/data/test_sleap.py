@@ -38,6 +38,9 @@ def test_a_project_gives_the_labels_of_its_coco_export_on_its_videos_frames(proj
         assert cls.parts[cls.flip_idx[cls.parts.index("wingL")]] == "wingR"
         np.testing.assert_allclose(dataset.photos[1].labels[0].parts_xy, label.parts_xy, atol=0.01)
         assert abs(decode_image(dataset.photos[2].read()).astype(int) - last).max() < 16
+        assert {each.individual for each in dataset.photos[1].labels} == {
+            f"track_{n}" for n in range(3)
+        }
         assert "predictions were passed over" in " ".join(dataset.warnings)
 
 

@@ -63,7 +63,8 @@ def convert_labels(
             left, top, right, bottom = min(xs), min(ys), max(xs), max(ys)
             # Rounding takes off what going to corners and back has added.
             box = round(left, 6), round(top, 6), round(right - left, 6), round(bottom - top, 6)
-        label = Label(cls.name, box, parts_xy.round(6), visibility, raw.ignored)
+        parts_xy = parts_xy.round(6)
+        label = Label(cls.name, box, parts_xy, visibility, raw.ignored, individual=raw.individual)
         if raw.outline_xy is not None and len(raw.outline_xy) > 2 and not visibility.any():
             label = outlined(label, to_upright(raw.outline_xy))
         labels.append(label)

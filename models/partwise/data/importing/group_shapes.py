@@ -39,6 +39,7 @@ class Instance:
     group: Hashable = None
     ignored: bool = False
     is_box: bool = False  # its outline was drawn as a rectangle
+    individual: str | None = None
 
 
 @dataclass
@@ -128,6 +129,7 @@ class ImageShapes:
             free = self._containing(np.array(shown), free, boxes) if shown else []
         if len(free) == 1:
             free[0].points = list(skeleton.points)
+            free[0].individual = free[0].individual or skeleton.individual
         return len(free) == 1
 
     def _place_each(self, points: list[Keypoint], instances: list[Instance], boxes: Floats) -> None:
@@ -167,6 +169,7 @@ class ImageShapes:
             np.array([(p.x, p.y, p.visibility) for p in points], dtype=float).reshape(-1, 3),
             instance.ignored,
             instance.outline_xy,
+            instance.individual,
         )
 
     def _leave_out(self, message: str, points: list[Keypoint] | None = None) -> None:

@@ -27,6 +27,7 @@ class RawLabel:
     parts: Floats = field(default_factory=lambda: np.zeros((0, 3)))  # (K, 3): x, y, Visibility
     ignored: bool = False
     outline_xy: Floats | None = None  # (N, 2) of a polygon, or of a box that may be turned
+    individual: str | None = None
 
 
 @dataclass(slots=True)

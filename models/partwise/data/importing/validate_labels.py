@@ -108,6 +108,8 @@ def clean_labels(
 def clean_label(label: Label, name: str, width: int, height: int, log: WarningLog) -> Label:
     """One label's share of `clean_labels`, given that its parts are those of its class."""
     visibility = np.array(label.visibility, dtype=np.int8)
+    if label.individual is not None:
+        _check_names([label.individual], f"label's individual in '{name}'")
     labelled = visibility != Visibility.UNLABELLED
     xy = np.where(labelled[:, None], np.reshape(label.parts_xy, (-1, 2)), 0.0).astype(np.float64)
     turned = label.turned_box

@@ -4,7 +4,7 @@ import math
 import re
 import reprlib
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -19,6 +19,7 @@ from partwise.data.importing.tables import is_blank
 from partwise.data.importing.validate_labels import check_part_count, swaps_pairs
 from partwise.data.warning_log import WarningLog
 from partwise.errors import ImageError, LabelError, LimitError
+from partwise.limits import MAX_NAME_LENGTH
 
 # A label file has too few words to tell more of the one-byte code pages apart.
 _ENCODINGS = (
@@ -190,6 +191,15 @@ def name_of(value: Any) -> str:
     """The name of a class or part, with one form of each accent and one kind of space."""
     name = " ".join(path_of(value).split())
     return name if name.isascii() else unicodedata.normalize("NFC", name)
+
+
+def individual_in(attributes: Mapping[str, Any]) -> str | None:
+    """The individual that a shape's attributes name, if they do."""
+    given = {key.strip().lower(): value for key, value in attributes.items()}
+    values = (given.get(key) for key in ("individual", "identity", "name"))
+    names = (name_of(value) for value in values if isinstance(value, str) and value.strip())
+    usable = (name for name in names if name.isprintable() and len(name) <= MAX_NAME_LENGTH)
+    return next((name for name in usable if name != "__undefined__"), None)  # CVAT's for no choice
 
 
 def keyword_of(value: Any) -> str:

@@ -21,6 +21,7 @@ from partwise.data.importing.splits import declared_split
 from partwise.data.importing.values import (
     Faults,
     flag,
+    individual_in,
     keypoints,
     name_of,
     number,
@@ -135,6 +136,7 @@ def _read_annotation(annotation: dict[str, Any], cls: ObjectClass) -> RawLabel:
         annotation
     ):  # CVAT sets 'iscrowd' on every mask, and has its own field for crowds
         raw.ignored = raw.ignored and flag(attributes.get("is_crowd"))
+    raw.individual = individual_in(attributes)
     if annotation.get("bbox"):
         x, y, width, height = numbers(annotation["bbox"], 4, "'bbox'")
         raw.box_xyxy = (x, y, x + width, y + height)

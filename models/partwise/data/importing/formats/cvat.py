@@ -11,7 +11,15 @@ from partwise.data.dataset import ObjectClass, Visibility
 from partwise.data.importing.group_shapes import ImageShapes, Instance, Keypoint, turned_outline
 from partwise.data.importing.records import LabelFile
 from partwise.data.importing.splits import split_of_name
-from partwise.data.importing.values import Faults, flag, name_of, number, numbers, record_of
+from partwise.data.importing.values import (
+    Faults,
+    flag,
+    individual_in,
+    name_of,
+    number,
+    numbers,
+    record_of,
+)
 from partwise.data.warning_log import WarningLog
 
 _OUTLINES = ("box", "polygon", "ellipse", "mask")
@@ -87,6 +95,7 @@ def _read_shape(
         shapes.skip(f"{shape.tag} with no label")
         return
     instance = Instance(name := name_of(shape.get("label")), group=_group(shape))
+    instance.individual = individual_in(_attributes(shape))
     if shape.tag in _OUTLINES:
         instance.outline_xy, instance.is_box = _outline(shape), shape.tag == "box"
         shapes.outlines.append(instance)
@@ -121,8 +130,12 @@ def _group(shape: Element) -> Hashable:
     if shape.get("group_id", "0") not in ("", "0"):
         return shape.get("group_id")
     # Before CVAT could group skeletons, people tied them to boxes with attributes of their own.
-    own = {a.get("name", "").lower(): (a.text or "").strip() for a in shape.iterfind("attribute")}
+    own = _attributes(shape)
     return (own["id"], own.get("class")) if own.get("id") else None
+
+
+def _attributes(shape: Element) -> dict[str, str]:
+    return {a.get("name", "").lower(): (a.text or "").strip() for a in shape.iterfind("attribute")}
 
 
 def _positions(shape: Element) -> Floats:

@@ -17,7 +17,15 @@ from partwise.data.importing.tables import (
     read_rows,
 )
 from partwise.data.importing.validate_labels import check_part_count
-from partwise.data.importing.values import Faults, flag, keypoints, name_of, number, path_of
+from partwise.data.importing.values import (
+    Faults,
+    flag,
+    individual_in,
+    keypoints,
+    name_of,
+    number,
+    path_of,
+)
 from partwise.data.warning_log import WarningLog
 from partwise.errors import LabelError
 
@@ -131,7 +139,10 @@ def _read_label(individual: _Individual, cells: list[str]) -> RawLabel:
         state = cells[columns["visible"]] if "visible" in columns else ""
         values += (0, 0, 0) if is_blank(x, y) else (number(x), number(y), _visibility(state))
     parts = keypoints(values, len(individual.parts))
-    return RawLabel(_SCENE if individual.name == _SCENE else None, None, individual.parts, parts)
+    if individual.name == _SCENE:
+        return RawLabel(_SCENE, None, individual.parts, parts)
+    name = individual_in({"name": individual.name})
+    return RawLabel(None, None, individual.parts, parts, individual=name)
 
 
 def _visibility(cell: str) -> float:

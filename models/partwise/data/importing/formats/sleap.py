@@ -1,6 +1,7 @@
 """SLEAP's .slp, with its frames embedded or in a video beside it.
 
 The file is HDF5. The paths that it names are only ever matched against the upload's own files.
+It is read with h5py: sleap-io looks up those paths itself, and brings 300 MB of other packages.
 """
 
 import json
@@ -26,7 +27,13 @@ from partwise.data.images import decode_image
 from partwise.data.importing.records import ImageRecord, LabelFile, RawLabel
 from partwise.data.importing.unify_names import DEFAULT_CLASS
 from partwise.data.importing.validate_labels import check_part_count
-from partwise.data.importing.values import keypoints, name_of, with_flip_idx, with_skeleton
+from partwise.data.importing.values import (
+    individual_in,
+    keypoints,
+    name_of,
+    with_flip_idx,
+    with_skeleton,
+)
 from partwise.data.warning_log import WarningLog, listed
 from partwise.errors import LabelError, LimitError, PartwiseError
 from partwise.limits import MAX_IMAGE_BYTES, MAX_LABEL_FILE_BYTES, MAX_OBJECTS, MAX_PHOTOS, MIB
@@ -98,6 +105,8 @@ class _Project:
         if by_person.sum() > MAX_OBJECTS:
             raise LimitError(f"the labels pass the limit of {MAX_OBJECTS:,} objects. Use fewer.")
         places = {row["frame_id"]: (int(row["video"]), int(row["frame_idx"])) for row in frames}
+        tracks = self._table("tracks_json") if "tracks_json" in self._project else ()
+        names = {n: json.loads(text)[1] for n, text in enumerate(tracks)}
         by_video: dict[int, Frames] = defaultdict(lambda: defaultdict(list))
         for instance in instances[by_person]:
             cls = classes[instance["skeleton"]]
@@ -109,7 +118,9 @@ class _Project:
             if placed.any():
                 video, number = places[instance["frame_id"]]
                 checked = keypoints(parts.ravel().tolist(), len(cls.parts))
-                by_video[video][number].append(RawLabel(cls.name, None, cls.parts, checked))
+                raw = RawLabel(cls.name, None, cls.parts, checked)
+                raw.individual = individual_in({"name": names.get(int(instance["track"]))})
+                by_video[video][number].append(raw)
         return by_video
 
     def _records(
