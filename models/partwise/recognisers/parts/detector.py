@@ -162,7 +162,7 @@ class ClassDetector:
         found = self.candidates(evidence, min_score)
         truncated = len(found.scores) > _MOST_CANDIDATES
         found = self.examine(basis, canvas, found[:_MOST_CANDIDATES], min_score)
-        found = self._discounted(found, self.sizes.ranges(*photo_size, object_size))
+        found = self.discounted(found, self.sizes.ranges(*photo_size, object_size))
         return self.findings(evidence, found[found.scores >= min_score], photo_size, truncated)
 
     def findings(
@@ -240,7 +240,7 @@ class ClassDetector:
         ]
         return Instances.join([first[~again], self._averaged([first[again], *looks])])
 
-    def _discounted(self, found: Instances, ranges: Sequence[Range]) -> Instances:
+    def discounted(self, found: Instances, ranges: Sequence[Range]) -> Instances:
         """Lower the scores of what is likely a piece of something else, or has only the outline."""
         scoring, low = self.scoring, min((low for low, _ in ranges), default=1.0)
         least = max(min(low, scoring.detailed_px), low / scoring.size_margin)

@@ -9,12 +9,17 @@ from partwise.arrays import Points
 from partwise.bases import Basis
 from partwise.geometry.shapes import BOX_GRID, ShapeModel
 from partwise.recognisers.framework.canvas import Canvas
+from partwise.recognisers.framework.sizes import Range
 from partwise.recognisers.parts.detector import ClassDetector, Findings, Instances
 from partwise.results import FoundObject
 
 
 def look_again(
-    detector: ClassDetector, expected: Sequence[FoundObject], basis: Basis, canvas: Canvas
+    detector: ClassDetector,
+    expected: Sequence[FoundObject],
+    basis: Basis,
+    canvas: Canvas,
+    object_size: Range | None,
 ) -> Findings:
     """The second look at each expected object of the detector's class."""
     landmarks = np.concatenate([_landmarks(detector.shape, each) for each in expected])
@@ -28,7 +33,10 @@ def look_again(
     found = detector.examine(basis, canvas, candidates, 0)
     # A score is a geometric mean, a quarter of which is the search's. This leaves that share out.
     found = replace(found, scores=found.scores ** (4 / 3))
-    return detector.findings((), found, (canvas.width, canvas.height))
+    # As after a search, or a track that slips onto a piece of its object would stay confident.
+    size = canvas.width, canvas.height
+    found = detector.discounted(found, detector.sizes.ranges(*size, object_size))
+    return detector.findings((), found, size)
 
 
 def _landmarks(shape: ShapeModel, found: FoundObject) -> Points:

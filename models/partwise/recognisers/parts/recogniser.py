@@ -134,7 +134,7 @@ class PartsRecogniser(Recogniser):
     def _follow(self, picture: Picture, query: Query) -> RawDetections:
         canvas = Canvas(picture, 1, checkpoint=query.checkpoint)
         findings = [
-            look_again(detector, own, self._look_basis, canvas)
+            look_again(detector, own, self._look_basis, canvas, query.object_size)
             for detector in self.detectors
             if (own := [o for o in query.expected if o.class_name == detector.object_class.name])
         ]
