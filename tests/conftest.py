@@ -7,6 +7,7 @@ from tests.partwise.gauging import bench
 
 import partwise
 from partwise.data.demo import demo_dataset
+from partwise.naming import with_individuals
 
 SHARED = Path(__file__).parents[2] / "shared"
 
@@ -45,3 +46,10 @@ def video_guide(tmp_path_factory):
 def beetle_model(video_guide):
     """The guide's model. Its labels show two beetles in each photo."""
     return partwise.load_model(video_guide / "animals.safetensors")
+
+
+@pytest.fixture(scope="session")
+def named_model(beetle_model):
+    """That model, taught that the dark beetle is the male and the light one the female."""
+    scenes = arena.coloured(arena.TRIAL[:36:4], arena.COLOURS.values())
+    return with_individuals(beetle_model, [arena.photo(each, arena.COLOURS) for each in scenes])

@@ -17,6 +17,7 @@ from partwise.errors import BundleError, OptionError
 from partwise.evaluation.calibration import Calibration
 from partwise.geometry.plane import PlaneCalibration
 from partwise.geometry.pose import Camera
+from partwise.individuals import Individuals
 from partwise.limits import MAX_OBJECTS_PER_PHOTO
 from partwise.options import TrainOptions
 from partwise.recognisers.base import Checkpoint, Query, Recogniser
@@ -50,6 +51,7 @@ class Model:
     hypothesis_calibration: Calibration | None = None
     training_sha256: tuple[str, ...] | None = None  # of its photos; bundle format 1 has none
     most_per_photo: tuple[int, ...] = ()  # by class, the most objects in one of those photos
+    individuals: tuple[Individuals, ...] = ()  # of the classes whose labels name some
 
     def __repr__(self) -> str:
         return f"<Model of kind {self.options.kind!r}: {[each.name for each in self.classes]}>"

@@ -91,6 +91,8 @@ class FoundObject:
     track: int | None = None  # in a video, the same for one animal in every frame; from 1
     filled: bool = False  # it was not found in this frame, and lies between two places where it was
     doubts: tuple[str, ...] = ()  # why a person might check it: "swap", "jump" or "part"
+    looks_like: str | None = None  # the labels' individual that it plainly resembles in this frame
+    individual: str | None = None  # the one that its whole track resembles; see `with_names`
     turned_size: tuple[float, float] | None = None  # the width and height of its `turned_box`
 
     @property

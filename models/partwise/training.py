@@ -17,6 +17,7 @@ from partwise.evaluation.folds import FOLDS
 from partwise.evaluation.pairing import in_model_terms
 from partwise.geometry.pose import Camera
 from partwise.model import Model
+from partwise.naming import with_individuals
 from partwise.options import TrainOptions
 from partwise.recognisers.base import Progress, Trained
 from partwise.recognisers.framework.variations import with_variations
@@ -74,7 +75,7 @@ def train(
         training_sha256=tuple(sorted({photo.sha256() for photo in photos})),
         most_per_photo=tuple(max(photo.count(cls.name) for photo in photos) for cls in classes),
     )
-    return with_zeros(model, previous)
+    return with_individuals(with_zeros(model, previous), photos)
 
 
 def _fit(

@@ -8,7 +8,8 @@ from partwise.outputs.native import pixel
 from partwise.outputs.table import Cell, Source, csv_text, probability
 from partwise.results import Detections, FoundObject, Pose
 
-Individuals = int | Mapping[str, int]  # how many of each class
+# How many of each class, or their names in the order of their tracks' arrival.
+Individuals = int | Mapping[str, int] | Mapping[str, Sequence[str]]
 
 
 def to_deeplabcut(
@@ -31,15 +32,15 @@ def to_deeplabcut(
 def header(classes: Sequence[ObjectClass], individuals: Individuals) -> dict[str, tuple[str, ...]]:
     """The header's rows, by their titles."""
     columns = [
-        ("partwise", f"{cls.name}{number + 1}", part, coordinate)
+        ("partwise", name, part, coordinate)
         for cls in classes
-        for number in range(_count(individuals, cls))
+        for name in _names(individuals, cls)
         for part in cls.parts or ("centre",)
         for coordinate in ("x", "y", "likelihood")
     ]
     titles = "scorer", "individuals", "bodyparts", "coords"
     levels = dict(zip(titles, zip(*columns, strict=True), strict=True))
-    if sum(_count(individuals, cls) for cls in classes) == 1:
+    if sum(len(_names(individuals, cls)) for cls in classes) == 1:
         del levels["individuals"]
     return levels
 
@@ -50,7 +51,7 @@ def rows(
     individuals: Individuals,
 ) -> Iterator[tuple[Source, list[float]]]:
     """Each frame's numbers, in the order of the header."""
-    slots = [_Slots(_count(individuals, cls)) for cls in classes]
+    slots = [_Slots(len(_names(individuals, cls))) for cls in classes]
     for source, detections in results:
         row: list[float] = []
         for cls, own in zip(classes, slots, strict=True):
@@ -95,8 +96,9 @@ class _Slots:
         return slots
 
 
-def _count(individuals: Individuals, cls: ObjectClass) -> int:
-    return individuals if isinstance(individuals, int) else individuals[cls.name]
+def _names(individuals: Individuals, cls: ObjectClass) -> Sequence[str]:
+    own = individuals if isinstance(individuals, int) else individuals[cls.name]
+    return [f"{cls.name}{number + 1}" for number in range(own)] if isinstance(own, int) else own
 
 
 def _values(found: FoundObject) -> list[float]:

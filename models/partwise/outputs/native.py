@@ -109,6 +109,7 @@ def _object(found: FoundObject) -> dict[str, Any]:
             fields["plane"] = on_plane(part.plane)
     if found.track is not None:
         entry |= {"track": found.track, "filled": found.filled, "doubts": list(found.doubts)}
+        entry["individual"] = found.individual
     if found.pose_3d:
         entry["pose_3d"] = {
             "rotation": list(map(float, found.pose_3d.rotation)),

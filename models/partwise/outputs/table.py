@@ -21,7 +21,7 @@ _PART_COLUMNS = ("part", "x", "y", "part_confidence", "seen")
 _PLANE_COLUMNS = ("pose_x_mm", "pose_y_mm", "plane_angle_deg", "x_mm", "y_mm")
 _TURNED_COLUMNS = ("turned_width", "turned_height")
 _LAST_COLUMNS = ("visible_share", "truncated")
-_TRACK_COLUMNS = ("time_s", "track", "filled", "doubts")
+_TRACK_COLUMNS = ("time_s", "track", "filled", "doubts", "individual")
 _FORMULA_START = re.compile(r"""(?:^|[;\t\r\n])(?=[ "]*[-+=@])""")
 
 
@@ -39,7 +39,7 @@ def to_csv(
     With `errors`, there is a last column `error`, and a result may be the reason that it failed.
     With `plane`, there are columns of millimetres, for results that have a calibration's.
     With `turned`, there are columns for the sides of a turned box, which lies at the pose.
-    With `tracks`, there are the columns `time_s`, `track`, `filled` and `doubts`.
+    With `tracks`, there are the columns `time_s`, `track`, `filled`, `doubts` and `individual`.
     """
     columns = (
         source_column,
@@ -70,7 +70,7 @@ def to_csv(
             end: list[Cell] = ["" if share is None else share, int(detections.truncated)]
             if tracks:
                 time_s, doubts = round(detections.time_s or 0, 6), " ".join(found.doubts)
-                end += time_s, found.track or "", int(found.filled), doubts
+                end += time_s, found.track or "", int(found.filled), doubts, found.individual or ""
             rows += [(*start, *cells, *end) for cells in parts]
         yield csv_text((*row, "") if errors else row for row in rows)
 

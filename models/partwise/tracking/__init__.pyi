@@ -5,9 +5,12 @@ from .hdf5 import write_deeplabcut_h5 as write_deeplabcut_h5
 from .hdf5 import write_slp as write_slp
 from .overlay import draw_frames as draw_frames
 from .overlay import draw_tracks as draw_tracks
+from .overlay import skeleton_of as skeleton_of
 from .recording import Recording as Recording
 from .summary import Summary as Summary
-from .summary import count_individuals as count_individuals
+from .summary import column_names as column_names
+from .summary import unnamed_warnings as unnamed_warnings
+from .summary import with_names as with_names
 from .summary import worst_frames as worst_frames
 from .tracker import track as track
 from .trajectories import smooth as smooth

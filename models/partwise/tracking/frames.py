@@ -9,11 +9,12 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from partwise.arrays import Floats, Pixels
-from partwise.data.dataset import Dataset, Label, ObjectClass, Photo, Visibility
+from partwise.data.dataset import Dataset, ObjectClass, Photo
 from partwise.data.frames import encode_frame, frame_name
 from partwise.errors import OptionError
 from partwise.limits import MAX_PICKED_FRAMES
-from partwise.results import FoundObject
+from partwise.model import Model
+from partwise.proposals import as_label, hidden_at_times
 from partwise.tracking.trajectories import TrackedFrame
 from partwise.video import Video
 
@@ -52,6 +53,7 @@ def frames_as_photos(video: Video, numbers: Iterable[int]) -> Iterator[Photo]:
 
 
 def propose_labels(
+    model: Model,
     video: Video,
     frames: Iterable[TrackedFrame],
     numbers: Collection[int],
@@ -59,23 +61,12 @@ def propose_labels(
 ) -> Dataset:
     """The frames that have these numbers, with their tracked objects as labels to be corrected."""
     chosen = [found for number, found in frames if number in numbers]
+    to_label = partial(as_label, hidden=hidden_at_times(model))
     photos = (
-        replace(photo, labels=tuple(map(_as_label, found.objects)), labelled=bool(found.objects))
+        replace(photo, labels=tuple(map(to_label, found.objects)), labelled=bool(found.objects))
         for photo, found in zip(frames_as_photos(video, numbers), chosen, strict=True)
     )
     return Dataset(tuple(classes), tuple(photos))
-
-
-def _as_label(found: FoundObject) -> Label:
-    states = [Visibility.VISIBLE if part.seen else Visibility.HIDDEN for part in found.parts]
-    parts_xy = np.reshape([(part.x, part.y) for part in found.parts], (-1, 2))
-    return Label(
-        found.class_name,
-        found.box.xywh,
-        parts_xy,
-        np.array(states, int),
-        turned_box=found.turned_box,
-    )
 
 
 def _thumbnail(pixels: Pixels) -> Floats:

@@ -11,7 +11,7 @@ import numpy as np
 
 from partwise.data.dataset import ObjectClass
 from partwise.outputs import deeplabcut
-from partwise.tracking.summary import TrackCounts, count_individuals
+from partwise.tracking.summary import TrackCounts, column_names
 from partwise.tracking.trajectories import TrackedFrame
 
 T = TypeVar("T")
@@ -42,7 +42,7 @@ def write_deeplabcut_h5(
     tracks: Sequence[TrackCounts],
 ) -> None:
     """The table of `to_deeplabcut`, as `pandas.read_hdf` reads it. `tracks` are a `Summary`'s."""
-    levels = deeplabcut.header(classes, count_individuals(tracks))
+    levels = deeplabcut.header(classes, column_names(tracks))
     with h5py.File(path, "w") as file:
         table = file.create_group("df_with_missing")
         _set(table, pandas_type="frame", pandas_version="0.15.2", encoding="UTF-8", ndim=2)
@@ -59,7 +59,7 @@ def write_deeplabcut_h5(
         values = _growing(table, "block0_values", np.float64, len(levels["coords"]))
         _set(index, kind="integer")
         _set(values, transposed=1)
-        for batch in _batches(deeplabcut.rows(frames, classes, count_individuals(tracks))):
+        for batch in _batches(deeplabcut.rows(frames, classes, column_names(tracks))):
             _append(index, [number for number, _ in batch])
             _append(values, [row for _, row in batch])
 

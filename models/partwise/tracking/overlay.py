@@ -21,7 +21,7 @@ from partwise.video import Frame, Video, VideoWriter
 _TRAIL_S = 0.6
 _DOUBTS = {"swap": "swap?", "jump": "jump?"}
 
-Edges = Collection[tuple[int, int]]
+Edges = list[tuple[int, int]]
 
 
 def draw_tracks(
@@ -47,7 +47,7 @@ def draw_frames(
 ) -> Iterator[tuple[Frame, Detections]]:
     """Each frame that `track` gave, with its objects drawn on it."""
     trail = deque[Detections](maxlen=max(2, min(round(_TRAIL_S * video.fps), 60)))
-    skeletons: dict[str, Edges] = {cls.name: cls.skeleton for cls in model.classes if cls.skeleton}
+    skeletons: dict[str, Edges] = {}
     for frame, detections in video.beside(frames):
         pixels = frame.pixels
         if beneath := set(layers) - {"objects"}:
@@ -56,7 +56,7 @@ def draw_frames(
         trail.append(detections)
         for found in detections.objects if "objects" in layers else ():
             if found.class_name not in skeletons:
-                skeletons[found.class_name] = _shortest_tree(found)
+                skeletons[found.class_name] = skeleton_of(model, found)
             _draw_track(painter, found, skeletons[found.class_name], trail)
         painter.heading(0, str(frame.number), WHITE)
         yield replace(frame, pixels=painter.pixels), detections
@@ -82,14 +82,20 @@ def _draw_track(
     for part, point in zip(found.parts, points, strict=False):
         painter.dot(point, colour, float(np.clip(room / 18, 0.8, 3)), hollow=not part.seen)
     notes = [_DOUBTS[doubt] for doubt in found.doubts if doubt in _DOUBTS]
-    words = [found.class_name, f"#{found.track}", *["filled"] * found.filled, *notes]
+    words = [
+        found.individual or found.class_name,
+        f"#{found.track}",
+        *["filled"] * found.filled,
+        *notes,
+    ]
     painter.heading(complex(found.box.x, found.box.y), " ".join(words), colour)
 
 
-def _shortest_tree(found: FoundObject) -> Edges:
-    """For labels that have no skeleton: the shortest lines that join all of the parts."""
-    if not found.parts:
-        return ()
+def skeleton_of(model: Model, found: FoundObject) -> Edges:
+    """The pairs of parts to join: the labels', or else the shortest lines that join them all."""
+    labelled = next(cls.skeleton for cls in model.classes if cls.name == found.class_name)
+    if labelled or not found.parts:
+        return list(labelled)
     points = outline(found)
-    tree = minimum_spanning_tree(abs(points[:, None] - points) + 1)
-    return list(zip(*tree.nonzero(), strict=True))
+    starts, ends = minimum_spanning_tree(abs(points[:, None] - points) + 1).nonzero()
+    return list(zip(starts.tolist(), ends.tolist(), strict=True))

@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Self
 
-from partwise.tracking.summary import Summary
+from partwise.tracking.summary import Summary, with_names
 from partwise.tracking.trajectories import TrackedFrame
 
 
@@ -27,8 +27,10 @@ class Recording:
             yield frame
 
     def __iter__(self) -> Iterator[TrackedFrame]:
+        """The frames so far. Those that were counted have their individuals' names."""
         self._file.seek(0)
-        return (pickle.load(self._file) for _ in range(self.frames))
+        frames = (pickle.load(self._file) for _ in range(self.frames))
+        return with_names(frames, self.summary.tracks) if self.summary.frames else frames
 
     def __enter__(self) -> Self:
         return self

@@ -1,12 +1,15 @@
 """How a video's tracking went: each track's missing frames, and the frames that need a person."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from partwise.data.warning_log import listed
+from partwise.model import Model
 from partwise.results import Detections
+from partwise.tracking.names import Votes, choose_names
 from partwise.tracking.trajectories import TrackedFrame
 
 # How much a frame needs a person, for each object that has the doubt.
@@ -21,10 +24,11 @@ class TrackCounts:
 
     track: int | None  # None for an object that the labels lead one to expect, but never came
     class_name: str
-    name: str  # as in DeepLabCut's and SLEAP's files
+    name: str  # as in DeepLabCut's and SLEAP's files: its individual's, or its class and a number
     found: int = 0
     filled: int = 0
     missing: int = 0
+    individual: str | None = None  # the labels' name for it, if its looks tell
 
 
 @dataclass
@@ -50,6 +54,7 @@ class Summary:
         self._expected = Counter(expected)
         self._tracks: dict[int | None, TrackCounts] = {}
         self._known = Counter[str]()
+        self._votes: dict[str, dict[int, Votes]] = defaultdict(lambda: defaultdict(Counter))
 
     def watch(self, frames: Iterable[TrackedFrame]) -> Iterator[TrackedFrame]:
         """Pass the frames on, counting each."""
@@ -70,6 +75,8 @@ class Summary:
                 self._tracks[found.track] = TrackCounts(found.track, name, label)
             self._tracks[found.track].found += not found.filled
             self._tracks[found.track].filled += found.filled
+            if not (found.filled or found.doubts):
+                self._votes[found.class_name][found.track or 0][found.looks_like] += 1
             doubts.update((*found.doubts, *["filled"] * found.filled))
         doubts["missing"] = (self._expected | self._known).total() - len(detections.objects)
         if doubts := +doubts:
@@ -86,8 +93,16 @@ class Summary:
             for name, count in self._expected.items()
             for number in range(self._known[name], count)
         ]
-        for each in (counts := [*self._tracks.values(), *absent]):
+        chosen = {n: name for own in self._votes.values() for n, name in choose_names(own).items()}
+        counts = [replace(each) for each in (*self._tracks.values(), *absent)]
+        for each in counts:
             each.missing = self.frames - each.found - each.filled
+            each.individual = chosen.get(each.track or 0)
+        # Two classes may each have a "male", and an individual may be called "fly2".
+        uses = Counter(each.individual or each.name for each in counts)
+        for each in (each for each in counts if each.individual):
+            name = each.individual or ""
+            each.name = name if uses[name] == 1 else f"{name} ({each.class_name})"
         return counts
 
     def _note(self, number: int, time_s: float, urgency: float, reasons: Iterable[str]) -> None:
@@ -100,9 +115,33 @@ class Summary:
             span.worst, span.worst_s, span.urgency = number, time_s, urgency
 
 
-def count_individuals(tracks: Iterable[TrackCounts]) -> dict[str, int]:
-    """How many of each class a table needs columns for."""
-    return Counter(each.class_name for each in tracks)
+def column_names(tracks: Iterable[TrackCounts]) -> dict[str, list[str]]:
+    """By class, the `individuals` that `to_deeplabcut` needs for a `Summary`'s tracks."""
+    names = defaultdict(list)
+    for each in tracks:
+        names[each.class_name].append(each.name)
+    return names
+
+
+def with_names(
+    frames: Iterable[TrackedFrame], tracks: Iterable[TrackCounts]
+) -> Iterator[TrackedFrame]:
+    """The frames with each object's `individual`, from the tracks of their whole `Summary`."""
+    names = {each.track: each.individual for each in tracks}
+    for number, found in frames:
+        objects = tuple(replace(each, individual=names[each.track]) for each in found.objects)
+        yield number, replace(found, objects=objects)
+
+
+def unnamed_warnings(model: Model, tracks: Sequence[TrackCounts]) -> list[str]:
+    """A sentence for each class with an individual that the model knows and no track was given."""
+    given = {(each.class_name, each.individual) for each in tracks}
+    return [
+        f"No single track of class '{own.class_name}' looks like {listed(left)} throughout. If "
+        "that is wrong, look for a swap, or label a few frames of this video and train again."
+        for own in model.individuals
+        if (left := [name for name in own.kept_names if (own.class_name, name) not in given])
+    ]
 
 
 def worst_frames(spans: Sequence[Span], count: int) -> list[int]:

@@ -84,6 +84,7 @@ class _Tracker:
         self._max_gap = int(np.clip(round(_GAP_S * self.fps), *_GAP_FRAMES))
         self._held = deque[_Held]()
         self._next_search = -math.inf
+        self._individuals = {each.class_name: each for each in self.model.individuals}
 
     def run(self, frames: Iterable[Frame]) -> Iterator[TrackedFrame]:
         for frame in frames:
@@ -105,7 +106,7 @@ class _Tracker:
         objects = [candidate.found for candidate in pairs.values()]
         apart = separations(objects, objects).min(axis=1, initial=np.inf)
         for (followed, candidate), distance in zip(pairs.items(), apart, strict=True):
-            self._extend(followed, candidate, now, alone=distance > 1)
+            self._extend(followed, candidate, frame, alone=distance > 1)
         for followed in pairs:
             if followed.number is None:
                 self._confirm(followed, now)
@@ -144,7 +145,8 @@ class _Tracker:
         found = self.detect(picture)
         return found, *paired(association.merge(seen.objects, found.objects))
 
-    def _extend(self, followed: Track, candidate: Candidate, now: int, *, alone: bool) -> None:
+    def _extend(self, followed: Track, candidate: Candidate, frame: Frame, *, alone: bool) -> None:
+        now = frame.number
         found, before, gap = candidate.found, followed.last, now - followed.frame
         expected = followed.expected(now, self._max_gap)
         error = abs(outline(found) - outline(expected)).mean() / length(expected)
@@ -154,6 +156,8 @@ class _Tracker:
         doubts = {"swap": returned, "jump": jumped, "part": parts < _DOUBTFUL_PARTS}
         doubts["part"] |= not candidate.strong
         listed = replace(found, doubts=tuple(name for name, raised in doubts.items() if raised))
+        if individuals := self._individuals.get(found.class_name):
+            listed = replace(listed, looks_like=individuals.resembled(found, frame.pixels))
         self._held[-1].objects[followed] = listed
         # After a jump, a straight line is no better than a guess.
         for held in self._held if gap > 1 and not (returned or jumped) else ():

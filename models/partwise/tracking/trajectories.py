@@ -27,6 +27,7 @@ def fill(before: FoundObject, after: FoundObject, share: float) -> FoundObject:
         visible_share=None,
         filled=True,
         doubts=(),
+        looks_like=None,
     )
 
 

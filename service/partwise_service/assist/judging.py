@@ -4,8 +4,10 @@ from statistics import fmean
 
 from partwise.evaluation.metrics import Evaluation, PhotoResult
 from partwise.model import Model
+from partwise.proposals import as_label, hidden_at_times
 from partwise.results import Detections, FoundObject
 from partwise_service.assist.schemas import LabelIssue
+from partwise_service.datasets.labels import to_stored
 from partwise_service.datasets.schemas import LabelSchema
 
 # From a few photos, confidences are rough, and a poor proposal costs only a key to discard. So
@@ -22,28 +24,9 @@ def proposed_objects(model: Model, found: Detections) -> list[FoundObject]:
 
 
 def to_label(model: Model, item: FoundObject) -> LabelSchema:
-    """A detected object as a label to propose.
-
-    An unseen part is proposed as hidden only if some training label hides it. Otherwise it is far
-    more likely in plain view, and the model has yet to learn its look.
-    """
-    hidden_at_times = {
-        part.name
-        for cls in model.report.held_out.classes
-        for part in cls.parts
-        if cls.name == item.class_name and part.visible < part.labelled
-    }
-    parts = [
-        {
-            "name": part.name,
-            "x": round(part.x, 2),
-            "y": round(part.y, 2),
-            "visibility": "hidden" if part.name in hidden_at_times and not part.seen else "visible",
-        }
-        for part in item.parts
-    ]
-    boxes = {"box": item.box, "turned_box": item.turned_box}
-    return LabelSchema.model_validate({"class": item.class_name, **boxes, "parts": parts})
+    """A detected object as a label to propose."""
+    [stored] = to_stored([as_label(item, hidden_at_times(model))], model.classes)
+    return LabelSchema.model_validate(stored)
 
 
 def uncertainty(model: Model, found: Detections, share_with_objects: float) -> float:

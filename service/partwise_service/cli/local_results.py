@@ -99,7 +99,7 @@ class ResultWriter:
         model: Model,
         classes: Sequence[ObjectClass],
         output: Path | None,
-        individuals: Mapping[str, int] | None = None,
+        names: Mapping[str, Sequence[str]] | None = None,
     ) -> None:
         """To `output`, or else to standard output. A categoriser's results are Classifications."""
         if self.format == "csv" and model.is_categoriser:
@@ -112,8 +112,10 @@ class ResultWriter:
                 turned=bool(model.turned_classes),
                 tracks=self.source == "frame",
             )
+        elif self.format == "deeplabcut" and names:
+            pieces = outputs.to_deeplabcut(results, classes, names)
         elif self.format == "deeplabcut":
-            counts = individuals or self.expected_counts(model, classes)
+            counts = self.expected_counts(model, classes)
             pieces = outputs.to_deeplabcut(_noting_extras(results, counts), classes, counts)
         elif self.format == "tps":
             pieces = outputs.to_tps(results)

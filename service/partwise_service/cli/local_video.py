@@ -16,6 +16,7 @@ from partwise.data.export import export_dataset
 from partwise.data.files import list_folder, suffix_of
 from partwise.data.images import open_picture
 from partwise.errors import ImageError, LimitError, OptionError
+from partwise.model import Model
 from partwise.recognisers.planes import on_plane
 from partwise.results import Detections
 from partwise.saving import replacing
@@ -155,14 +156,15 @@ def _analyse(
         with closing(
             terminal.tracked(frames, total, "frames", writer.leaves_terminal(to.output))
         ) as live:
-            if writer.format in ("deeplabcut", "h5", "slp"):  # their headers list every track
+            # These headers list every track, and a track's name is known only at its end.
+            if writer.format in ("deeplabcut", "h5", "slp") or model.individuals:
                 deque(live, maxlen=0)
                 _write_tracks(request, video, writer, recording, to.output)
             else:
                 writer.write(live, model, request.classes, to.output)
         written = [to.output]
         if to.review and (numbers := tracking.worst_frames(summary.spans, _REVIEWED)):
-            proposed = tracking.propose_labels(video, recording, numbers, request.classes)
+            proposed = tracking.propose_labels(model, video, recording, numbers, request.classes)
             export_dataset(proposed, "coco", to.review)
             written.append(to.review)
         failure = to.draw and _draw(request, video, recording, to.draw)
@@ -174,7 +176,7 @@ def _analyse(
     names = " and ".join(f"'{path}'" for path in written if path)
     terminal.say(f"{line} Wrote {names}." if names else line)
     if not model.is_categoriser:
-        _say_tracks(summary, reviewed=bool(to.review))
+        _say_tracks(summary, model, reviewed=bool(to.review))
     if count < 0.98 * total - 2:
         terminal.warn(
             [
@@ -221,9 +223,9 @@ def _write_tracks(
     output: Path | None,
 ) -> None:
     tracks, classes = recording.summary.tracks, request.classes
-    if writer.format == "deeplabcut":
+    if writer.format not in ("h5", "slp"):
         return writer.write(
-            recording, request.model, classes, output, tracking.count_individuals(tracks)
+            recording, request.model, classes, output, tracking.column_names(tracks)
         )
     assert output
     with replacing(output) as draft:
@@ -252,13 +254,14 @@ def _draw(request: DetectRequest, video: Video, recording: "tracking.Recording",
     return ""
 
 
-def _say_tracks(summary: "tracking.Summary", *, reviewed: bool) -> None:
+def _say_tracks(summary: "tracking.Summary", model: Model, *, reviewed: bool) -> None:
     for each in summary.tracks:
         name = f"{each.name} (track {each.track})" if each.track else each.name
         terminal.say(
             f"  {name}: found in {terminal.counted(each.found, 'frame')}, filled in "
             f"{each.filled:,}, missing from {each.missing:,}."
         )
+    terminal.warn(tracking.unnamed_warnings(model, summary.tracks))
     if swaps := [span for span in summary.spans if "swap" in span.reasons]:
         shown = ", ".join(f"{span.first}-{span.last}" for span in swaps[:8])
         terminal.warn([f"Tracks may have swapped in frames {shown}{'…' * (len(swaps) > 8)}"])

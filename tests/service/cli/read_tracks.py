@@ -1,4 +1,4 @@
-"""Runs in movement's environment: prints what it reads of a.*, and saves a.slp as packages."""
+"""Runs in movement's environment: prints what it reads of a.*, and saves a.slp as labels."""
 
 import json
 
@@ -13,9 +13,12 @@ for name in ("a.csv", "a.h5"):
     time, space, part, individual = position.dims
     read[name] = position.transpose(time, individual, part, space).values.tolist()
 
-for plugin in ("opencv", "imageio"):
+for plugin in ("opencv", "imageio", None):
     labels = sio.load_slp("a.slp")
     for frame in labels:
-        frame.instances = [sio.Instance.from_numpy(x.numpy(), x.skeleton) for x in frame.instances]
-    sio.save_slp(labels, f"{plugin}.pkg.slp", embed="user", plugin=plugin, verbose=False)
+        frame.instances = [sio.Instance.from_numpy(x.numpy(), x.skeleton, x.track) for x in frame]
+    if plugin:
+        sio.save_slp(labels, f"{plugin}.pkg.slp", embed="user", plugin=plugin, verbose=False)
+    else:
+        sio.save_slp(labels, "beside.slp", verbose=False)
 print(json.dumps(read))

@@ -15,6 +15,7 @@ from typer.testing import CliRunner
 from partwise import load_dataset
 from partwise.data.images import decode_image
 from partwise.errors import OptionError
+from partwise.painter import Painter
 from partwise.video import Video, VideoWriter
 from partwise_service.cli import app
 
@@ -69,6 +70,28 @@ def test_tables_mark_a_missing_animal_and_the_summary_counts_it(detect):
         ("3", "0.12", "1"),
         ("4", "0.16", "1"),
     ]
+
+
+def test_every_file_carries_the_names_of_the_labels_individuals(named_model, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    named_model.save("named.safetensors")
+    arena.write("clip.mp4", arena.coloured(SCENES[1:], arena.COLOURS.values()))
+    tags, heading = set(), Painter.heading
+    monkeypatch.setattr(Painter, "heading", lambda *a: tags.add(a[2].split()[0]) or heading(*a))
+
+    def detect(words):
+        return run("detect", "named.safetensors", "clip.mp4", *words.split())
+
+    rows = csv.DictReader(io.StringIO(detect("--draw a.mp4").stdout))
+    assert {(r["individual"], float(r["y"]) < 95) for r in rows} == {("male", 1), ("female", 0)}
+    assert tags >= set(arena.COLOURS)
+    objects = json.loads(detect("--json").stdout)[0]["objects"]
+    assert {o["individual"]: o["pose"]["y"] < 95 for o in objects} == {"male": 1, "female": 0}
+    _, names, _, _, row, *_ = csv.reader(io.StringIO(detect("--format deeplabcut").stdout))
+    assert {names[n]: float(row[n]) < 95 for n in (2, 14)} == {"male": 1, "female": 0}
+    for name in ("a.h5", "a.slp"):
+        assert "female (track" in detect(f"-o {name}").stderr
+        assert b"female" in Path(name).read_bytes()
 
 
 def test_only_objects_in_the_region_are_followed(detect):
@@ -158,9 +181,10 @@ def test_movement_and_sleap_io_read_what_is_written_and_their_packages_are_read(
         np.testing.assert_allclose(read[name], table[..., :2], atol=0.01)
     assert read["tracks"] == ["beetle1", "beetle2"]
     assert read["edges"] == [list(edge) for edge in arena.BEETLE.skeleton]
-    for name in ("opencv.pkg.slp", "imageio.pkg.slp"):
+    for name in ("opencv.pkg.slp", "imageio.pkg.slp", "beside.slp"):
         photo = load_dataset(name).photos[-1]
         assert photo.name == "clip_frame000012.jpg"
+        assert [label.individual for label in photo.labels] == read["tracks"]
         np.testing.assert_allclose(photo.labels[0].parts_xy, table[-1, 0, :, :2], atol=0.01)
         assert (
             abs(
