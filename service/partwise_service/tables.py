@@ -1,7 +1,7 @@
 """Every table of the schema, for the code that treats them all alike: migrations and backups."""
 
 # ruff: noqa: F401
-from partwise_service.assist.tables import assistants, uncertainties
+from partwise_service.assist.tables import assistants, proposals, uncertainties
 from partwise_service.blobs import blobs
 from partwise_service.calibrations.tables import calibrations
 from partwise_service.database import metadata

@@ -121,7 +121,12 @@ def test_replicas_that_ask_at_once_share_one_job(client, make_client, valves, re
     assert client.get("/v1/jobs").json()["total"] == 1
     refused(client.get(f"/v1/jobs/{job_id}/results"), 409, "conflict", "scratch")
     assert client.delete(ASSIST).status_code == 204
-    assert client.get(ASSIST).json() == {"model": None, "job": None, "up_to_date": False}
+    assert client.get(ASSIST).json() == {
+        "model": None,
+        "job": None,
+        "up_to_date": False,
+        "tracked_photos": [],
+    }
     assert client.get("/v1/jobs").json()["total"] == 0
 
 

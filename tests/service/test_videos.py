@@ -53,6 +53,24 @@ def test_a_video_gives_tracks_and_frames_to_label(live, name, clip, beetle_model
     first, second = SCENES[arena.frame_of(photo["name"])]
     assert photo["name"].startswith("Käfer 1_frame") and photo["labels"] is None
     assert abs(first[0] - second[0]) < arena.LENGTH
+    dataset = f"/v1/datasets/{name}"
+    assert client.get(f"{dataset}/assist").json()["tracked_photos"] == [photo["id"]]
+    proposal = client.get(f"{dataset}/assist/proposals/{photo['id']}").json()
+    tracked = client.get(f"{address}/tracks/json").json()[arena.frame_of(photo["name"])]["objects"]
+    heads = [[each["parts"][0]["x"] for each in own] for own in (proposal["labels"], tracked)]
+    assert heads[0] == pytest.approx(heads[1], abs=0.011) and len(heads[0]) == 2
+    assert client.get(dataset).json()["labelled_images"] == 0
+    # Parts may have traded names, so a proposal doesn't outlive an edit of the classes.
+    edit = {
+        "classes": [{"name": "beetle", "parts": ["head"]}],
+        "revision": proposal["classes_revision"],
+    }
+    client.put(f"{dataset}/classes", json=edit).raise_for_status()
+    assert client.get(f"{dataset}/assist/proposals/{photo['id']}").status_code == 404
+
+    assert client.get(f"{address}/video").content == clip["file"][1]
+    listed = client.get(f"/v1/jobs?model={name}").json()["items"]
+    assert [each["video"] for each in (job, *listed)] == ["Käfer 1.mp4"] * 2
     picked = [client.post(f"/v1/datasets/{name}/frames?count=4", files=clip) for _ in range(2)]
     assert len(picked[0].json()["photos"]) >= 3
     assert picked[1].json() == {"photos": [], "already_there": 4}
@@ -66,24 +84,30 @@ def test_a_job_that_is_cut_off_carries_on_from_its_last_stretch(
     monkeypatch.setattr(work, "_STRETCH_FRAMES", 3)
     client.post("/v1/models/beetles/versions", files={"file": beetle_model.to_bytes()})
     job = client.post("/v1/models/beetles/track", files=clip).json()
-    packed, pack = [], store.pack_frames
+    saved, add_piece = [], store.add_piece
 
-    def dying_once(frames):
-        packed.append(frames[0][0])
-        if len(packed) == 2:
+    def dying_once_in_each_stage(connection, job_id, name, position, blob):
+        saved.append((name, position))
+        if position == 3 and saved.count((name, position)) == 1:
             raise SystemExit
-        return pack(frames)
+        add_piece(connection, job_id, name, position, blob)
 
-    monkeypatch.setattr(store, "pack_frames", dying_once)
+    monkeypatch.setattr(store, "add_piece", dying_once_in_each_stage)
     with closing(Database(Settings(database_url=database_url).url)) as database:
         with database.write() as connection:
             row = start_job(connection, job["id"])
-        with pytest.raises(SystemExit):
-            work.run_tracking(database, row, beetle_model)
-        assert 0 < client.get(f"/v1/jobs/{job['id']}").json()["progress"] < 1
+        for _ in range(2):
+            with pytest.raises(SystemExit):
+                work.run_tracking(database, row, beetle_model)
+            assert 0 < client.get(f"/v1/jobs/{job['id']}").json()["progress"] < 1
         for _ in range(2):  # a task may also run again once it is done
             work.run_tracking(database, row, beetle_model)
-    assert packed == [0, 3, *range(3, len(SCENES), 3)]
+    starts = [0, 3, *range(3, len(SCENES), 3)]
+    assert saved == [*((name, n) for name in ("tracks", "drawn") for n in starts), ("summary", 0)]
+    for time_s, first in [(-1, 0), (0.119, 0), (0.12, 3), (0.3, 6), (99, starts[-1])]:
+        stretch = client.get(f"/v1/jobs/{job['id']}/stretch?time_s={time_s}").json()
+        assert stretch["frames"][0]["frame"] == first
+        assert stretch["next_s"] == (None if time_s == 99 else (first + 3) / arena.FPS)
     check_results(client, job)
     client.delete(f"/v1/jobs/{job['id']}")
     assert count_rows("blobs") == 1

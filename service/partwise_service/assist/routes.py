@@ -40,10 +40,15 @@ def delete_assist(service: ServiceDep, name: Name) -> None:
 
 @router.get("/proposals/{photo_id}")
 def propose_labels(request: Request, service: ServiceDep, name: Name, photo_id: Number) -> Proposal:
-    """The scratch model's labels for a photo. They train nothing until they are accepted."""
+    """Labels for a photo, from its video's tracks or else the scratch model.
+
+    They train nothing until they are accepted.
+    """
     with service.database.read() as connection:
         dataset = get_dataset(connection, name)
         photo = get_photo(connection, dataset, photo_id)
+        if tracked := store.get_proposal(connection, dataset, photo.id):
+            return Proposal(model=None, revision=photo.revision, **tracked._asdict())
         scratch = store.get_scratch_model(connection, dataset)
 
     def propose(checkpoint: Checkpoint) -> Proposal:

@@ -20,14 +20,17 @@ class Assist(BaseModel):
     )
     job: JobSummary | None = Field(description="The last one that was asked for.")
     up_to_date: bool = Field(description="That job succeeded, and the dataset is unchanged since.")
+    tracked_photos: list[int] = Field(
+        description="The unlabelled frames that have a proposal from their video's tracks."
+    )
 
 
 class Proposal(BaseModel):
-    """Labels that are stored nowhere. To accept them, PUT them as the photo's labels."""
+    """Labels that train nothing. To accept them, PUT them as the photo's labels."""
 
     labelled_by: Literal["model"] = "model"
-    model: ScratchModel
-    labels: list[LabelSchema] = Field(description="Best first.")
+    model: ScratchModel | None = Field(description="Null if they are from a video's tracks.")
+    labels: list[LabelSchema] = Field(description="Best first, or in the order of their tracks.")
     confidences: list[float] = Field(description="Of each label.")
     revision: int = Field(description="The photo's, to send along with the labels.")
     classes_revision: int = Field(description="The dataset's, to send along too.")

@@ -5,8 +5,9 @@ from typing import Any
 import sqlalchemy as sa
 
 from partwise_service.assist.schemas import Assist, Review, ScratchModel
-from partwise_service.assist.tables import assistants, uncertainties
+from partwise_service.assist.tables import assistants, proposals, uncertainties
 from partwise_service.database import Row, Select
+from partwise_service.datasets.labels import Stored
 from partwise_service.datasets.store import get_photo, select_photos
 from partwise_service.datasets.tables import photos
 from partwise_service.errors import NotFoundError
@@ -26,8 +27,10 @@ def update_assistant(connection: sa.Connection, dataset_id: int, **fields: Any) 
 
 
 def describe(connection: sa.Connection, dataset: Row) -> Assist:
+    waiting = _select_proposals(dataset).where(photos.c.labels.is_(None))
+    tracked = list(connection.scalars(waiting.with_only_columns(proposals.c.photo_id)))
     if (assistant := get_assistant(connection, dataset.id)) is None:
-        return Assist(model=None, job=None, up_to_date=False)
+        return Assist(model=None, job=None, up_to_date=False, tracked_photos=tracked)
     row = connection.execute(select_jobs(id=assistant.job)).first()
     job = JobSummary.model_validate(row) if row else None
     # Parts may have traded names, so a model of other classes would propose wrong labels.
@@ -37,7 +40,29 @@ def describe(connection: sa.Connection, dataset: Row) -> Assist:
         model=ScratchModel.model_validate(assistant) if fits else None,
         job=job,
         up_to_date=done and assistant.job_revision == dataset.revision,
+        tracked_photos=tracked,
     )
+
+
+def add_proposal(
+    connection: sa.Connection,
+    dataset: Row,
+    photo_id: int,
+    labels: list[Stored],
+    confidences: list[float],
+) -> None:
+    fields = {"classes_revision": dataset.classes_revision, "confidences": confidences}
+    connection.execute(proposals.insert().values(photo_id=photo_id, labels=labels, **fields))
+
+
+def get_proposal(connection: sa.Connection, dataset: Row, photo_id: int) -> Row | None:
+    """What a video's tracking found in a photo, unless the classes have changed since."""
+    return connection.execute(_select_proposals(dataset).where(photos.c.id == photo_id)).first()
+
+
+def _select_proposals(dataset: Row) -> Select:
+    current = proposals.c.classes_revision == dataset.classes_revision
+    return proposals.select().join(photos).where(photos.c.dataset_id == dataset.id, current)
 
 
 def get_scratch_model(connection: sa.Connection, dataset: Row) -> ScratchModel:

@@ -28,3 +28,13 @@ uncertainties = sa.Table(
     sa.Column("photo_id", sa.ForeignKey(photos.c.id, ondelete="CASCADE"), primary_key=True),
     sa.Column("uncertainty", sa.Double, nullable=False),
 )
+
+# What a video's tracking found in a frame that it sent to a dataset.
+proposals = sa.Table(
+    "proposals",
+    metadata,
+    sa.Column("photo_id", sa.ForeignKey(photos.c.id, ondelete="CASCADE"), primary_key=True),
+    sa.Column("classes_revision", sa.Integer, nullable=False),  # the dataset's, whose names it uses
+    sa.Column("labels", Json, nullable=False),
+    sa.Column("confidences", Json, nullable=False),
+)

@@ -1,7 +1,7 @@
 from datetime import datetime
 from typing import Literal
 
-from pydantic import Field
+from pydantic import AliasChoices, AliasPath, Field
 
 from partwise.evaluation.metrics import DatasetEvaluation
 from partwise_service.schemas import Reply
@@ -21,6 +21,12 @@ class JobSummary(Reply):
     model: str = Field(description="Empty for `assist`, whose scratch model has no name.")
     version: int | None = Field(description="The one that it runs, or that its training made.")
     dataset: str | None
+    video: str | None = Field(
+        None,
+        description="The name of the upload, for `track`.",
+        validation_alias=AliasChoices("video", AliasPath("request", "video")),
+        exclude_if=lambda name: name is None,
+    )
     photos: int
     failed_photos: int = Field(description="Those that a batch couldn't read; see its results.")
     created_at: datetime

@@ -40,7 +40,8 @@ def select_jobs(**wanted: str | None) -> Select:
     A dataset's jobs don't include those of a deleted one whose name it has taken.
     """
     columns = [column for column in jobs.c if column.name not in ("request", "evaluation")]
-    query = sa.select(*columns).order_by(jobs.c.created_at.desc(), jobs.c.id)
+    video = sa.case((jobs.c.kind == "track", jobs.c.request["video"].as_string())).label("video")
+    query = sa.select(*columns, video).order_by(jobs.c.created_at.desc(), jobs.c.id)
     if wanted.get("dataset"):
         successor = (datasets.c.name == jobs.c.dataset) & (
             datasets.c.created_at > jobs.c.created_at

@@ -1,12 +1,14 @@
 """Makes a video job's downloads from its stored stretches, in little memory."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 from partwise import outputs, tracking
 from partwise.limits import MIB
+from partwise.results import Detections
 from partwise.video import join_videos
 from partwise_service.batches.results import in_pieces, json_list
 from partwise_service.database import Database, Row
@@ -33,13 +35,14 @@ def encode_tracks(
     database: Database, job: Row, summary: TrackSummary, format: TracksFormat
 ) -> Iterator[bytes]:
     """The download, in pieces."""
-    frames, classes = store.read_frames(database, job.id), to_classes(job.request["classes"])
+    frames = tracking.with_names(store.read_frames(database, job.id), summary.tracks)
+    classes = to_classes(job.request["classes"])
     if format == "json":
-        return in_pieces(json_list({"frame": n, **outputs.to_json(found)} for n, found in frames))
+        return in_pieces(json_list(_as_json(frames)))
     if format == "csv":
         return in_pieces(map(str.encode, outputs.to_csv(frames, "frame", tracks=True)))
     if format == "deeplabcut":
-        individuals = tracking.count_individuals(summary.tracks)
+        individuals = tracking.column_names(summary.tracks)
         return in_pieces(map(str.encode, outputs.to_deeplabcut(frames, classes, individuals)))
     if format == "mp4" and not summary.drawn:
         raise ConflictError(f"Job '{job.id}' has no drawn video. Send the video again with `draw`.")
@@ -54,11 +57,25 @@ def encode_tracks(
             shape = job.request["video_frames"], video.height, video.width
             tracking.write_slp(path, frames, classes, summary.tracks, summary.video, shape)
         else:
-            starts = (own[0][1].time_s or 0 for own in store.read_stretches(database, job.id))
+            with database.read() as connection:
+                firsts = store.list_pieces(connection, job.id, "drawn")
+            starts = (found.time_s or 0 for number, found in frames if number in firsts)
             join_videos(
                 zip(store.read_pieces(database, job.id, "drawn"), starts, strict=True), path
             )
         return _stream(path, on_failure.pop_all())
+
+
+def stretch_at(
+    database: Database, job: Row, summary: TrackSummary, time_s: float
+) -> dict[str, Any]:
+    """A `Stretch`, as JSON."""
+    frames, next_s = store.read_stretch_at(database, job.id, time_s)
+    return {"frames": list(_as_json(tracking.with_names(frames, summary.tracks))), "next_s": next_s}
+
+
+def _as_json(frames: Iterable[tuple[int, Detections]]) -> Iterator[dict[str, Any]]:
+    return ({"frame": number, **outputs.to_json(found)} for number, found in frames)
 
 
 def _stream(path: Path, afterwards: ExitStack) -> Iterator[bytes]:

@@ -1,4 +1,3 @@
-from collections.abc import Iterable
 from typing import Annotated
 
 from fastapi import APIRouter, Form, Query, Response
@@ -6,22 +5,19 @@ from fastapi.responses import StreamingResponse
 
 from partwise import tracking
 from partwise.data.files import safe_path, stem_of
-from partwise.video import Video
 from partwise_service.access import ZIP_UPLOAD, Policy
-from partwise_service.blobs import Blob
 from partwise_service.context import ServiceDep
-from partwise_service.database import Database
-from partwise_service.datasets.store import add_photo, get_dataset
-from partwise_service.errors import NameTakenError
+from partwise_service.datasets.store import get_dataset
 from partwise_service.jobs.schemas import Job
 from partwise_service.problems import documented
-from partwise_service.schemas import EACH_FIELD_ONCE, Name, attachment, file_reply
-from partwise_service.videos import store
-from partwise_service.videos.results import encode_tracks, get_video_job
+from partwise_service.schemas import EACH_FIELD_ONCE, Name, attachment, file_reply, json_response
+from partwise_service.videos import photos, store
+from partwise_service.videos.results import encode_tracks, get_video_job, stretch_at
 from partwise_service.videos.schemas import (
     AddedFrames,
-    FrameCount,
+    PickQuery,
     ReviewRequest,
+    Stretch,
     TrackQuery,
     TracksFormat,
     TrackSummary,
@@ -51,13 +47,14 @@ _MEDIA_TYPES = {
 )
 @ZIP_UPLOAD
 def add_frames(
-    service: ServiceDep, name: Name, form: VideoForm, count: Annotated[FrameCount, Query()] = 20
+    service: ServiceDep, name: Name, form: VideoForm, query: Annotated[PickQuery, Query()]
 ) -> AddedFrames:
     """Add the frames of a video that differ most, as photos to label. The video is not kept."""
     with service.database.read() as connection:
         get_dataset(connection, name)
     video = store.open_upload(form.file.file, _file_name(form))
-    return _add(service.database, name, video, tracking.pick_frames(video, count))
+    numbers = tracking.pick_frames(video, query.count, query.start, query.stop)
+    return photos.add_frames(service.database, name, video, numbers)
 
 
 @router.post(
@@ -95,32 +92,40 @@ def download_tracks(service: ServiceDep, job_id: str, format: TracksFormat) -> R
     )
 
 
+@router.get("/jobs/{job_id}/stretch", response_model=Stretch)
+def get_stretch(
+    service: ServiceDep, job_id: str, time_s: Annotated[float, Query(allow_inf_nan=False)] = 0
+) -> Response:
+    """The tracks of the few seconds around a time, for a player to draw over the video."""
+    job, summary = get_video_job(service.database, job_id)
+    return json_response(stretch_at(service.database, job, summary, time_s))
+
+
+@router.get(
+    "/jobs/{job_id}/video",
+    response_class=Response,
+    responses=file_reply("application/octet-stream"),
+)
+@Policy(lane="export")
+def download_video(service: ServiceDep, job_id: str) -> Response:
+    """The video as it was sent."""
+    job, summary = get_video_job(service.database, job_id)
+    return StreamingResponse(
+        store.read_pieces(service.database, job.id, "source"),
+        headers=attachment(summary.video) | {"Content-Length": str(job.request["bytes"])},
+        media_type="application/octet-stream",
+    )
+
+
 @router.post("/jobs/{job_id}/review", status_code=201, responses=documented(507))
 @Policy(lane="upload")
 def add_doubtful_frames(service: ServiceDep, job_id: str, request: ReviewRequest) -> AddedFrames:
-    """Add the frames that most need a person to a dataset, as photos to label."""
+    """Add the frames that most need a person to a dataset, with their tracks as proposals."""
     job, summary = get_video_job(service.database, job_id)
-    with service.database.read() as connection:
-        get_dataset(connection, request.dataset)
-    numbers = tracking.worst_frames(summary.doubtful, request.count)
-    return _add(
-        service.database, request.dataset, store.open_source(service.database, job), numbers
+    return photos.add_doubtful_frames(
+        service.database, request.dataset, job, summary, request.count
     )
 
 
 def _file_name(form: VideoUpload) -> str:
     return safe_path(form.file.filename or "").rpartition("/")[2][-_MAX_FILE_NAME:] or "video"
-
-
-def _add(database: Database, name: str, video: Video, numbers: Iterable[int]) -> AddedFrames:
-    """A frame at a time. If that is cut off, the same request adds the rest."""
-    added = AddedFrames(photos=[], already_there=0)
-    for photo in tracking.frames_as_photos(video, numbers):
-        blob = Blob.of(photo.read())
-        try:
-            with database.write() as connection:
-                dataset = get_dataset(connection, name)
-                added.photos.append(add_photo(connection, dataset, photo, blob, None))
-        except NameTakenError:
-            added.already_there += 1
-    return added

@@ -1,7 +1,7 @@
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from fastapi import UploadFile
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
 
 from partwise.limits import MAX_OBJECTS_PER_PHOTO, MAX_PICKED_FRAMES
 from partwise.tracking.summary import Span, TrackCounts
@@ -19,14 +19,23 @@ class VideoUpload(Body):
     file: UploadFile = Field(description="A video.")
 
 
-class TrackQuery(ModelQuery):
+class FrameRange(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    start: int = Field(0, ge=0, lt=2**31, description="The first frame.")
+    stop: Number | None = Field(None, description="The frame after the last.")
+
+
+class PickQuery(FrameRange):
+    count: FrameCount = 20
+
+
+class TrackQuery(FrameRange, ModelQuery):
     min_confidence: MinConfidenceQuery = None
     object_size: ObjectSizeQuery = ""
     individuals: int | None = Field(
         None, ge=1, le=MAX_OBJECTS_PER_PHOTO, description="The most of each class to follow."
     )
-    start: int = Field(0, ge=0, lt=2**31, description="The first frame.")
-    stop: Number | None = Field(None, description="The frame after the last.")
     draw: bool = Field(True, description="Whether to make a drawn video.")
 
 
@@ -38,7 +47,18 @@ class TrackSummary(BaseModel):
     drawn: bool = Field(description="Whether there is a drawn video.")
     tracks: list[TrackCounts]
     doubtful: list[Span]
+    skeletons: dict[str, list[tuple[int, int]]] = Field(
+        description="By class, the pairs of parts that a drawing joins."
+    )
+    hidden_at_times: dict[str, list[str]] = Field(
+        description="By class, the parts that are proposed as hidden where they were not seen."
+    )
     warnings: list[str]
+
+
+class Stretch(BaseModel):
+    frames: list[dict[str, Any]] = Field(description="Up to 250, as in the `json` table.")
+    next_s: float | None = Field(description="When the next stretch starts. Null for the last.")
 
 
 class ReviewRequest(Body):

@@ -2,8 +2,10 @@
 
 import io
 import zlib
-from collections.abc import Iterator
+from bisect import bisect_right
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import IO, Any, Literal
 
 import sqlalchemy as sa
@@ -18,8 +20,8 @@ from partwise_service.videos.tables import job_files
 
 PIECE_BYTES = 4 * MIB
 
-# "source" is the upload, in pieces that count from 0. The others have a piece for each stretch of
-# the video, under the number of its first frame: its results, and its part of the drawn video.
+# "source" is the upload, in pieces that count from 0. The results and the drawn video each have a
+# piece for every stretch of the video, under the number of its first frame.
 FileName = Literal["source", "tracks", "drawn", "summary"]
 Frames = list[tuple[int, Detections]]
 
@@ -34,15 +36,20 @@ def add_piece(
     connection.execute(job_files.insert().values(row))
 
 
-def list_pieces(connection: sa.Connection, job_id: str, name: FileName) -> list[str]:
-    """Their hashes, in order."""
-    query = sa.select(job_files.c.sha256).filter_by(job_id=job_id, name=name)
-    return list(connection.scalars(query.order_by(job_files.c.position)))
+def list_pieces(connection: sa.Connection, job_id: str, name: FileName) -> dict[int, str]:
+    """Their hashes by position, in order."""
+    query = sa.select(job_files.c.position, job_files.c.sha256).filter_by(job_id=job_id, name=name)
+    return {row.position: row.sha256 for row in connection.execute(query.order_by("position"))}
+
+
+def count_pieces(connection: sa.Connection, job_id: str, name: FileName) -> int:
+    query = sa.select(sa.func.count()).select_from(job_files).filter_by(job_id=job_id, name=name)
+    return connection.scalar(query) or 0
 
 
 def read_pieces(database: Database, job_id: str, name: FileName) -> Iterator[bytes]:
     with database.read() as connection:
-        hashes = list_pieces(connection, job_id, name)
+        hashes = list_pieces(connection, job_id, name).values()
     return (read_blob(database, sha256) for sha256 in hashes)
 
 
@@ -51,8 +58,39 @@ def pack_frames(frames: Frames) -> Blob:
 
 
 def read_stretches(database: Database, job_id: str) -> Iterator[Frames]:
-    pieces = read_pieces(database, job_id, "tracks")
-    return (_FRAMES.validate_json(zlib.decompress(piece)) for piece in pieces)
+    return map(_unpack, read_pieces(database, job_id, "tracks"))
+
+
+def read_stretch_at(database: Database, job_id: str, time_s: float) -> tuple[Frames, float | None]:
+    """The stretch that shows at a time, or the nearest; and when any next one starts."""
+    with database.read() as connection:
+        hashes = list(list_pieces(connection, job_id, "tracks").values())
+
+    @lru_cache(maxsize=3)
+    def stretch(sha256: str) -> Frames:
+        return _unpack(read_blob(database, sha256))
+
+    def start_s(sha256: str) -> float:
+        return round(stretch(sha256)[0][1].time_s or 0, 6)  # as in JSON
+
+    after = max(bisect_right(hashes, time_s, key=start_s), 1)
+    frames = stretch(hashes[after - 1]) if hashes else []
+    return frames, start_s(hashes[after]) if after < len(hashes) else None
+
+
+def read_frames_numbered(
+    database: Database, job_id: str, numbers: Collection[int]
+) -> Iterator[tuple[int, Detections]]:
+    """Reads only the stretches that hold these frames."""
+    with database.read() as connection:
+        pieces = list_pieces(connection, job_id, "tracks")
+    firsts = list(pieces)
+    for first in sorted({firsts[bisect_right(firsts, number) - 1] for number in numbers}):
+        yield from (f for f in _unpack(read_blob(database, pieces[first])) if f[0] in numbers)
+
+
+def _unpack(piece: bytes) -> Frames:
+    return _FRAMES.validate_json(zlib.decompress(piece))
 
 
 def read_frames(database: Database, job_id: str) -> Iterator[tuple[int, Detections]]:
@@ -62,7 +100,7 @@ def read_frames(database: Database, job_id: str) -> Iterator[tuple[int, Detectio
 def open_source(database: Database, job: Row) -> Video:
     """The job's video, read from the database a piece at a time."""
     with database.read() as connection:
-        hashes = list_pieces(connection, job.id, "source")
+        hashes = list(list_pieces(connection, job.id, "source").values())
     size = job.request["bytes"]
     return Video(lambda: io.BufferedReader(_Pieces(database, hashes, size)), job.request["video"])
 
