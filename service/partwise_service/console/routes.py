@@ -23,7 +23,7 @@ _POLICY = (
     "style-src 'self'",
     "connect-src 'self'",
     "img-src 'self' blob:",  # photos are fetched with the key, and shown from memory
-    "media-src blob:",  # and so are drawn videos
+    "media-src blob:",  # and so are videos
     "base-uri 'none'",
     "form-action 'none'",
     "frame-ancestors 'none'",

@@ -16,6 +16,7 @@ export class Assistant {
   /** Photo id: why its labels deserve a second look, the most suspect first. */
   reviews = new Map();
   #proposals = new Map();
+  #tracked = new Set(); // the ids of frames that came with a proposal, which needs no model
   #wanted = false;
   #following = false;
   #listed = { at: 0 };
@@ -47,8 +48,9 @@ export class Assistant {
 
   /** Resolves to null if there is none to be had: labelling goes on without. */
   async proposal(photo) {
-    if (!this.state.model || this.obstacle) return null;
-    const id = `${this.state.model.sha256}/${photo.id}`;
+    const isTracked = this.#tracked.has(photo.id);
+    if (!isTracked && (!this.state.model || this.obstacle)) return null;
+    const id = `${isTracked ? "tracked" : this.state.model.sha256}/${photo.id}`;
     if (this.#proposals.size > KEPT_PROPOSALS) this.#proposals.clear();
     const missing = (error) => {
       // The model is gone, as after an edit of the classes, or the photo is: don't ask again.
@@ -83,12 +85,14 @@ export class Assistant {
   restart() {
     this.state = { ...this.state, model: null };
     this.#proposals.clear();
+    this.#tracked.clear();
     this.update();
   }
 
   async #step() {
     const wasWorking = this.isWorking;
     this.state = await api.get(this.address);
+    this.#tracked = new Set(this.state.tracked_photos);
     const { job } = this.state;
     // It gave way to a training, or learned classes that have changed since.
     if (wasWorking && job?.status !== "failed" && !this.isWorking)

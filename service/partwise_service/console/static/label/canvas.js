@@ -54,7 +54,7 @@ export function labelMarks(editor, toScreen) {
     const frame = [
       label.turned_box && turnedBoxMark(label.turned_box, toScreen, colour, style),
       (chosen || !label.turned_box) && boxMark(box, colour, style),
-      titleMark(box, label.class + remark, colour),
+      titleMark(box, (label.individual ?? label.class) + remark, colour),
       chosen && editor.placing === null && corners(box).map(handle),
     ];
     return { frame, parts: label.parts.map(part) };

@@ -144,6 +144,11 @@ export class Editor {
       );
   }
 
+  /** Says which individual the selected object is. An empty name takes that back. */
+  nameIndividual(name) {
+    this.#change(() => ({ individual: name.trim() || null }));
+  }
+
   swapParts(first, second) {
     const other = new Map([
       [first, second],

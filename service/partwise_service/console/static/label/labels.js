@@ -14,6 +14,7 @@ export function sameLabels(first, second, photo) {
     a.class === b.class &&
     !a.ignored === !b.ignored &&
     JSON.stringify(a.turned_box) === JSON.stringify(b.turned_box) &&
+    (a.individual ?? null) === (b.individual ?? null) &&
     a.parts.length === b.parts.length &&
     a.parts.every((part) => b.parts.some((other) => samePart(part, other))) &&
     pairwise(frame(a), frame(b), near);

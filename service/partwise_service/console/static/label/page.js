@@ -117,7 +117,7 @@ export async function labelPage({ name, number, reload }, signal) {
     update(slots.guide, guide(desk));
     // Buttons that look the same may stand for other classes now, so none of them is kept.
     if (drawn.classes !== editor.classes) fill(slots.objects);
-    update(slots.objects, objects(editor));
+    update(slots.objects, objects(editor, list.photos));
     const [photo, part] = [examplePhoto(editor, list.photos), editor.currentPart];
     const current = [copy.dataset.classes_revision, editor.objectClass.name, part];
     const now = {

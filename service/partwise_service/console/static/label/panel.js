@@ -4,6 +4,7 @@ import { h } from "../lib/dom.js";
 import { classColour, count, partColour, percent } from "../lib/format.js";
 import { forPeople } from "../lib/messages.js";
 import { REPEATS } from "../ui/clicks.js";
+import { ask } from "../ui/dialogs.js";
 import { excerpt } from "../ui/excerpt.js";
 import { icon } from "../ui/icons.js";
 import { badge, button, iconButton, progressBar, swatch } from "../ui/parts.js";
@@ -99,14 +100,19 @@ export function example(editor, dataset, photo) {
   );
 }
 
-export function objects(editor) {
+/** `photos` are the dataset's, whose individuals' names are offered. */
+export function objects(editor, photos) {
   const starting = !editor.label && (editor.placing !== null || editor.boxing);
+  const isSeveral =
+    editor.label?.individual ||
+    photos.some(({ labels }) => labels?.filter((l) => l.class === editor.label?.class).length > 1);
   const item = (objectClass, open, title, ...actions) =>
     h(
       ".object",
       { class: open && "open" },
       h(".row", swatch(classColour(editor.classes.indexOf(objectClass))), title, actions),
       open && partRows(editor),
+      open && editor.label && isSeveral && individualChooser(editor, photos),
     );
   const existing = (label, index) => {
     const objectClass = editor.classOf(label);
@@ -117,6 +123,7 @@ export function objects(editor) {
       "button.plain.grow",
       { type: "button", "data-key": `object ${index}`, onclick: () => editor.select(index) },
       h("span.clip.strong", label.class),
+      label.individual && h("span.clip", label.individual),
       tally,
     );
     return item(
@@ -136,6 +143,22 @@ export function objects(editor) {
       ),
     h(".row.wrap", adders(editor)),
   ];
+}
+
+/** Says which one of its class the selected object is. Its track in a video keeps the name. */
+function individualChooser(editor, photos) {
+  const labels = photos.flatMap((photo) => photo.labels ?? []);
+  const known = labels.filter((label) => label.class === editor.label.class && label.individual);
+  const names = [...new Set(known.map((label) => label.individual))].sort();
+  async function choose(index) {
+    if (index !== names.length) return editor.nameIndividual(names[index] ?? "");
+    const field = h("input", { "aria-label": "Name", required: true, maxlength: 200 });
+    const text = h("p.muted", "Such as male or female. Use one name for one animal in every photo.");
+    if (await ask("Which individual is it?", [text, field], { action: "Name it" }))
+      editor.nameIndividual(field.value);
+  }
+  const choices = [...names, "Another name…", "No name"];
+  return h(".row.part-actions", chooser("Individual…", choices, choose));
 }
 
 function adders(editor) {

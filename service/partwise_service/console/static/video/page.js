@@ -26,18 +26,24 @@ export async function videoPage({ name, item, reload }, signal) {
 }
 
 async function uploadPage(name, reload) {
-  const jobs = await everything(path`v1/jobs?kind=track&model=${name}`);
-  const status = h("div");
+  const listJobs = () => everything(path`v1/jobs?kind=track&model=${name}`);
+  const [status, list] = [h(".stack"), h("div")];
 
-  async function take([file, ...others]) {
-    if (others.length) return void fill(status, notice("warn", "Drop one video at a time."));
-    const show = (share) => fill(status, progressBar("Upload", share < 1 ? share : null));
-    try {
-      const job = await upload(path`v1/models/${name}/track`, { file }, show);
-      if (status.isConnected) location.hash = links.video(name, job.id);
-    } catch (error) {
-      fill(status, notice("bad", error.message));
+  /** One video leads to its job, and several to the list of them. */
+  async function take(files) {
+    const refusals = [];
+    for (const file of files) {
+      const show = (share) =>
+        fill(status, progressBar("Upload", share < 1 ? share : null), h("p.muted.clip", file.name));
+      try {
+        const job = await upload(path`v1/models/${name}/track`, { file }, show);
+        if (status.isConnected && files.length === 1) location.hash = links.video(name, job.id);
+      } catch (error) {
+        refusals.push(error.message);
+      }
     }
+    fill(status, refusals.map((message) => notice("bad", message)));
+    if (files.length > 1) fill(list, jobTable(await listJobs()));
   }
 
   const remove = (job) =>
@@ -45,22 +51,25 @@ async function uploadPage(name, reload) {
       api.delete(path`v1/jobs/${job.id}`).then(reload),
     );
   const row = (job) => [
-    h("a.strong", { href: links.video(name, job.id) }, ago(job.created_at)),
+    h("a.strong", { href: links.video(name, job.id) }, job.video),
+    ago(job.created_at),
     `Version ${job.version}`,
     sentence(job.status),
     h(".row.end", menu("Actions for this analysis", [["Delete", () => remove(job)]])),
   ];
+  const jobTable = (jobs) =>
+    jobs.length > 0 && table(["Video", "Sent", "Model", "Status", ""], jobs.map(row));
   const page = h(
     ".page",
     heading("Video", "Follow each object through a video, and get its parts in every frame."),
     h(
       ".dropzone",
       h(".emblem", icon("upload")),
-      h("h2", "Drop a video here"),
-      button("Choose a video", () => pickFiles(take, { multiple: false }), { look: "primary" }),
+      h("h2", "Drop videos here"),
+      button("Choose videos", () => pickFiles(take), { look: "primary" }),
     ),
     status,
-    jobs.length > 0 && table(["Sent", "Model", "Status", ""], jobs.map(row)),
+    fill(list, jobTable(await listJobs())),
   );
   return acceptDrops(h(".whole", page), take);
 }

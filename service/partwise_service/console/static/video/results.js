@@ -1,10 +1,12 @@
-// A video's tracks: the drawn video, a timeline of its doubtful frames, and the downloads.
+// A video's tracks: the player, a timeline of its doubtful frames, and the downloads.
 import { api, download, path } from "../lib/api.js";
-import { fill, h } from "../lib/dom.js";
+import { h } from "../lib/dom.js";
 import { count } from "../lib/format.js";
 import { links } from "../lib/links.js";
 import { toast } from "../ui/dialogs.js";
-import { button, card, heading, notice, progressBar, table } from "../ui/parts.js";
+import { button, card, heading, notice, swatch, table } from "../ui/parts.js";
+import { trackColour } from "./marks.js";
+import { Player } from "./player.js";
 
 const DOWNLOADS = [
   ["deeplabcut", "DeepLabCut CSV", "csv"],
@@ -27,18 +29,10 @@ export async function results(job, dataset, signal) {
   const address = path`v1/jobs/${job.id}`;
   const summary = await api.get(`${address}/tracks`);
   const stem = summary.video.replace(/\.\w+$/, "");
-  const video = h("video.drawn", { controls: true, "aria-label": "The video, with its tracks" });
-  const player = h("div", summary.drawn && progressBar("Loading the video", null));
-
-  // Fetched whole, since a video element could not send the key.
-  async function load() {
-    const blob = await api.blob(`${address}/tracks/mp4`);
-    if (signal.aborted) return;
-    video.src = URL.createObjectURL(blob);
-    signal.addEventListener("abort", () => URL.revokeObjectURL(video.src));
-    fill(player, video);
-  }
-  if (summary.drawn) load().catch((error) => fill(player, notice("bad", error.message)));
+  const share = (seconds) => `${(100 * seconds) / (summary.end_s - summary.start_s)}%`;
+  const head = h(".head");
+  const moveHead = (time) => (head.style.left = share(time - summary.start_s));
+  const player = new Player(address, summary, signal, moveHead);
 
   async function review() {
     const { photos } = await api.post(`${address}/review`, { dataset });
@@ -48,6 +42,7 @@ export async function results(job, dataset, signal) {
 
   const save = ([format, text, suffix]) =>
     button(text, () => download(`${address}/tracks/${format}`, `${stem}.tracks.${suffix}`));
+  const marks = doubtMarks(summary, share, player);
   const doubts = summary.doubtful.length > 0;
   return h(
     ".page",
@@ -59,15 +54,15 @@ export async function results(job, dataset, signal) {
     summary.warnings.map((warning) => notice("warn", warning)),
     card(
       null,
-      player,
-      timeline(summary, video),
+      player.node,
+      h(".timeline", { role: "group", "aria-label": "Doubtful frames" }, marks, head),
       h("p.small.muted", doubts ? "Click a mark to see a doubtful frame." : "No frame is doubtful."),
     ),
     table(
       ["Object", "Track", "Found", "Filled in", "Missing"],
       summary.tracks.map((each) => [
         each.name,
-        each.track ? `#${each.track}` : "None",
+        each.track ? h(".row", swatch(trackColour(each.track)), `#${each.track}`) : "None",
         ...[each.found, each.filled, each.missing].map((frames) => count(frames, "frame")),
       ]),
     ),
@@ -75,8 +70,7 @@ export async function results(job, dataset, signal) {
   );
 }
 
-function timeline({ doubtful, start_s: start, end_s: end }, video) {
-  const share = (seconds) => `${(100 * seconds) / (end - start)}%`;
+function doubtMarks({ doubtful, start_s: start }, share, player) {
   const worst = doubtful.toSorted((a, b) => b.urgency - a.urgency).slice(0, MOST_MARKS);
   const mark = (span) => {
     const reasons = span.reasons.map((reason) => REASONS[reason]).join(", ");
@@ -87,14 +81,8 @@ function timeline({ doubtful, start_s: start, end_s: end }, video) {
       "aria-label": text,
       class: span.reasons[0],
       style: { left: share(span.start_s - start), width: share(span.end_s - span.start_s) },
-      onclick() {
-        video.pause();
-        video.currentTime = span.worst_s - start + 1e-4; // rounding must not give the frame before
-      },
+      onclick: () => player.show(span.worst_s),
     });
   };
-  const head = h(".head");
-  video.addEventListener("timeupdate", () => (head.style.left = share(video.currentTime)));
-  const marks = worst.sort((a, b) => a.first - b.first).map(mark);
-  return h(".timeline", { role: "group", "aria-label": "Doubtful frames" }, marks, head);
+  return worst.sort((a, b) => a.first - b.first).map(mark);
 }
