@@ -76,7 +76,8 @@ def test_a_video_that_browsers_cant_play_is_shown_drawn_and_its_doubts_get_label
 
 
 def test_dropped_videos_give_frames_to_label_or_a_job_each(tab, name, beetle_model, tmp_path):
-    clips = [arena.write(tmp_path / f"{stem}.mp4", SCENES[:3]) for stem in ("walk", "run")]
+    parts = {"walk": SCENES[:3], "run": SCENES[-3:]}
+    clips = [arena.write(tmp_path / f"{stem}.mp4", scenes) for stem, scenes in parts.items()]
     tab.visit().sees("Models")
     tab.drop(".whole", "walk.mp4", clips[0].read_bytes())
     tab.page.get_by_label("Name").fill(name)
