@@ -75,7 +75,8 @@ def _draw_track(
     path = [centre(each) for past in trail for each in past.objects if each.track == found.track]
     painter.line(np.array(path), colour, 0.8)
     if not found.parts:
-        painter.line(points, colour, 1.4, closed=True)
+        corners = found.turned_box.corners if found.turned_box else points
+        painter.line(corners, colour, 1.4, closed=True)
     for edge in skeleton:
         painter.line(points[list(edge)], colour, 1)
     room = length(found) * painter.zoom / painter.unit / np.sqrt(len(points) + 1)

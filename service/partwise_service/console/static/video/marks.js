@@ -1,6 +1,6 @@
 // The marks over a video: a colour for each track, its skeleton, and where it has just been.
 import { s } from "../lib/dom.js";
-import { boxMark, partMark, partsOnTop, screenBox, titleMark } from "../ui/marks.js";
+import { boxMark, partMark, partsOnTop, screenBox, titleMark, turnedBoxMark } from "../ui/marks.js";
 
 const NOTES = { swap: "swap?", jump: "jump?" };
 
@@ -20,7 +20,9 @@ export function trackMarks(recent, skeletons, toScreen) {
     return {
       frame: [
         [past.map(({ pose }) => pose), ...edges].map((points) => line(points, colour)),
-        !found.parts.length && boxMark(box, colour),
+        found.turned_box
+          ? turnedBoxMark(found.turned_box, toScreen, colour)
+          : !found.parts.length && boxMark(box, colour),
         titleMark(box, words.join(" "), colour),
       ],
       parts: found.parts.map((part) =>
