@@ -9,6 +9,7 @@ from tests.partwise.gauging.bench import (
     GEAR,
     HOLES,
     LEVER,
+    NUT,
     Camera,
     Plate,
     nearest,
@@ -20,10 +21,12 @@ from tests.partwise.gauging.bench import (
 import partwise
 from partwise.data.images import open_picture
 from partwise.evaluation.folds import fold_of, split_photos
+from partwise.geometry.symmetry import namings
 from partwise.recognisers.framework.canvas import Canvas
 from partwise.recognisers.framework.variations import with_variations
 from partwise.recognisers.parts import template_training
 from partwise.recognisers.parts.class_data import gather_class
+from partwise.recognisers.parts.symmetry_training import symmetry_of_edges
 
 CAMERA = Camera()
 
@@ -124,6 +127,12 @@ def test_other_shapes_are_gauged_from_rough_places(plate):
     found, _ = template.righted(canvas, data.shape, rough)
     assert abs(found.parts - wanted).max() < 0.1
     assert not template.are_mirrored(canvas, data.shape, rough, found.support).any()
+
+
+@pytest.mark.parametrize(("holes", "order"), [((0,), 6), ((-9, 9), 2), ((9,), 1)])
+def test_the_edges_of_one_photo_show_a_symmetry(holes, order):
+    turn_idx = symmetry_of_edges(*template_of(replace(NUT, holes=holes, radius=1.5)))
+    assert len(namings(turn_idx, 6)) == order
 
 
 def test_where_the_template_does_not_fit_nothing_moves(lever_model):

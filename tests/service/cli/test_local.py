@@ -25,6 +25,7 @@ from partwise.data import Dataset, export_dataset
 from partwise.data.demo import DEMO_CLASSES, Plant, demo_dataset, demo_scene
 from partwise.evaluation.metrics import evaluate
 from partwise.evaluation.pairing import in_model_terms, pair_classes
+from partwise.geometry.pose import PoseCalibration
 from partwise.options import TrainOptions
 from partwise_service.cli import app
 from partwise_service.cli.local_models import unscored
@@ -66,6 +67,26 @@ def here(tmp_path, monkeypatch, dataset):
         Path("photos", photo.name).write_bytes(photo.read())
     export_dataset(dataset, "coco", "labels.zip")
     return tmp_path
+
+
+def test_a_camera_and_its_distortion_reach_the_3d_pose(demo_model, here):
+    valve, *others = demo_model.recogniser.detectors
+    flat = tuple((100 * z.real, 100 * z.imag, 0.0) for z in valve.shape.mean.tolist())
+    solid = replace(valve.object_class, parts_xyz_mm=flat[: valve.shape.labelled])
+    detectors = (
+        replace(valve, object_class=solid, pose_calibration=PoseCalibration(1.0, 0.0, 0.0)),
+        *others,
+    )
+    recogniser = replace(demo_model.recogniser, detectors=detectors)
+    replace(demo_model, classes=(solid, *demo_model.classes[1:]), recogniser=recogniser).save("m")
+
+    def depth_mm(*flags):
+        camera = "--camera-matrix", "300,0,320,0,300,240,0,0,1"
+        [photo] = json.loads(run("detect", "m", "photos/v2.jpg", "--json", *camera, *flags).stdout)
+        return photo["objects"][0]["pose_3d"]["translation_mm"][2]
+
+    assert depth_mm("--distortion", "-0.4,0,0,0") < 0.95 * depth_mm()  # the lens shrank it
+    assert "write it as" in run("detect", "m", "photos", "--distortion", "x", status=1).stderr
 
 
 def test_a_list_that_is_cut_short_is_marked_and_warned_of(bundle, here, monkeypatch):

@@ -7,21 +7,24 @@ import cv2
 import numpy as np
 
 from partwise.arrays import to_xy
+from partwise.data.images import open_photo
 from partwise.errors import OptionError
 from partwise.geometry.frames import Frames
 from partwise.geometry.shapes import ShapeModel
 from partwise.geometry.symmetry import nearest_namings, turn_of
-from partwise.recognisers.framework.canvas import middle
+from partwise.recognisers.framework.canvas import Canvas, middle
 from partwise.recognisers.parts.class_data import ClassData
 from partwise.recognisers.parts.detector import Findings
 from partwise.recognisers.parts.part_calibration import Trials, scene_trials
 from partwise.recognisers.parts.scenes import Scene
 from partwise.recognisers.parts.second_look import crop_frames
+from partwise.recognisers.parts.template import Template
 
 _OBJECT_PX, _SIDE, _MARGIN_PX, _BLUR_PX = 48, 72, 6, 1.2  # of the crops that are compared
 _MARGIN_DEG = 4
 _MOST_SCENES = 12
 _ALIKE = 0.9  # the median correlation of an object with itself, turned
+_SAME_EDGES = 0.99  # of those that fit an object must fit it turned; a keyway has more of its own
 _CONFUSED = 0.25  # the share of held-out objects whose parts were named as if it were turned
 
 
@@ -51,6 +54,23 @@ def find_symmetry(
             and _likeness(data, list(findings)[:_MOST_SCENES], order) >= _ALIKE
         ):
             return turn_idx
+    return None
+
+
+def symmetry_of_edges(data: ClassData, template: Template) -> tuple[int, ...] | None:
+    """The `turn_idx` under which a rigid class's edges all fall on each other, if there is one.
+
+    This serves where too few photos were held out to show whether it is taken for its turned self.
+    """
+    shape, own = data.shape, data.landmarks[:1]
+    zoom = template.object_px / abs(data.examples.axes[0])
+    canvas = Canvas(open_photo(data.sources[0][0]), zoom)
+    [support] = template(canvas, shape, own).support
+    for order in range(shape.labelled, 1, -1):
+        if turn_idx := _turn(shape, order):
+            turned = shape.frames(own[:, turn_idx]).to_photo(shape.mean[None])
+            if template(canvas, shape, turned).support[0] >= _SAME_EDGES * support:
+                return turn_idx
     return None
 
 

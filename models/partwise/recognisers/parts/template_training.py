@@ -18,6 +18,7 @@ from partwise.recognisers.parts.class_training import ClassFit
 from partwise.recognisers.parts.part_calibration import Trials, scene_trials
 from partwise.recognisers.parts.recipe import FOLDS
 from partwise.recognisers.parts.second_look import crop_frames
+from partwise.recognisers.parts.symmetry_training import symmetry_of_edges
 from partwise.recognisers.parts.template import Template, crop_side
 
 _RIGID = 0.025  # of the size: how far the labels of a rigid class lie from their mean, at most
@@ -26,6 +27,7 @@ _FOUND = 0.1  # and how far from its labels an object may be found, to serve as 
 _FITTED = 0.9
 _OBJECT_PX = 32.0, 256.0
 _MOST_VIEWS, _MOST_EDGES, _MOST_PART_EDGES, _FEWEST_EDGES = 18, 320, 48, 30
+_FEWEST_PHOTOS = 3  # for held-out ones to say anything
 _MOST_SIDE_PHOTOS = 60  # that are checked for objects on their backs
 _BOX_MARGIN_PX = 3
 _FAINTEST, _LEAST_SLOPE = 0.25, 1.5  # of the steepest edges' slope; and in grey levels a pixel
@@ -52,8 +54,11 @@ class _Views(Rows):
     diagonals: Points  # (N,) a step of one pixel to the right and one down in the photo
 
 
-def with_template(fit: ClassFit) -> tuple[ClassFit, dict[str, float]]:
-    """The fit with a template, if one helps; and the held-out errors in pixels that chose."""
+def with_template(fit: ClassFit, symmetry: int) -> tuple[ClassFit, dict[str, float]]:
+    """The fit with a template, if one helps; and the held-out errors in pixels that chose.
+
+    `symmetry` is the order that was declared, or 0.
+    """
     data, findings = fit.data, fit.findings
     shape, known = data.shape, data.examples.visibility[:, : data.shape.labelled] > 0
     deviations = abs(data.examples.shapes - shape.mean)[:, : shape.labelled][known]
@@ -67,7 +72,7 @@ def with_template(fit: ClassFit) -> tuple[ClassFit, dict[str, float]]:
     trials = trials[np.median(trials.errors, axis=1) < _FOUND]
     examples, found = trials.examples, trials.parts
     # Near-copies of one photo are not searched. Their labels still show whether a template fits.
-    if untested := len(findings) < 3:
+    if untested := len(findings) < _FEWEST_PHOTOS:
         examples = np.array(list(data.example_of.values()))
         found = data.landmarks[examples, : shape.labelled]
     if len(set(data.folds[examples].tolist())) < 2:
@@ -89,6 +94,10 @@ def with_template(fit: ClassFit) -> tuple[ClassFit, dict[str, float]]:
     errors = abs(places - views.labelled[:, parts]) * 2**0.5 / abs(views.diagonals)[:, None]
     plain, refined = errors[:, views.visible].mean(axis=1).tolist()
     if (untested or refined < plain) and fitted >= _FITTED:
+        scarce = len({photo for photo, _ in data.sources if not photo.made_up}) < _FEWEST_PHOTOS
+        undecided = scarce and not symmetry and not shape.turn_idx
+        if undecided and (turn_idx := symmetry_of_edges(data, template)):
+            fit = _with_turn(fit, turn_idx)
         pairs = zip(fit.detectors, [*by_fold, template], strict=True)
         sided = not _shows_both_sides(replace(template, one_sided=True), data)
         detectors = [
@@ -100,6 +109,17 @@ def with_template(fit: ClassFit) -> tuple[ClassFit, dict[str, float]]:
         }
         fit = replace(fit, detectors=detectors, findings=findings)
     return fit, {"plain": round(plain, 3), "refined": round(refined, 3), "fitted": round(fitted, 2)}
+
+
+def _with_turn(fit: ClassFit, turn_idx: tuple[int, ...]) -> ClassFit:
+    """What was learned stands. Only the parts' names in replies follow the symmetry."""
+    cls = replace(fit.data.object_class, turn_idx=turn_idx)
+    data = replace(fit.data, object_class=cls, shape=replace(fit.data.shape, turn_idx=turn_idx))
+    detectors = [
+        replace(each, object_class=cls, shape=replace(each.shape, turn_idx=turn_idx))
+        for each in fit.detectors
+    ]
+    return replace(fit, data=data, detectors=detectors)
 
 
 def _shows_both_sides(template: Template, data: ClassData) -> bool:

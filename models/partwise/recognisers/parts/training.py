@@ -89,7 +89,7 @@ def train(
         # Variations say nothing of what other angles cost.
         may_do &= not all(photo.name in varied for photo, _ in as_labelled.sources)
         fit = trainer.train(as_labelled if may_do else None)
-        fit, refinement_trial = with_template(fit)
+        fit, refinement_trial = with_template(fit, options.symmetry)
         fit.findings.update({s: f for s in unseen if (f := trainer.try_on(fit.detectors, s))})
         fits.append(fit)
         trials = {"angle_trial": trainer.angle_trial, "refinement_trial": refinement_trial}
