@@ -76,6 +76,9 @@ class Video:
 
     def read(self, numbers: Iterable[int]) -> Iterator[Frame]:
         """The frames that have these rising numbers, as far as the video goes."""
+        from av.video.reformatter import VideoReformatter
+
+        converter = VideoReformatter()  # each frame would otherwise set up its own
         with self._open() as stream:
             decoded, following = _decode(stream), 0
             for number in numbers:
@@ -89,7 +92,8 @@ class Video:
                 else:
                     time_s = float((frame.pts - (stream.start_time or 0)) * stream.time_base)
                 self._check_size(frame)
-                upright = np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90))
+                pixels = converter.reformat(frame, format="rgb24").to_ndarray()
+                upright = np.rot90(pixels, round(frame.rotation / 90))
                 yield Frame(number, time_s, np.ascontiguousarray(upright))
 
     def beside(self, numbered: Iterable[tuple[int, T]]) -> Iterator[tuple[Frame, T]]:

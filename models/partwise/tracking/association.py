@@ -13,6 +13,7 @@ from scipy.optimize import linear_sum_assignment
 
 from partwise.arrays import Floats, Pixels, Points, to_xy
 from partwise.results import Box, FoundObject
+from partwise.tracking.snapshots import Snapshot
 
 _STEP_ERROR = 0.08  # of a prediction one frame ahead; it grows with the root of the frames
 _MAX_SPEED = 20.0  # lengths a second, beyond a first length
@@ -50,11 +51,16 @@ class Track:
     log_scale: float = 0.0
     frames_found: int = 0
     confidence_sum: float = 0.0
+    seen: Snapshot | None = None  # the pixels in which `last` was found
+    _expected: tuple[int, FoundObject] | None = None  # a frame asks for it several times
 
     def expected(self, frame: int, max_gap: int) -> FoundObject:
         """Where it would be, at its last speed. Once it is lost, its speed says nothing."""
-        gap = frame - self.frame
-        return shifted(self.last, self.velocity * gap) if gap <= max_gap else self.last
+        if not 0 < (gap := frame - self.frame) <= max_gap:
+            return self.last
+        if not self._expected or self._expected[0] != frame:
+            self._expected = frame, shifted(self.last, self.velocity * gap)
+        return self._expected[1]
 
     def update(self, candidate: Candidate, frame: int, *, steady: bool, alone: bool) -> None:
         """Its speed is learned only from a `steady` step, and its looks only while `alone`."""

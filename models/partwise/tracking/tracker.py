@@ -14,6 +14,7 @@ from partwise.model import Model
 from partwise.results import Detections, FoundObject
 from partwise.tracking import association
 from partwise.tracking.association import Candidate, Track, length, outline, separations
+from partwise.tracking.snapshots import Snapshot
 from partwise.tracking.trajectories import TrackedFrame, fill
 from partwise.video import Frame, Video
 
@@ -53,11 +54,10 @@ def track(
     if not 0 <= least <= 1:
         raise OptionError(f"min_confidence is {least}; give a number from 0 to 1.")
     tracks = [Track(found, frame, frame, found.track) for frame, found in resume]
-    search_frames = 1 if search_always else math.floor(_SEARCH_S * video.fps)
     detect = partial(
         model.detect, min_confidence=_WEAK_SHARE * least, object_size=object_size, region=region
     )
-    tracker = _Tracker(model, detect, video.fps, least, individuals, search_frames, tracks)
+    tracker = _Tracker(model, detect, video.fps, least, individuals, search_always, tracks)
     return tracker.run(video.frames(start, stop))
 
 
@@ -77,13 +77,15 @@ class _Tracker:
     fps: float
     threshold: float
     individuals: int | None
-    search_frames: int  # between searches of the whole frame
+    search_always: bool
     tracks: list[Track]
 
     def __post_init__(self) -> None:
         self._max_gap = int(np.clip(round(_GAP_S * self.fps), *_GAP_FRAMES))
+        self._search_frames = math.floor(_SEARCH_S * self.fps)
         self._held = deque[_Held]()
         self._next_search = -math.inf
+        self._searched: Snapshot | None = None  # the frame that was last searched
         self._individuals = {each.class_name: each for each in self.model.individuals}
 
     def run(self, frames: Iterable[Frame]) -> Iterator[TrackedFrame]:
@@ -126,24 +128,45 @@ class _Tracker:
             ]
             pairs = association.assign(self.tracks, candidates, now, self.fps, self._max_gap)
             return candidates, {
-                followed: candidate
-                for followed, candidate in pairs.items()
-                if candidate.strong or now - followed.strong_frame <= _WEAK_S * self.fps
+                each: candidate
+                for each, candidate in pairs.items()
+                if candidate.strong or now - each.strong_frame <= _WEAK_S * self.fps
             }
 
         live = [each for each in self.tracks if now - each.frame <= self._max_gap]
-        seen = Detections(picture.width, picture.height)
+        seen, followed = Detections(picture.width, picture.height), list[FoundObject]()
         if self.model.recogniser.can_follow:
-            if live:
-                expected = [each.expected(now, self._max_gap) for each in live]
-                seen = self.detect(picture, expected=expected)
-            candidates, pairs = paired(seen.objects)
+            resting = self._resting(live, frame)
+            if moving := [t.expected(now, self._max_gap) for t in live if t not in resting]:
+                seen = self.detect(picture, expected=moving)
+            followed = association.merge([each.last for each in resting], seen.objects)
+            candidates, pairs = paired(followed)
             plain = all(each in pairs and pairs[each].strong for each in live if each.number)
-            if plain and now < self._next_search:
+            if plain and not self._is_search_due(frame):
                 return seen, candidates, pairs
-        self._next_search = now + self.search_frames
+        self._next_search, self._searched = now + self._search_frames, Snapshot(frame.pixels)
         found = self.detect(picture)
-        return found, *paired(association.merge(seen.objects, found.objects))
+        return found, *paired(association.merge(followed, found.objects))
+
+    def _resting(self, live: Sequence[Track], frame: Frame) -> set[Track]:
+        """The tracks whose last answer stands, as their pixels are what they were then."""
+        # A lost track may slide onto another, and only a look at both tells that they are one.
+        if any(each.strong_frame < frame.number - 1 for each in live if each.number):
+            return set()
+        return {
+            each
+            for each in live
+            if each.frame == frame.number - 1 and each.seen and each.seen.matches(frame.pixels)
+        }
+
+    def _is_search_due(self, frame: Frame) -> bool:
+        """Nothing can have arrived in a frame that is like the one that was last searched."""
+        if self.search_always:
+            return True
+        if frame.number < self._next_search:
+            return False
+        self._next_search = frame.number + self._search_frames
+        return not (self._searched and self._searched.matches(frame.pixels))
 
     def _extend(self, followed: Track, candidate: Candidate, frame: Frame, *, alone: bool) -> None:
         now = frame.number
@@ -163,6 +186,8 @@ class _Tracker:
         for held in self._held if gap > 1 and not (returned or jumped) else ():
             if followed.frame < held.number < now:
                 held.objects[followed] = fill(before, found, (held.number - followed.frame) / gap)
+        if found is not before or not followed.seen:
+            followed.seen = Snapshot.of_box(frame.pixels, found.box)
         steady = not returned and (not jumped or followed.frames_found < 2)
         followed.update(candidate, now, steady=steady, alone=alone)
 

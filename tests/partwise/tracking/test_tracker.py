@@ -82,6 +82,22 @@ def test_a_new_arrival_is_found_within_half_a_second_with_few_searches(follow, m
     assert sum(searches) == 2
 
 
+def test_what_rests_is_not_looked_at_until_it_moves_or_another_arrives(follow, monkeypatch):
+    looks, detect = [], Model.detect
+
+    def counting(*arguments, **options):
+        looks.append(len(options.get("expected", ())))
+        return detect(*arguments, **options)
+
+    monkeypatch.setattr(Model, "detect", counting)
+    creeping = arena.walk(8, step=0.25)
+    scenes = [[creeping[0]]] * 14 + [[creeping[0], (150 + 140j, -1)]] * 8
+    frames = follow(scenes + [[each, scenes[-1][1]] for each in creeping])
+    assert [len(objects) for objects in frames] == [1] * 20 + [2] * 10
+    assert looks.count(0) == 2 and sum(looks) <= 12  # searches, and looks at one animal
+    assert 1 < frames[-1][0].pose.x - frames[0][0].pose.x < 2.5
+
+
 def test_more_animals_than_were_labelled_are_kept_unless_a_limit_is_given(follow):
     scenes = list(zip(*(arena.walk(14, y) for y in (35, 95, 155)), strict=True))
     assert all([found.track for found in objects] == [1, 2, 3] for objects in follow(scenes))
