@@ -96,6 +96,12 @@ def environment(**settings: object) -> dict[str, str]:
     return kept | {f"PARTWISE_{name.upper()}": str(value) for name, value in settings.items()}
 
 
+def resident_mb(pid: int, field: str = "VmRSS") -> float:
+    """What a process holds now or, with "VmHWM", the most that it has held. Linux only."""
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(status.partition(f"{field}:")[2].split()[0]) * 1024 / 1e6
+
+
 class Process:
     """A `partwise` command in the background. Its output goes to a file in `folder`."""
 
@@ -162,9 +168,7 @@ class Process:
                 os.kill(child, signal.SIGCONT)
 
     def memory_mb(self, field: str = "VmRSS") -> float:
-        """What it holds now or, with "VmHWM", the most that it has held. Linux only."""
-        status = Path(f"/proc/{self.popen.pid}/status").read_text()
-        return int(status.partition(f"{field}:")[2].split()[0]) * 1024 / 1e6
+        return resident_mb(self.popen.pid, field)
 
     def stop(self, how: signal.Signals = signal.SIGKILL) -> int:
         """Signal it, and return its exit status."""
