@@ -21,11 +21,12 @@ CVAT = """<annotations><version>1.1</version><image name="a.jpg" width="256" hei
 
 
 @pytest.mark.parametrize(("name", "text"), [("CollectedData.csv", DEEPLABCUT), ("a.xml", CVAT)])
-def test_individuals_are_read_and_survive_an_export(name, text, tmp_path):
+@pytest.mark.parametrize("second", ["female", "ماده\u200cها"])  # with a joiner, which doesn't print
+def test_individuals_are_read_and_survive_an_export(name, text, second, tmp_path):
     (tmp_path / "a.jpg").write_bytes(arena.photo([], []).read())
-    (tmp_path / name).write_text(text)
+    (tmp_path / name).write_text(text.replace("female", second), "utf-8")
     dataset = load_dataset(tmp_path)
     export_dataset(Dataset(dataset.classes, dataset.photos), "coco", archive := io.BytesIO())
     (tmp_path / "again.zip").write_bytes(archive.getvalue())
     for each in (dataset, load_dataset(tmp_path / "again.zip")):
-        assert [label.individual for label in each.photos[0].labels] == ["male", "female"]
+        assert [label.individual for label in each.photos[0].labels] == ["male", second]

@@ -170,13 +170,17 @@ def _check_against_class(label: Label, classes: dict[str, ObjectClass], photo: s
         )
 
 
+def has_control_character(name: str) -> bool:
+    return any(unicodedata.category(c) in ("Cc", "Cs") for c in name)
+
+
 def _check_names(names: Sequence[str], what: str) -> None:
     for name, count in Counter(names).items():
         if len(name) > MAX_NAME_LENGTH:
             raise LimitError(
                 f"The name {name[:40]!r}… of a {what} is longer than {MAX_NAME_LENGTH} characters."
             )
-        if not name.strip() or any(unicodedata.category(c) in ("Cc", "Cs") for c in name):
+        if not name.strip() or has_control_character(name):
             raise LabelError(
                 f"The name {name!r} of a {what} is empty or holds a control character. Rename it."
             )

@@ -16,7 +16,11 @@ from partwise.arrays import Floats
 from partwise.data.dataset import ObjectClass
 from partwise.data.importing.records import ImageRecord
 from partwise.data.importing.tables import is_blank
-from partwise.data.importing.validate_labels import check_part_count, swaps_pairs
+from partwise.data.importing.validate_labels import (
+    check_part_count,
+    has_control_character,
+    swaps_pairs,
+)
 from partwise.data.warning_log import WarningLog
 from partwise.errors import ImageError, LabelError, LimitError
 from partwise.limits import MAX_NAME_LENGTH
@@ -198,7 +202,7 @@ def individual_in(attributes: Mapping[str, Any]) -> str | None:
     given = {key.strip().lower(): value for key, value in attributes.items()}
     values = (given.get(key) for key in ("individual", "identity", "name"))
     names = (name_of(value) for value in values if isinstance(value, str) and value.strip())
-    usable = (name for name in names if name.isprintable() and len(name) <= MAX_NAME_LENGTH)
+    usable = (n for n in names if len(n) <= MAX_NAME_LENGTH and not has_control_character(n))
     return next((name for name in usable if name != "__undefined__"), None)  # CVAT's for no choice
 
 
