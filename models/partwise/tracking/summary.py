@@ -140,6 +140,7 @@ def unnamed_warnings(model: Model, tracks: Sequence[TrackCounts]) -> list[str]:
         f"No single track of class '{own.class_name}' looks like {listed(left)} throughout. If "
         "that is wrong, look for a swap, or label a few frames of this video and train again."
         for own in model.individuals
+        if any(each.class_name == own.class_name for each in tracks)  # or it wasn't asked for
         if (left := [name for name in own.kept_names if (own.class_name, name) not in given])
     ]
 

@@ -40,7 +40,8 @@ def encode_tracks(
     if format == "json":
         return in_pieces(json_list(_as_json(frames)))
     if format == "csv":
-        return in_pieces(map(str.encode, outputs.to_csv(frames, "frame", tracks=True)))
+        texts = outputs.to_csv(frames, "frame", tracks=True, turned=summary.turned)
+        return in_pieces(map(str.encode, texts))
     if format == "deeplabcut":
         individuals = tracking.column_names(summary.tracks)
         return in_pieces(map(str.encode, outputs.to_deeplabcut(frames, classes, individuals)))

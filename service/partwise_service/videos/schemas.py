@@ -45,6 +45,7 @@ class TrackSummary(BaseModel):
     start_s: float = Field(description="The time of the first, at which the drawn video starts.")
     end_s: float = Field(description="The time at which the last ends.")
     drawn: bool = Field(description="Whether there is a drawn video.")
+    turned: bool = Field(description="Whether any of the model's classes has turned boxes.")
     tracks: list[TrackCounts]
     doubtful: list[Span]
     skeletons: dict[str, list[tuple[int, int]]] = Field(

@@ -152,6 +152,7 @@ def _describe(
         start_s=summary.start_s,
         end_s=summary.end_s + 1 / video.fps,
         drawn=job.request["draw"] and summary.frames > 0,
+        turned=bool(model.turned_classes),
         tracks=summary.tracks,
         doubtful=summary.spans,
         skeletons={name: tracking.skeleton_of(model, found) for name, found in first.items()},

@@ -3,6 +3,7 @@ import io
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -37,7 +38,9 @@ def detect(video_guide, tmp_path, monkeypatch):
     return lambda words, status=0: run("detect", bundle, *words.split(), status=status)
 
 
-def test_the_guide_gives_both_animals_a_drawn_video_and_frames_to_correct(video_guide, monkeypatch):
+def test_the_guide_gives_both_animals_a_drawn_video_and_frames_to_correct(
+    video_guide, monkeypatch, tmp_path
+):
     monkeypatch.chdir(video_guide)
     names = {}
     for code in re.findall(r"```python\n(.*?)```", arena.GUIDE.read_text(), re.S):
@@ -56,6 +59,12 @@ def test_the_guide_gives_both_animals_a_drawn_video_and_frames_to_correct(video_
     for photo in doubtful.photos or [None]:
         first, second = arena.TRIAL[arena.frame_of(photo.name)]
         assert abs(first[0] - second[0]) < arena.LENGTH and len(photo.labels) == 2
+    shutil.unpack_archive("doubtful.zip", shutil.copytree("frames", tmp_path / "frames") / "new")
+    together = [*load_dataset("frames").photos, *doubtful.photos]
+    again = load_dataset(tmp_path / "frames").photos
+    assert {arena.frame_of(p.name): len(p.labels) for p in again} == {
+        arena.frame_of(p.name): 2 for p in together
+    }
 
 
 def test_tables_mark_a_missing_animal_and_the_summary_counts_it(detect):
