@@ -32,3 +32,11 @@ def rival_frames(own: Points, found: Points, *, mirrored: bool) -> Frames:
         chosen.append(best := int(misfits.argmin()))
         misfits[abs(placed - placed[best]).max(axis=1) < near / 4] = np.inf
     return Frames(centres[chosen], axes[chosen], np.full(len(chosen), mirrored))
+
+
+def flipped_frames(frame: Frames, edges: Points) -> Frames:
+    """One frame, flipped about each principal axis of the (E,) edge points that lie in it."""
+    middle = edges.mean()
+    turns = np.exp(1j * np.angle(((edges - middle) ** 2).sum())) * np.array([1, -1])
+    centres = frame.to_photo((middle - turns * middle.conjugate())[None])[0]
+    return Frames(centres, -frame.axes * turns, np.ones(2, bool))

@@ -21,6 +21,8 @@ from tests.partwise.gauging.bench import (
 import partwise
 from partwise.data.images import open_picture
 from partwise.evaluation.folds import fold_of, split_photos
+from partwise.geometry.frames import Frames
+from partwise.geometry.rivals import flipped_frames
 from partwise.geometry.symmetry import namings
 from partwise.recognisers.framework.canvas import Canvas
 from partwise.recognisers.framework.variations import with_variations
@@ -100,6 +102,13 @@ def test_a_part_that_lies_on_its_back_is_not_taken_for_the_part(lever_model, see
     mirrored = replace(LEVER, outline=np.conj(LEVER.outline), holes=np.conj(LEVER.holes))
     photo = CAMERA.photo(mirrored, scattered(seed), seed)
     assert not lever_model.detect(photo).objects
+
+
+def test_a_flipped_frame_keeps_the_outline_s_middle_and_axis():
+    edges = 0.1 + 0.2j + np.exp(0.4j) * np.array([-0.5, 0.5, 0.1j, -0.1j])
+    frame = Frames(np.array([50 + 80j]), np.array([30 + 40j]), np.zeros(1, bool))
+    [own], flips = frame.to_photo(edges[None]), flipped_frames(frame, edges)
+    np.testing.assert_allclose(flips.to_photo(edges[None]), own[[[0, 1, 3, 2], [1, 0, 2, 3]],])
 
 
 def test_mirror_images_stay_if_the_labels_show_one():

@@ -21,7 +21,7 @@ from partwise.geometry.edges import (
     smoothed,
 )
 from partwise.geometry.frames import Frames
-from partwise.geometry.rivals import rival_frames
+from partwise.geometry.rivals import flipped_frames, rival_frames
 from partwise.geometry.shapes import ShapeModel
 from partwise.recognisers.framework.canvas import Canvas, middle
 from partwise.recognisers.parts.second_look import crop_frames
@@ -144,11 +144,12 @@ class Template:
         mirrored, wanted = np.zeros(len(support), bool), self._clearly_more(support)
         own = self.landmarks[: shape.labelled]
         for row in np.flatnonzero((support < self.max_rivalled) & self.one_sided).tolist():
-            frames = rival_frames(own, landmarks[row, : len(own)], mirrored=True)
-            if len(frames.axes):
-                crops = smoothed(crop_frames(canvas, frames, self.object_px, self.side))
-                _, left, _ = self.align(crops)
-                mirrored[row] = (abs(left) < ON_EDGE_PX).mean(axis=1).max() > wanted[row]
+            by_parts = rival_frames(own, landmarks[row, : len(own)], mirrored=True)
+            by_outline = flipped_frames(shape.frames(landmarks[[row]]), self.points)
+            frames = Frames.join([by_parts, by_outline])
+            crops = smoothed(crop_frames(canvas, frames, self.object_px, self.side))
+            _, left, _ = self.align(crops)
+            mirrored[row] = (abs(left) < ON_EDGE_PX).mean(axis=1).max() > wanted[row]
         return mirrored
 
     def _clearly_more(self, support: Floats) -> Floats:
