@@ -35,10 +35,13 @@ class CoarseToFine:
     voter: RadialScorer | None  # on the ridge's regressors, at every second row and column
     peaked: int  # how many of the first outputs have peaks that matter
 
-    def __call__(self, maps: list[Floats]) -> list[Floats]:
-        """The ridge's (N, h, w, outputs) and, if there is a voter, its (N, h / 2, w / 2, V)."""
+    def __call__(self, maps: list[Floats], sought: Floats) -> list[Floats]:
+        """The ridge's (N, h, w, outputs) and, if there is a voter, its (N, h / 2, w / 2, V).
+
+        `sought` is (peaked, h or 1, w or 1): 1 where a peak of that map matters, and 0 elsewhere.
+        """
         sides = [side * self.terms[0].tap.stride // self.stride for side in maps[0].shape[2:]]
-        scores, excess, coarse_sum, *rest = self._coarse(*maps, *map(_doubling, sides))
+        scores, excess, coarse_sum, *rest = self._coarse(*maps, *map(_doubling, sides), sought)
         padded, votes = rest[: len(self._fine_terms)], rest[len(self._fine_terms) :]
         wanted = excess > 0
         wanted[:, ::2, ::2] = False
@@ -77,6 +80,7 @@ class CoarseToFine:
         scores = graph.node("MatMul", down, scores)
 
         peaked = graph.node("Slice", scores, [0], [self.peaked], [1])
+        peaked = graph.node("Mul", peaked, graph.input([None, None, None]))
         limits = graph.node("Mul", graph.node("GlobalMaxPool", peaked), _PEAK_SHARE)
         excess = graph.node("Sub", peaked, graph.node("Clip", limits, *_LIMITS))
         excess = graph.node("ReduceMax", excess, [1], keepdims=0)

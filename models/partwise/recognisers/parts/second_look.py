@@ -10,7 +10,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from partwise.arrays import Floats, Pixels, Points, Rows, check_shapes, to_points
+from partwise.arrays import Floats, Pixels, Points, Rows, check_shapes, to_points, to_xy
 from partwise.bases import Basis
 from partwise.cores import even_batches, side_by_side
 from partwise.geometry.frames import Frames
@@ -21,6 +21,9 @@ from partwise.recognisers.parts.stage import Stage
 
 _BATCH_PIXELS = 5 * 128**2  # that go through the stage together: few enough to stay in the cache
 _DECODED_SCORES = 2**18  # that are decoded together: enough to spread the cost of NumPy's calls
+# Peaks are scored exactly this near to their usual places: a share of the object's size for the
+# frame's error, plus so many standard errors of the votes. Farther ones are mostly a neighbour's.
+_LEAST_REACH, _REACH_SPREADS = 0.2, 4
 # The columns of `Refinement.part_cues`.
 PART_CUES = "peak", "log_peak", "mean_peak", "voted_visible", "occlusion", "correction"
 
@@ -104,12 +107,12 @@ class SecondLook:
         checkpoint: Checkpoint | None = None,
     ) -> Refinement:
         """Look at (N, side, side, 3) crops that were cut at `frames`."""
-        batches = []
+        batches, sought = [], self._within_reach(shape.mean)
         for start in range(0, len(crops), self._batch):
             if checkpoint and start:
                 checkpoint()
             maps = basis.maps(crops[start : start + self._batch])
-            batches.append(self.stage(maps, peaked=len(shape.mean)))
+            batches.append(self.stage(maps, sought=sought))
         scores, votes = map(np.concatenate, zip(*batches, strict=True))
         return self.decode(scores, votes, shape, frames)
 
@@ -153,6 +156,13 @@ class SecondLook:
             np.vecdot(area, body.reshape(area.shape)),
             occluded,
         )
+
+    def _within_reach(self, landmarks: Points) -> Floats:
+        """(L, h, w): 1 where each landmark's peak may be, given its (L,) usual places, else 0."""
+        variances = self.vote_covariance.diagonal().reshape(2, -1, 1)
+        reach = _LEAST_REACH + _REACH_SPREADS * np.sqrt(variances)
+        across, down = ((self._cells - to_xy(landmarks).T[..., None]) / reach) ** 2
+        return (across[:, None] < 1 - down[..., None]).astype(np.float32)
 
     def _vote(self, outputs: Floats, body: Floats, centroid: complex) -> tuple[Floats, Floats]:
         """The mode of the body's votes: (N, 2, L) places, and (N, K) how visible each part is."""

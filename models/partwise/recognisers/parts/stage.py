@@ -75,15 +75,17 @@ class Stage:
             raise ValueError("a stage is too wide, or its votes don't fit its classifier")
 
     def __call__(
-        self, maps: list[Floats], share: float = 1.0, *, peaked: int | None = None
+        self, maps: list[Floats], share: float = 1.0, *, sought: Floats | None = None
     ) -> list[Floats]:
         """(N, h, w, scores) and, if any, the voters' (N, h', w', V) votes.
 
-        Scores are exact about the peaks of the first `peaked` maps (by default, of all), and may be
-        interpolated elsewhere. With a `share`, just that much of the windows is scored, evenly.
+        Scores are exact about their peaks, and may be interpolated elsewhere. Given `sought`, which
+        is (L, h, w), that holds only for the first L maps, where it is 1. With a `share`, just that
+        much of the windows is scored, evenly.
         """
         if self.classifier is None and share == 1 and self._has_two_levels:
-            outputs = self._coarse_to_fine(peaked or self.ridge.n_classes)(maps)
+            sought = np.ones((self.ridge.n_classes, 1, 1), np.float32) if sought is None else sought
+            outputs = self._coarse_to_fine(len(sought))(maps, sought)
             if self.votes.size and self.vote_step == 1:
                 return np.split(outputs[0], [self.ridge.n_classes], axis=3)
             return outputs

@@ -34,7 +34,7 @@ def test_the_graphs_score_the_peaks_as_training_sampled_them(demo_model, which):
         canvas = Canvas(open_picture(scene.read()), 1)
         crops.append(canvas.crop(complex(x + width / 2, y + height / 2), step, 160)[32:])
     maps = demo_model.recogniser.basis.maps(np.stack(crops))
-    scores, votes = stage(maps, peaked=parts)
+    scores, votes = stage(maps, sought=np.ones((parts, 1, 1), np.float32))
     exact, exact_votes = np.split(scored_exactly(stage, maps), [scores.shape[3]], axis=3)
     peaks = exact[..., :parts].max(axis=3) > 0.3
     assert peaks[:, 1::2].any(axis=(1, 2)).all()
@@ -66,11 +66,18 @@ def test_any_taps_are_scored_exactly_where_a_map_is_high(taps, stride, vote_step
     projection = noise(sum(tap.size for tap in taps), 4)
     stage = Stage(taps, stride, projection, noise(4), ridge, noise(11, 3), vote_step)
     maps = [10 * noise(2, tap.channels, 32 // tap.stride, 64 // tap.stride) for tap in taps]
-    scores, votes = stage(maps, peaked=1)
+    scores, votes = stage(maps, sought=np.ones((1, 1, 1), np.float32))
     exact, step = scored_exactly(stage, maps), 1 if level > 0 else 2
     np.testing.assert_allclose(scores[:, ::step, ::step], exact[:, ::step, ::step, :2], atol=1e-4)
     voters, every = exact[:, ::vote_step, ::vote_step, 2:], max(step // vote_step, 1)
     np.testing.assert_allclose(votes[:, ::every, ::every], voters[:, ::every, ::every], atol=1e-4)
+
+    sought = np.zeros((1, *scores.shape[1:3]), np.float32)
+    interpolated, _ = stage(maps, sought=sought)
+    sought[..., :3] = 1
+    partly, _ = stage(maps, sought=sought)
+    np.testing.assert_allclose(partly[:, :, :3], scores[:, :, :3], atol=1e-4)
+    np.testing.assert_array_equal(partly[:, :, 3:], interpolated[:, :, 3:])
 
 
 @pytest.mark.parametrize("step", [0.5, 1, 1.3j, 3 - 2j, 7])
