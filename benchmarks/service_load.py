@@ -177,6 +177,7 @@ def throughput(bench: Bench, seconds: float = 1.5, rounds: int = 4) -> Figures:
         "service_per_s": served,
         "share": served / max(one, each),
         "p99_over_median": statistics.quantiles(times, n=100)[-1] / statistics.median(times),
+        "peak_mb": server.memory_mb("VmHWM"),
     }
 
 

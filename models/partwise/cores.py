@@ -122,6 +122,10 @@ def side_by_side(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
             do_next()
     finally:
         waiting.clear()
+        # One that hasn't started has nothing left to do, and may be queued behind this very thread.
+        unstarted = [helper for helper in helpers if helper.cancel()]
+        helpers = [helper for helper in helpers if helper not in unstarted]
+        _usage.add_threads(-len(unstarted))
         _usage.add_threads(-1)  # while it sleeps, its core is free for the helpers' graphs
         try:
             wait(helpers)

@@ -62,6 +62,18 @@ def test_idle_cores_take_items_and_busy_ones_do_not(load):
         assert set(side_by_side(lambda _: threading.get_ident(), "abc")) == {threading.get_ident()}
 
 
+def test_nested_work_ends_though_no_helper_is_free(load, monkeypatch):
+    together = threading.Barrier(2, timeout=30)
+
+    def outer(number):
+        together.wait()
+        return sum(side_by_side(abs, [number, -1, -2]))
+
+    monkeypatch.setattr(cores._usage, "helpers", ThreadPoolExecutor(1))
+    with detecting():
+        assert (side_by_side(outer, [1, 2]), thread_share()) == ([4, 5], 4)
+
+
 def test_a_checkpoint_that_raises_once_stops_every_thread(load):
     calls = []
 

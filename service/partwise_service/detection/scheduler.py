@@ -118,11 +118,12 @@ class Scheduler:
             try:
                 checkpoint()
                 task.result.set_result(task.work(checkpoint))
-            except _InterruptedError:
-                task.tried_s = time.monotonic() - started
             except Exception as error:
                 traceback.clear_frames(error.__traceback__)  # they hold the decoded photo
-                task.result.set_exception(error)
+                if isinstance(error, _InterruptedError):
+                    task.tried_s = time.monotonic() - started
+                else:
+                    task.result.set_exception(error)
         return task.result.done()
 
 
