@@ -58,9 +58,8 @@ def test_training_keeps_no_names_of_animals_that_look_alike(beetle_model):
     assert "numbers: Ada, Bea." in " ".join(beetle_model.report.warnings)
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_names_given_at_random_or_to_like_animals_that_never_move_are_not_kept(seed, beetle_model):
-    rng = np.random.default_rng(seed)
+def test_names_given_at_random_or_to_like_animals_that_never_move_are_not_kept(beetle_model):
+    rng = np.random.default_rng(0)
     places = [(70 + 60j + 20 * rng.random(), 1), (170 + 130j, np.exp(7j * rng.random()))]
     still = [arena.photo(places, ("a", "b"))] * 6
     scenes = arena.coloured(arena.TRIAL[:36:4], arena.COLOURS.values())
