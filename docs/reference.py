@@ -23,7 +23,7 @@ are NumPy arrays of floats, integers and uint8."""
 
 # The names that each module offers. None stands for its `__all__`, or else all of its classes.
 PUBLIC = {
-    "partwise": "load_dataset train load_model Model TrainOptions "
+    "partwise": "load_dataset train load_model on_gpu Model TrainOptions "
     "calibrate_plane load_calibration Board PlaneCalibration",
     "partwise.data": "Dataset Photo Label ObjectClass Visibility export_dataset",
     "partwise.data.demo": "demo_dataset",
