@@ -7,6 +7,7 @@ while cores stand idle, and all other work is spread over threads that sleep whe
 
 import math
 import os
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -45,7 +46,7 @@ class _Usage:
     def add_detection(self, count: int) -> None:
         with self._lock:
             if not self._detections:
-                self._blas_limit.enter_context(_blas().limit(limits=1))
+                self._blas_limit.enter_context(_blas("scipy.linalg" in sys.modules).limit(limits=1))
             self._detections += count
             self.threads += count
             if not self._detections:
@@ -58,8 +59,11 @@ if hasattr(os, "register_at_fork"):  # a child inherits no threads
 
 
 @contextmanager
-def detecting() -> Iterator[None]:
-    """Count the calling thread as one detection, and hold BLAS to one thread meanwhile."""
+def sharing_cores() -> Iterator[None]:
+    """Count the calling thread as one detection, and hold BLAS to one thread meanwhile.
+
+    Training counts as one long detection.
+    """
     if _allowed.get():  # within another's checkpoint, on a thread that is counted already
         yield
         return
@@ -136,6 +140,12 @@ def side_by_side(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
     return [results[index] for index in range(len(items))]
 
 
+def few_at_a_time(work: Callable[[T], R], items: Sequence[T], most: int) -> Iterator[R]:
+    """As `side_by_side`, but `most` items at a time, and only when their results are asked for."""
+    for start in range(0, len(items), most):
+        yield from side_by_side(work, items[start : start + most])
+
+
 def one_at_a_time(checkpoint: Callable[[], None]) -> Callable[[], None]:
     """For a detection's threads to share: while one is paused in it, the others wait."""
     lock, errors = threading.Lock(), list[BaseException]()
@@ -174,5 +184,6 @@ def _machine_cores() -> int:
 
 
 @cache
-def _blas() -> Any:
+def _blas(with_scipy: bool) -> Any:
+    """The BLAS libraries that are loaded. SciPy has its own, which may come only with training."""
     return ThreadpoolController().select(user_api="blas")

@@ -10,7 +10,7 @@ import numpy as np
 
 from partwise import bundle
 from partwise.arrays import Pixels
-from partwise.cores import detecting, one_at_a_time
+from partwise.cores import one_at_a_time, sharing_cores
 from partwise.data.dataset import ObjectClass, Photo
 from partwise.data.images import Picture, open_picture
 from partwise.errors import BundleError, OptionError
@@ -89,7 +89,7 @@ class Model:
         """The size of the model's arrays, in bytes."""
         return bundle.array_bytes(self)
 
-    @detecting()
+    @sharing_cores()
     def detect(
         self,
         image: Image,
@@ -148,7 +148,7 @@ class Model:
         found = on_plane(found, calibration, self.recogniser) if calibration else found
         return with_turned_boxes(found, self.turned_classes) if self.turned_classes else found
 
-    @detecting()
+    @sharing_cores()
     def classify(self, image: Image) -> Classification:
         """Name a whole photo, with a categoriser. The classes' confidences sum to 1."""
         if not self.is_categoriser:
@@ -161,7 +161,7 @@ class Model:
         scores = map(ClassScore, (each.class_name for each in ranked), (odds / odds.sum()).tolist())
         return Classification(raw.width, raw.height, tuple(scores), raw.neighbours)
 
-    @detecting()
+    @sharing_cores()
     def heat_maps(self, image: Image, *, checkpoint: Checkpoint | None = None) -> HeatMaps:
         """The dense evidence by class and part: (h, w) in 0..1, each spanning the whole photo."""
         return self.recogniser.heat_maps(open_picture(image), checkpoint)

@@ -6,7 +6,7 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from partwise import cores
-from partwise.cores import detecting, even_batches, one_at_a_time, side_by_side, thread_share
+from partwise.cores import even_batches, one_at_a_time, sharing_cores, side_by_side, thread_share
 from partwise.data.demo import demo_scene
 
 
@@ -23,7 +23,7 @@ def load(tmp_path, monkeypatch):
 def test_a_graph_gets_only_the_idle_cores(load, running, share):
     if running:
         load(running)
-    with detecting():
+    with sharing_cores():
         assert thread_share() == share
     assert thread_share() == 4
 
@@ -31,7 +31,7 @@ def test_a_graph_gets_only_the_idle_cores(load, running, share):
 def test_detections_share_the_cores(load):
     together = threading.Barrier(2, timeout=30)
 
-    @detecting()
+    @sharing_cores()
     def share(_):
         together.wait()
         own = thread_share()
@@ -40,7 +40,7 @@ def test_detections_share_the_cores(load):
 
     with ThreadPoolExecutor(2) as pool:
         assert list(pool.map(share, "ab")) == [2, 2]
-    assert detecting()(thread_share)() == 4
+    assert sharing_cores()(thread_share)() == 4
 
 
 def test_blas_has_one_thread_only_during_a_detection():
@@ -50,13 +50,13 @@ def test_blas_has_one_thread_only_during_a_detection():
 
     with threadpool_limits(2):
         before = counts()
-        assert detecting()(counts)() <= {1}
+        assert sharing_cores()(counts)() <= {1}
         assert counts() == before
 
 
 def test_idle_cores_take_items_and_busy_ones_do_not(load):
     together = threading.Barrier(4, timeout=30)
-    with detecting():
+    with sharing_cores():
         assert side_by_side(lambda n: (together.wait(), n)[1], range(8)) == list(range(8))
         load(4)
         assert set(side_by_side(lambda _: threading.get_ident(), "abc")) == {threading.get_ident()}
@@ -88,7 +88,7 @@ def test_a_checkpoint_that_raises_once_stops_every_thread(load):
             time.sleep(0.001)
 
     shared = one_at_a_time(checkpoint)
-    with detecting():
+    with sharing_cores():
         with pytest.raises(KeyError):
             side_by_side(endless, range(100))
         assert (len(calls), thread_share()) == (20, 4)
@@ -96,7 +96,7 @@ def test_a_checkpoint_that_raises_once_stops_every_thread(load):
 
 @pytest.mark.parametrize(("count", "sizes"), [(0, []), (2, [1, 1]), (24, [3] * 8)])
 def test_each_core_gets_as_many_batches(load, count, sizes):
-    with detecting():
+    with sharing_cores():
         assert [len(range(count)[rows]) for rows in even_batches(count, most=5)] == sizes
 
 

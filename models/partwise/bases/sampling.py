@@ -10,7 +10,11 @@ from partwise.bases.base import Tap
 
 
 def describe(
-    maps: Sequence[Floats], taps: Sequence[Tap], image_index: Ints, points_xy: Floats
+    maps: Sequence[Floats],
+    taps: Sequence[Tap],
+    image_index: Ints,
+    points_xy: Floats,
+    out: Floats | None = None,
 ) -> Floats:
     """The (S, size) descriptions of S points, each in one image of the (N, C, h, w) `maps`.
 
@@ -18,7 +22,7 @@ def describe(
     between cells; a point past the last cell reads that cell, and a window past the edge zeros.
     """
     count = len(points_xy)
-    described = np.empty((count, sum(tap.size for tap in taps)), np.float32)
+    described = np.empty((count, sum(tap.size for tap in taps)), np.float32) if out is None else out
     start = 0
     for tap_maps, tap in zip(maps, taps, strict=True):
         images, channels, height, width = tap_maps.shape

@@ -67,7 +67,13 @@ def radial_functions(X: Floats, centres: Floats, gamma: float) -> Floats:
 
 def radial_design(X: Floats, centres: Floats, gamma: float) -> Floats:
     """(n, M + d + 1) regressors: the radial functions, the rows themselves, and 1."""
-    return np.hstack([radial_functions(X, centres, gamma), X, np.ones((len(X), 1), X.dtype)])
+    count, lifted = len(centres), lift_centres(centres, -gamma).astype(X.dtype, copy=False)
+    design = np.empty((len(X), count + X.shape[1] + 1), X.dtype)
+    design[:, count:-1], design[:, -1] = X, 1
+    rows = max(1, _BLOCK_NUMBERS // 2 // max(count, 1))
+    for start in range(0, len(X), rows):
+        design[start : start + rows, :count] = decay(lift_rows(X[start : start + rows]) @ lifted)
+    return design
 
 
 def solve_ridge(gram: Floats, moments: Floats, ridge: float) -> Floats:

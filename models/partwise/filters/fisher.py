@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.linalg
 from scipy.sparse import csr_array
-from threadpoolctl import threadpool_limits
 
 from partwise.arrays import Floats, Ints
+from partwise.cores import sharing_cores
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ def fisher_projection(moments: Moments, outputs: int, regularisation: float) -> 
     spread, covariance, between = moments.standardised()
     # (B, W + B) has the eigenvectors of (B, W), with eigenvalues J / (1 + J).
     covariance[np.diag_indices_from(covariance)] += regularisation
-    with threadpool_limits(1):  # SciPy's BLAS threads would fight NumPy's, which still spin
+    with sharing_cores():  # SciPy's BLAS threads would fight NumPy's, which still spin
         factor = scipy.linalg.cho_factor(covariance.T, overwrite_a=True, check_finite=False)
         directions = scipy.linalg.cho_solve(factor, between.T, check_finite=False)
     shares, mixtures = np.linalg.eigh(between @ directions)

@@ -83,9 +83,9 @@ def _held_out_score(
         TrainOptions(),
         rng,
     )
-    error = 0.0
-    for fold in np.unique(samples.folds).tolist():
-        stage, held = trainer.fit(without=[fold], rough=True), samples[samples.folds == fold]
+    error, folds = 0.0, np.unique(samples.folds).tolist()
+    for fold, stage in zip(folds, trainer.rough_fits([[fold] for fold in folds]), strict=True):
+        held = samples[samples.folds == fold]
         outputs = stage.score(held.descriptions @ stage.projection + stage.offset)
         error += float(np.square(outputs[:, : held.heat.shape[1]] - held.heat).sum())
     return 1 - error / float(np.square(samples.heat - samples.heat.mean(axis=0)).sum() + 1e-9)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from partwise.arrays import Bools, Ints, Pixels, Points, to_points, to_xy
+from partwise.cores import few_at_a_time, side_by_side
 from partwise.data.clutter import clutter_scene
 from partwise.data.dataset import Label, ObjectClass, Photo, Visibility
 from partwise.data.images import open_photo
@@ -20,7 +21,14 @@ from partwise.recognisers.framework.canvas import Canvas
 from partwise.recognisers.framework.sizes import Sizes, learn_sizes
 from partwise.recognisers.parts.crops import Crops, plan_crops
 from partwise.recognisers.parts.crowding import LIKE_ANGLE, crowd, silhouette
-from partwise.recognisers.parts.recipe import FOLDS, MOST_EXAMPLES, RECIPES, Recipe, StageRecipe
+from partwise.recognisers.parts.recipe import (
+    FOLDS,
+    MOST_EXAMPLES,
+    PHOTOS_AT_ONCE,
+    RECIPES,
+    Recipe,
+    StageRecipe,
+)
 from partwise.recognisers.parts.samples import (
     Locations,
     body_distances,
@@ -129,8 +137,9 @@ class ClassData:
         for example in np.unique(np.concatenate([crops.examples for crops in planned])).tolist():
             by_photo.setdefault(self.sources[example][0], []).append(example)
         segmented = set(rng.permutation(list(self.example_of.values()))[:_SILHOUETTES].tolist())
-        outlines: dict[Label, Points] = {}
-        for photo, examples in by_photo.items():
+
+        def render(photo: Photo) -> dict[Label, Points]:
+            examples, outlines = by_photo[photo], {}
             canvas = Canvas(open_photo(photo), 0.8 * detail[examples].max())
             for example in examples:
                 for crops in planned:
@@ -138,6 +147,10 @@ class ClassData:
                 if example in segmented and any(recipe.crowded for recipe in recipes):
                     label = self.sources[example][1]
                     outlines[label] = silhouette(canvas, label, self.landmarks[example])
+            return outlines
+
+        rendered = few_at_a_time(render, list(by_photo), PHOTOS_AT_ONCE)
+        outlines = {label: outline for each in rendered for label, outline in each.items()}
         for crops, recipe in zip(planned, recipes, strict=True):
             self._augment(crops, recipe, outlines, rng)
         return planned
@@ -173,7 +186,10 @@ class ClassData:
         segmented = sum(label in outlines for _, label in sources) / len(sources)
         crowded = min(recipe.crowded / max(segmented, 1e-9), _MOST_CROWDED)
         turn = self.shape.aligned and self.shape.any_angle
-        for index, (photo, label) in enumerate(sources):
+        generators = rng.spawn(len(sources))
+
+        def augment(index: int) -> None:
+            (photo, label), rng = sources[index], generators[index]
             own: list[Pixels] = backdrops[self.folds[crops.examples[index]]]
             if self.sizes.cropped and own:
                 size = np.array([photo.width, photo.height])
@@ -181,6 +197,8 @@ class ClassData:
             if label in outlines and rng.random() < crowded:
                 crowd(crops, index, outlines[label], rng, turn=turn, upright=recipe.upright)
             vary(crops, index, self.shape.labelled, recipe, own, rng)
+
+        side_by_side(augment, range(len(sources)))
         hide_marked_parts(crops)
 
     def _backdrops(self, recipe: StageRecipe, rng: Generator) -> list[list[Pixels]]:

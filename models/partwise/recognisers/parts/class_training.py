@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from numpy.random import Generator
 
 from partwise.bases import Basis
+from partwise.cores import side_by_side
 from partwise.data.dataset import Label
 from partwise.evaluation.calibration import Calibration
 from partwise.evaluation.metrics import evaluate
@@ -109,9 +110,8 @@ class ClassTrainer:
             )
 
         if self.unlabelled is None:
-            rough = [
-                assemble(search.rough(half), look.rough(half) if look else None) for half in HALVES
-            ]
+            rough_looks = look.rough(HALVES) if look else [None] * len(HALVES)
+            rough = list(map(assemble, search.rough(HALVES), rough_looks))
             self.unlabelled = screen(rough, self.index, self.scenes, self.look_basis)
             if self._empty_photos_show_objects():
                 # Such photos were backdrops and random clutter, so all that must be learned anew.
@@ -120,10 +120,12 @@ class ClassTrainer:
         scenes = self._screened()
         searches = search.fits(scenes)
         del search
-        evidence = [
-            [searches[scene.fold](tile, data.shape) for tile in scene.tiles_for(self.index)]
-            for scene in scenes
-        ]
+        evidence = side_by_side(
+            lambda scene: [
+                searches[scene.fold](t, data.shape) for t in scene.tiles_for(self.index)
+            ],
+            scenes,
+        )
         looks: Sequence[SecondLook | None] = [None] * len(searches)
         if look:
             looks = look.fits(scenes, evidence, self.all_data)
@@ -131,9 +133,15 @@ class ClassTrainer:
             looks = [detector.second_look for detector in look_from]
         detectors = [assemble(*pair) for pair in zip(searches, looks, strict=True)]
 
-        findings, replies = {}, []
-        for scene, screened, own in zip(self.scenes, scenes, evidence, strict=True):
-            if not scene.drawn and (found := self._find(detectors[scene.fold], scene, own)):
+        def find(index: int) -> Findings | None:
+            scene = scenes[index]
+            return (
+                None if scene.drawn else self._find(detectors[scene.fold], scene, evidence[index])
+            )
+
+        findings, replies, tried = {}, [], side_by_side(find, range(len(scenes)))
+        for scene, screened, found in zip(self.scenes, scenes, tried, strict=True):
+            if found:
                 findings[scene], photo = found, screened.photo
                 raw = as_raw([data.object_class], [found], photo.width, photo.height)
                 replies.append((photo, build_reply(raw, Calibration(1.0, 0.0))))

@@ -58,9 +58,9 @@ class LookTrainer:
         self._template = samples[[0]]
         self._trainer = StageTrainer(samples, basis.taps, recipe, options, rng)
 
-    def rough(self, without: Collection[int]) -> SecondLook:
-        """A quick look, which has seen no false candidate."""
-        return self._look(self._trainer.fit(without=without, rough=True), without)
+    def rough(self, held_out: Sequence[Collection[int]]) -> list[SecondLook]:
+        """Quick looks, which have seen no false candidate: one without each set of folds."""
+        return list(map(self._look, self._trainer.rough_fits(held_out), held_out))
 
     def fits(
         self,

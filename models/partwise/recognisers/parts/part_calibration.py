@@ -9,6 +9,7 @@ from sklearn.linear_model import LogisticRegression
 
 from partwise.arrays import Bools, Floats, Ints, Points, Rows, to_xy
 from partwise.bases import Basis
+from partwise.cores import side_by_side
 from partwise.data.dataset import Visibility
 from partwise.geometry.frames import Frames
 from partwise.geometry.pose import PoseCalibration, pose_error, solve_pose
@@ -29,7 +30,7 @@ _PLACED = 0.1  # of an object's size: a part this near its label is rightly plac
 _HIDDEN_WHEN_SEEN, _HIDDEN_IN_CONFIDENCE = 0.4, 0.08
 _INTERCEPT_FREEDOM = 0.3  # of a part's own intercept, against a standardised cue's weight
 _FEWEST_POSES = 8
-_BATCH = 5
+_BATCH = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,12 +85,13 @@ def probe_trials(
     data: ClassData, probes: Crops, looks: Sequence[SecondLook], basis: Basis
 ) -> list[Trials]:
     """Each probe as it is found by the one of `looks` that held out its fold."""
-    trials = []
-    for fold, look in enumerate(looks):
-        rows = np.flatnonzero(data.folds[probes.examples] == fold)
-        batches = (probes[rows[start : start + _BATCH]] for start in range(0, len(rows), _BATCH))
-        trials += [_tried(look, basis, batch, data.shape) for batch in batches]
-    return trials
+    batches = [
+        (look, rows[start : start + _BATCH])
+        for fold, look in enumerate(looks)
+        for rows in [np.flatnonzero(data.folds[probes.examples] == fold)]
+        for start in range(0, len(rows), _BATCH)
+    ]
+    return side_by_side(lambda pair: _tried(pair[0], basis, probes[pair[1]], data.shape), batches)
 
 
 def _tried(look: SecondLook, basis: Basis, probes: Crops, shape: ShapeModel) -> Trials:

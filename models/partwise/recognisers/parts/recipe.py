@@ -11,6 +11,7 @@ from partwise.recognisers.parts.detector import Scoring
 
 FOLDS = 5  # with fewer, a fold's fit has so few views that the report is far too low
 MOST_EXAMPLES = 2400  # of a class; each gets a crop, and crops take memory
+PHOTOS_AT_ONCE = 4  # that training decodes side by side, which bounds memory
 _USUAL_EXAMPLES, _GROWTH, _MOST_GROWTH = 20, 0.3, 2.2
 _SEARCH_PX = 36, 96  # the range of an object's length in the search
 _THINNEST_PX = 80  # that thinness alone can bring

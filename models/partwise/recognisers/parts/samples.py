@@ -9,6 +9,7 @@ from partwise.arrays import Bools, Floats, Ints, Pixels, Points, Rows, to_points
 from partwise.bases import Basis
 from partwise.bases.sampling import describe
 from partwise.classifiers.radial import squared_distances
+from partwise.cores import side_by_side
 from partwise.data.dataset import Visibility
 from partwise.recognisers.parts.crops import Crops, Mark
 from partwise.recognisers.parts.recipe import StageRecipe
@@ -158,10 +159,13 @@ def describe_crops(basis: Basis, images: Pixels, crops: Ints, points: Points) ->
     """(S, F) descriptions of points in the images `crops`, which ascend."""
     described = np.empty((len(points), sum(tap.size for tap in basis.taps)), np.float32)
     batch = max(2, _BATCH_PIXELS // images.shape[1] ** 2)
-    for start in range(0, len(images), batch):
+
+    def describe_batch(start: int) -> None:
         rows = slice(*np.searchsorted(crops, [start, start + batch]))
         maps = basis.maps(images[start : start + batch])
-        described[rows] = describe(maps, basis.taps, crops[rows] - start, to_xy(points[rows]))
+        describe(maps, basis.taps, crops[rows] - start, to_xy(points[rows]), out=described[rows])
+
+    side_by_side(describe_batch, range(0, len(images), batch))
     return described
 
 

@@ -11,6 +11,7 @@ from numpy.random import Generator
 
 from partwise.arrays import Floats
 from partwise.bases import Basis
+from partwise.cores import few_at_a_time, side_by_side
 from partwise.data.clutter import clutter_scene, cluttered_things
 from partwise.data.dataset import Label, Photo
 from partwise.data.images import open_photo, open_picture
@@ -20,7 +21,7 @@ from partwise.recognisers.framework.pyramid import Plan
 from partwise.recognisers.framework.sizes import search_ranges
 from partwise.recognisers.framework.tiles import Tile
 from partwise.recognisers.parts.class_data import ClassData
-from partwise.recognisers.parts.recipe import FOLDS
+from partwise.recognisers.parts.recipe import FOLDS, PHOTOS_AT_ONCE
 from partwise.recognisers.parts.recogniser import PYRAMID, open_canvas
 
 _PHOTOS_A_CLASS = 36
@@ -67,11 +68,19 @@ def photo_scenes(
     wanted = _PHOTOS_A_CLASS * max(len(strata) / FOLDS, 1) ** 0.7
     budget = np.array([wanted, _MOST_NUMBERS, _MOST_PIXELS, _MOST_OBJECTS * len(all_data)])
 
+    generators = rng.spawn(len(photos))
+
+    def make(index: int) -> Scene | None:
+        own = generators[index]
+        return _photo_scene(photos[index], folds[index], all_data, object_px, basis, own)
+
     scenes: dict[int, Scene] = {}
-    for turn, index in turns:
+    for (turn, index), scene in zip(
+        turns, few_at_a_time(make, [i for _, i in turns], PHOTOS_AT_ONCE), strict=True
+    ):
         if turn and (budget <= 0).any():
             break
-        if scene := _photo_scene(photos[index], folds[index], all_data, object_px, basis, rng):
+        if scene:
             scenes[index], tiles = scene, [tile for own in scene.tiles.values() for tile in own]
             numbers = sum(maps.size for tile in tiles for maps in tile.maps)
             pixels = sum(tile.width * tile.height for tile in tiles)
@@ -87,22 +96,22 @@ def drawn_scenes(
     They are enlarged as the real scenes are, since blur makes simple shapes look alike.
     """
     finest = max((zoom for scene in like for zoom in scene.plan), default=_DRAWN_ZOOMS[0])
-    scenes = []
-    for index, zoom in enumerate(
-        np.geomspace(_DRAWN_ZOOMS[0], np.clip(1.5 * finest, *_DRAWN_ZOOMS), count).tolist()
-    ):
+    zooms = np.geomspace(_DRAWN_ZOOMS[0], np.clip(1.5 * finest, *_DRAWN_ZOOMS), count).tolist()
+    generators = rng.spawn(count)
+
+    def draw(index: int) -> Scene:
+        zoom, own = zooms[index], generators[index]
         side, plan = round(_DRAWN_PX / zoom), {zoom: list(range(classes))}
         pixels = (
-            cluttered_things(rng, side, side, _THING_PX / zoom)
+            cluttered_things(own, side, side, _THING_PX / zoom)
             if index % 2
-            else clutter_scene(rng, side, side)
+            else clutter_scene(own, side, side)
         )
         canvas = open_canvas(open_picture(pixels), plan)
         tiles = {zoom: list(canvas.tiles(basis, zoom))}
-        scenes.append(
-            Scene(Photo("", side, side, bytes), index % FOLDS, canvas, plan, tiles, drawn=True)
-        )
-    return scenes
+        return Scene(Photo("", side, side, bytes), index % FOLDS, canvas, plan, tiles, drawn=True)
+
+    return side_by_side(draw, range(count))
 
 
 def drawn_weight(real: Sequence[Scene], drawn: Sequence[Scene]) -> int:

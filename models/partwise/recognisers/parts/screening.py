@@ -12,6 +12,7 @@ import numpy as np
 
 from partwise.arrays import Floats
 from partwise.bases import Basis
+from partwise.cores import side_by_side
 from partwise.data.dataset import Label
 from partwise.geometry.boxes import overlap
 from partwise.recognisers.parts.detector import ClassDetector, Instances
@@ -31,21 +32,18 @@ def screen(
 ) -> dict[Scene, list[Label]]:
     """Ignored labels for the scenes that need them. `detectors` held out each of `HALVES`."""
     object_class = detectors[0].object_class
-    rows: list[tuple[Scene, ClassDetector, Instances, Instances]] = []
-    for scene in scenes:
-        detector = detectors[scene.fold not in HALVES[0]]
-        tiles = scene.tiles_for(class_index)
-        if tiles and not scene.drawn:
-            found = detector.candidates([detector.search(t, detector.shape) for t in tiles], 0)
-            boxes, labels = detector.shape.boxes(found.landmarks), scene.photo.labels
-            own = np.array([a.box_xywh for a in labels if a.class_name == object_class.name])
-            on_label = overlap(boxes, np.array([a.box_xywh for a in labels]), of_first=True)
-            hits = overlap(boxes, own) > _SAME_IOU
-            true = found[np.unique(hits.argmax(axis=0)[hits.any(axis=0)]) if hits.size else []]
-            rows.append(
-                (scene, detector, true, found[on_label.max(axis=1, initial=0) < _ON_A_LABEL])
-            )
 
+    def search(scene: Scene) -> tuple[Scene, ClassDetector, Instances, Instances]:
+        detector, tiles = detectors[scene.fold not in HALVES[0]], scene.tiles_for(class_index)
+        found = detector.candidates([detector.search(t, detector.shape) for t in tiles], 0)
+        boxes, labels = detector.shape.boxes(found.landmarks), scene.photo.labels
+        own = np.array([a.box_xywh for a in labels if a.class_name == object_class.name])
+        on_label = overlap(boxes, np.array([a.box_xywh for a in labels]), of_first=True)
+        hits = overlap(boxes, own) > _SAME_IOU
+        true = found[np.unique(hits.argmax(axis=0)[hits.any(axis=0)]) if hits.size else []]
+        return scene, detector, true, found[on_label.max(axis=1, initial=0) < _ON_A_LABEL]
+
+    rows = side_by_side(search, [s for s in scenes if s.tiles_for(class_index) and not s.drawn])
     searched = [score for row in rows for score in row[2].scores]
     least = _WORTH_A_LOOK * np.median(searched) if searched else np.inf
     if not any((row[3].scores >= least).any() for row in rows):

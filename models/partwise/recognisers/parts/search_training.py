@@ -6,12 +6,14 @@ from dataclasses import replace
 import numpy as np
 from numpy.random import Generator
 
-from partwise.arrays import Points, to_xy
+from partwise.arrays import Floats, Points, to_xy
 from partwise.bases import Basis
 from partwise.bases.sampling import describe
+from partwise.cores import side_by_side
 from partwise.geometry.mirroring import mirror_image
 from partwise.geometry.shapes import spread_out
 from partwise.options import TrainOptions
+from partwise.recognisers.framework.tiles import Tile
 from partwise.recognisers.parts.class_data import ClassData
 from partwise.recognisers.parts.crops import Crops
 from partwise.recognisers.parts.group_training import GroupTrainer
@@ -51,18 +53,17 @@ class SearchTrainer:
         self._trainer = StageTrainer(samples, basis.taps, recipe.search, options, rng)
         self._trainer.add(self._clutter(scenes, None, _RANDOM_CLUTTER))
 
-    def rough(self, without: Collection[int] = ()) -> CoarseSearch:
-        """A quick search, whose groups accept every arrangement."""
-        stage, object_px = (
-            self._trainer.fit(without=without, rough=True),
-            self._recipe.search.object_px,
-        )
-        groups, views = self._groups.unclassified(), self._views(without)
-        return CoarseSearch(stage, object_px, self._searched, groups, views)
+    def rough(self, held_out: Sequence[Collection[int]]) -> list[CoarseSearch]:
+        """Quick searches, whose groups accept every arrangement: one without each set of folds."""
+        object_px, groups = self._recipe.search.object_px, self._groups.unclassified()
+        return [
+            CoarseSearch(stage, object_px, self._searched, groups, self._views(without))
+            for without, stage in zip(held_out, self._trainer.rough_fits(held_out), strict=True)
+        ]
 
     def fits(self, scenes: Sequence[Scene]) -> list[CoarseSearch]:
         """The search without each fold in turn, then with all."""
-        rough = self.rough()
+        [rough] = self.rough([()])
         self._trainer.add(self._clutter(scenes, rough.stage, _MINED_CLUTTER))
         searches = [
             replace(rough, stage=stage, views=self._views([fold]))
@@ -70,18 +71,22 @@ class SearchTrainer:
         ]
         # Groups learn from the mistakes of stages that never saw the photo, as they will in use.
         groups = self._groups.fit(
-            (scene, tile, searches[scene.fold].hypotheses(tile)[1])
-            for scene in scenes
-            for tile in scene.tiles_for(self._class_index)
+            side_by_side(
+                lambda pair: (*pair, searches[pair[0].fold].hypotheses(pair[1])[1]),
+                self._tiles(scenes),
+            )
         )
         return [replace(each, groups=groups, share=self._options.search_share) for each in searches]
 
+    def _tiles(self, scenes: Sequence[Scene]) -> list[tuple[Scene, Tile]]:
+        return [(scene, tile) for scene in scenes for tile in scene.tiles_for(self._class_index)]
+
     def _clutter(self, scenes: Sequence[Scene], stage: Stage | None, share: float) -> Samples:
         """Locations off the class's objects: where `stage` responds most, or else anywhere."""
-        data, recipe = self._data, self._recipe.search
-        tiles = [(scene, tile) for scene in scenes for tile in scene.tiles_for(self._class_index)]
-        points, keys = [], []
-        for scene, tile in tiles:
+        data, recipe, tiles = self._data, self._recipe.search, self._tiles(scenes)
+
+        def weighed(index: int) -> tuple[Points, Floats]:
+            scene, tile = tiles[index]
             rows, columns = np.mgrid[: tile.height : recipe.stride, : tile.width : recipe.stride]
             cells, log_odds = (columns + 1j * rows).ravel(), np.zeros(rows.size)
             if stage:
@@ -89,17 +94,20 @@ class SearchTrainer:
                 log_odds = _MINING_POWER * np.log(heat.max(axis=2).ravel().clip(1e-3))
             labels, size = data.labels_in(scene.photo), recipe.object_px / tile.zoom
             clear = ~data.on_objects(labels, tile.to_photo(cells), size, recipe)
-            # Gumbel noise makes the top a weighted draw, so that no one patch takes all samples.
-            keys.append(log_odds[clear] + self._rng.gumbel(size=clear.sum()))
-            points.append(cells[clear])
+            return cells[clear], log_odds[clear]
+
+        points, weights = zip(*side_by_side(weighed, range(len(tiles))), strict=True)
+        # Gumbel noise makes the top a weighted draw, so that no one patch takes all samples.
+        keys = [log_odds + self._rng.gumbel(size=len(log_odds)) for log_odds in weights]
         least = np.sort(np.concatenate(keys))[::-1][: round(self._count * share)].min()
-        described, folds = [], []
-        for (scene, tile), cells, key in zip(tiles, points, keys, strict=True):
-            chosen = to_xy(cells[key >= least])
-            images = np.zeros(len(chosen), int)
-            described.append(describe(tile.maps, self._basis.taps, images, chosen))
-            folds += [scene.fold] * len(chosen)
-        return self._template.clutter_like(np.concatenate(described), np.array(folds))
+
+        def read(index: int) -> Floats:
+            chosen, maps = to_xy(points[index][keys[index] >= least]), tiles[index][1].maps
+            return describe(maps, self._basis.taps, np.zeros(len(chosen), int), chosen)
+
+        described = side_by_side(read, range(len(tiles)))
+        folds = np.repeat([scene.fold for scene, _ in tiles], [len(each) for each in described])
+        return self._template.clutter_like(np.concatenate(described), folds)
 
     def _views(self, without: Collection[int]) -> Points:
         """The mean shape and the most different training shapes outside some folds."""

@@ -1,6 +1,6 @@
 """Fits a stage in closed form: once on all samples, and once more without each fold."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import reduce
 from operator import add
@@ -13,6 +13,7 @@ from partwise.bases import Tap
 from partwise.classifiers import make_classifier
 from partwise.classifiers.radial import balanced_sample, radial_design, solve_ridge
 from partwise.classifiers.scorers import RadialScorer
+from partwise.cores import side_by_side
 from partwise.evaluation.calibration import fit_calibration
 from partwise.filters.fisher import Moments, fisher_projection, principal_projection
 from partwise.options import TrainOptions
@@ -44,13 +45,17 @@ class StageTrainer:
         self.add(samples)
 
     def add(self, samples: Samples) -> None:
-        """Takes the samples over: their descriptions are changed in place."""
-        np.subtract(samples.descriptions, self._origin, out=samples.descriptions)
-        for fold in np.unique(samples.folds).tolist():
+        """Takes the samples over: their descriptions may be changed in place."""
+
+        def centred(fold: int) -> tuple[Samples, Moments]:
             rows = np.flatnonzero(samples.folds == fold)
             contiguous = rows[-1] - rows[0] == len(rows) - 1  # as most are; a slice copies nothing
             own = samples[slice(rows[0], rows[-1] + 1) if contiguous else rows]
-            moments = Moments.of(own.descriptions, own.classes, self._class_count)
+            np.subtract(own.descriptions, self._origin, out=own.descriptions)
+            return own, Moments.of(own.descriptions, own.classes, self._class_count)
+
+        folds = np.unique(samples.folds).tolist()
+        for fold, (own, moments) in zip(folds, side_by_side(centred, folds), strict=True):
             self._batches.append((fold, own))
             self._moments[fold] = (
                 self._moments[fold] + moments if fold in self._moments else moments
@@ -58,10 +63,18 @@ class StageTrainer:
 
     def fits(self) -> list[Stage]:
         """The stage without each fold in turn, then the stage with all of them."""
-        return [self.fit(without=[fold]) for fold in range(FOLDS + 1)]
+        # The last takes longest, so it starts first.
+        return self._fits([[fold] for fold in range(FOLDS, -1, -1)], rough=False)[::-1]
 
-    def fit(self, *, without: Collection[int] = (), rough: bool = False) -> Stage:
-        """A `rough` stage is small and quick, and good enough to find clutter with."""
+    def rough_fits(self, held_out: Sequence[Collection[int]]) -> list[Stage]:
+        """Small, quick stages, good enough to find clutter with: one without each set of folds."""
+        return self._fits(held_out, rough=True)
+
+    def _fits(self, held_out: Sequence[Collection[int]], *, rough: bool) -> list[Stage]:
+        pieces = list(zip(held_out, self._rng.spawn(len(held_out)), strict=True))
+        return side_by_side(lambda piece: self._fit(*piece, rough=rough), pieces)
+
+    def _fit(self, without: Collection[int], rng: Generator, *, rough: bool) -> Stage:
         recipe, stands_in = self._recipe, any(fold in self._moments for fold in without)
         if not any(fold not in without and batch.on_body.any() for fold, batch in self._batches):
             without = ()  # no usable example lies in the other folds
@@ -80,7 +93,7 @@ class StageTrainer:
         np.divide(samples.descriptions, scale, out=samples.descriptions)
         centres = min(recipe.centres, _STAND_IN_CENTRES) if stands_in else recipe.centres
         ridge, votes = self._fit_ridge(
-            samples, min(centres // 3, _ROUGH_CENTRES) if rough else centres
+            samples, min(centres // 3, _ROUGH_CENTRES) if rough else centres, rng
         )
         other = not rough and self._options.part_classifier != "kernel_ridge"
         return Stage(
@@ -91,10 +104,12 @@ class StageTrainer:
             ridge,
             votes,
             recipe.vote_step,
-            self._fit_classifier(samples) if other else None,
+            self._fit_classifier(samples, rng) if other else None,
         )
 
-    def _fit_ridge(self, samples: Samples, centre_count: int) -> tuple[RadialScorer, Floats]:
+    def _fit_ridge(
+        self, samples: Samples, centre_count: int, rng: Generator
+    ) -> tuple[RadialScorer, Floats]:
         """Radial and linear terms: the scores are fitted everywhere, and the rest on the object."""
         responses, recipe = samples.descriptions, self._recipe
         covered = samples.classes == COVER
@@ -102,7 +117,7 @@ class StageTrainer:
             samples.heat.max(axis=1).astype(np.float64) + 0.3 * (samples.on_body | covered) + 0.15
         )
         count = min(centre_count, len(responses))
-        centres = responses[self._rng.choice(len(responses), count, False, odds / odds.sum())]
+        centres = responses[rng.choice(len(responses), count, False, odds / odds.sum())]
         gamma, ridge = recipe.gamma / responses.shape[1], recipe.ridge * len(responses)
         targets = np.hstack(
             [samples.heat, samples.on_body[:, None], covered[:, None], samples.votes]
@@ -128,20 +143,20 @@ class StageTrainer:
         scorer = RadialScorer.from_ridge(centres, gamma, weights.astype(np.float32))
         return scorer, votes.astype(np.float32)
 
-    def _fit_classifier(self, samples: Samples) -> PartClassifier:
+    def _fit_classifier(self, samples: Samples, rng: Generator) -> PartClassifier:
         """The chosen classifier, on each part's best samples against everything far from all."""
         heat = samples.heat
         labels = np.where(heat.max(axis=1) > 0.5, heat.argmax(axis=1) + 1, 0)
         parts, rest = np.flatnonzero(labels), np.flatnonzero(heat.max(axis=1) < 0.15)
         half = _CLASSIFIER_SAMPLES // 2
-        parts = parts[balanced_sample(labels[parts], half, self._rng)]
-        rows = np.concatenate([parts, self._rng.permutation(rest)[:half]])
+        parts = parts[balanced_sample(labels[parts], half, rng)]
+        rows = np.concatenate([parts, rng.permutation(rest)[:half]])
         estimator = make_classifier(self._options.part_classifier, seed=self._options.seed)
         scorer = estimator.fit(samples.descriptions[rows], labels[rows]).scorer_
         known = estimator.classes_.tolist()
         columns = tuple(known.index(p) if p in known else 0 for p in range(1, heat.shape[1] + 1))
 
-        fresh = self._rng.permutation(len(heat))[: 3 * _CLASSIFIER_SAMPLES]
+        fresh = rng.permutation(len(heat))[: 3 * _CLASSIFIER_SAMPLES]
         scores = margins(scorer(samples.descriptions[fresh]))
         curves = [
             fit_calibration(scores[wanted > 0.5, column], scores[wanted <= 0.5, column])

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from partwise.cores import sharing_cores, side_by_side
 from partwise.data.dataset import Label, ObjectClass, Photo
 from partwise.evaluation.calibration import Calibration, fit_calibration
 from partwise.evaluation.folds import split_photos
@@ -37,6 +38,7 @@ _CLASSICAL_SHARES = 0.55, 0.9  # the same for the classical bases, which more th
 _PLAIN_SCORE = 0.5  # look-alikes score no higher for the true objects scoring above this
 
 
+@sharing_cores()
 def train(
     photos: Sequence[Photo],
     classes: Sequence[ObjectClass],
@@ -90,7 +92,8 @@ def train(
         may_do &= not all(photo.name in varied for photo, _ in as_labelled.sources)
         fit = trainer.train(as_labelled if may_do else None)
         fit, refinement_trial = with_template(fit, options.symmetry)
-        fit.findings.update({s: f for s in unseen if (f := trainer.try_on(fit.detectors, s))})
+        tried = side_by_side(partial(trainer.try_on, fit.detectors), unseen)
+        fit.findings.update({s: f for s, f in zip(unseen, tried, strict=True) if f})
         fits.append(fit)
         trials = {"angle_trial": trainer.angle_trial, "refinement_trial": refinement_trial}
         described.append(_describe(fit, options) | trials)

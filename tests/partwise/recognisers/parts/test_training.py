@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import partwise
+from partwise import cores
 from partwise.data import Dataset, Label, ObjectClass
 from partwise.data.demo import Plant, demo_scene
 from partwise.errors import TooFewExamplesError
@@ -72,6 +73,20 @@ def test_any_number_of_parts(upright, count):
     np.testing.assert_allclose(placed, mixing[:count] @ SCENE.labels[0].parts_xy, atol=12)
 
 
+def test_fewer_angles_are_not_tried_for_errors_that_no_search_would_cure(valves, upright):
+    rng = np.random.default_rng(0)
+
+    def sloppy(label):
+        scatter = rng.normal(0, 0.04 * max(label.box_xywh[2:]), label.parts_xy.shape)
+        return replace(label, parts_xy=label.parts_xy + scatter)
+
+    photos = tuple(replace(photo, labels=tuple(map(sloppy, photo.labels))) for photo in upright)
+    report = partwise.train(replace(valves, photos=photos)).report
+    [valve] = report.details["classes"]
+    assert report.held_out.keypoint_ap < 0.9 < report.held_out.box_ap50
+    assert (valve["angle_trial"], valve["angle_deg"]) == ({}, [-180, 180])
+
+
 def test_unlabelled_parts_teach_nothing_whatever_their_coordinates(valves):
     def blanked(nonsense):
         def blank(n, label):
@@ -91,15 +106,18 @@ def test_unlabelled_parts_teach_nothing_whatever_their_coordinates(valves):
     assert model.to_bytes() == blanked(500.0).to_bytes()
 
 
-def test_the_seed_decides_and_test_photos_are_never_read(valves):
+def test_the_seed_decides_and_test_photos_are_never_read(valves, monkeypatch):
     def refuse():
         raise AssertionError("a photo that must not be trained on was read")
 
     first = valves.photos[0]
     others = replace(first, read=refuse, split="test"), replace(first, read=refuse, labelled=False)
     stages = []
+    monkeypatch.setattr(cores, "_machine_cores", lambda: 1000)  # as if the machine were idle
+    monkeypatch.setenv("PARTWISE_THREADS", "3")
     model = partwise.train(valves, seed=4, progress=lambda *told: stages.append(told))
     padded = replace(valves, photos=valves.photos + others)
+    monkeypatch.setenv("PARTWISE_THREADS", "1")
     assert partwise.train(padded, seed=4).to_bytes() == model.to_bytes()
     assert partwise.train(valves, seed=5).calibration != model.calibration
     shares = [share for _, share in stages]
