@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
 from numpy.random import Generator
 
 from partwise.bases import Basis
@@ -33,6 +34,7 @@ from partwise.recognisers.parts.symmetry_training import as_symmetric, find_symm
 from partwise.recognisers.replies import build_reply
 
 _LEAST_SCORE = 0.18  # held-out candidates under this are far from any threshold
+_WRONG_ANGLE = np.radians(25)  # beyond the turns that the second look is trained on
 _COST_OF_ANGLES = 0.04  # in held-out AP: all angles are given up only if they cost more than this
 
 
@@ -44,6 +46,7 @@ class ClassFit:
     detectors: list[ClassDetector]  # without each fold in turn, then with all
     findings: dict[Scene, Findings]  # of the detector that held out each scene
     average_precision: float
+    box_ap50: float
 
 
 @dataclass(eq=False)
@@ -71,7 +74,7 @@ class ClassTrainer:
         best = self._fit(self.all_data[self.index])
         if turn_idx := find_symmetry(best.data, best.findings, self.options.symmetry):
             best = self._fit(as_symmetric(best.data, turn_idx), best.detectors)
-        elif as_labelled and best.average_precision < 1 - _COST_OF_ANGLES:
+        elif as_labelled and _may_gain_by_angles(best):
             self.progress(f"trying {name} at its labelled angles alone", 0.55)
             # An aligned second look sees every object upright, so it serves both.
             shared = best.detectors if as_labelled.shape.aligned else None
@@ -147,7 +150,7 @@ class ClassTrainer:
                 replies.append((photo, build_reply(raw, Calibration(1.0, 0.0))))
         result = evaluate(replies, [data.object_class], 0.5)
         score = result.box_ap50 if result.keypoint_ap is None else result.keypoint_ap
-        return ClassFit(data, detectors, findings, score)
+        return ClassFit(data, detectors, findings, score, result.box_ap50)
 
     def _empty_photos_show_objects(self) -> bool:
         return any(not scene.photo.labels for scene in self.unlabelled or ())
@@ -173,3 +176,17 @@ class ClassTrainer:
             trials += probe_trials(data, probes, looks, self.look_basis)
         final = calibrate_parts(fit.detectors[-1], data, Trials.join(trials))
         return replace(fit, detectors=[*fit.detectors[:-1], final])
+
+
+def _may_gain_by_angles(fit: ClassFit) -> bool:
+    """Whether a search of fewer angles could do better by more than all angles may cost.
+
+    Both share an aligned class's second look, so it can only cure misses, false alarms and objects
+    that were found at the wrong angle.
+    """
+    data, loss = fit.data, 1 - fit.average_precision
+    if data.shape.aligned and fit.findings and fit.detectors[-1].second_look:
+        trials = Trials.join([scene_trials(data, *pair) for pair in fit.findings.items()])
+        turns = np.angle(data.shape.frames(trials.parts).axes / data.examples.axes[trials.examples])
+        loss = min(loss, 1 - fit.box_ap50 + (abs(turns) > _WRONG_ANGLE).sum() / max(len(turns), 1))
+    return loss > _COST_OF_ANGLES

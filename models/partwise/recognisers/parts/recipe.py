@@ -56,6 +56,7 @@ class StageRecipe:
     gamma: float = 0.7  # of the radial functions, times the number of outputs
     ridge: float = 1e-5  # a sample
     surface_classes: int = 48
+    stand_in_samples: int = 10_000  # about as many teach a fit that holds out a fold
 
     def plain(self, crops: int) -> "StageRecipe":
         """For fewer crops, with as many samples each, in which nothing is pasted or covered."""
@@ -185,6 +186,7 @@ RECIPES: dict[Preset, Recipe] = {
             samples=32_000,
             centres=1024,
             outputs=96,
+            stand_in_samples=18_000,
         ),
         look=replace(
             _FAST.look,
@@ -194,6 +196,7 @@ RECIPES: dict[Preset, Recipe] = {
             samples=50_000,
             centres=1280,
             outputs=96,
+            stand_in_samples=18_000,
         ),
         scoring=Scoring(repeats=2),
         groups=20,

@@ -22,7 +22,7 @@ from partwise.recognisers.parts.samples import COVER, Samples
 from partwise.recognisers.parts.stage import PartClassifier, Stage, margins
 
 _BLOCK = 4096  # samples whose regressors are in memory at once
-_STAND_IN_SAMPLES, _STAND_IN_CENTRES, _ROUGH_CENTRES = 18_000, 700, 160
+_STAND_IN_CENTRES, _ROUGH_CENTRES = 700, 160
 _CLASSIFIER_SAMPLES = 3000  # for the classifiers whose cost grows faster than their samples
 
 
@@ -87,7 +87,7 @@ class StageTrainer:
         projection = projection.astype(np.float32)
         # A fit that only stands in for the final one can be smaller.
         count = sum(len(batch.folds) for batch in batches)
-        step = max(1, round(count / _STAND_IN_SAMPLES)) if stands_in or rough else 1
+        step = max(1, round(count / recipe.stand_in_samples)) if stands_in or rough else 1
         samples = Samples.join([_projected(batch[::step], projection) for batch in batches])
         scale = samples.descriptions.std() + np.float32(1e-9)
         np.divide(samples.descriptions, scale, out=samples.descriptions)

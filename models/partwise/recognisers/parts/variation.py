@@ -87,8 +87,10 @@ def _erase(image: Pixels, marks: Pixels, part: complex, size: float, rng: Genera
 
 def _coloured_like(pixels: Pixels, model: Pixels) -> Pixels:
     """With the mean and covariance of the model's colours: grey, if the model is."""
-    colours = [image[::4, ::4].reshape(-1, 3) for image in (pixels, model)]
-    own, wanted = (np.linalg.cholesky(np.cov(each.T) + 0.01 * np.eye(3)) for each in colours)
+    colours = np.array([image[::4, ::4].reshape(-1, 3).T for image in (pixels, model)], float)
+    means = colours.mean(axis=2)
+    colours -= means[..., None]
+    own, wanted = np.linalg.cholesky(colours @ colours.mT / colours.shape[2] + 0.01 * np.eye(3))
     mixing = wanted @ np.linalg.inv(own)
-    shift = colours[1].mean(axis=0) - mixing @ colours[0].mean(axis=0)
+    shift = means[1] - mixing @ means[0]
     return np.asarray(cv2.transform(pixels, np.column_stack([mixing, shift])), np.uint8)

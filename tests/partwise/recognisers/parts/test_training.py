@@ -117,7 +117,7 @@ def test_the_seed_decides_and_test_photos_are_never_read(valves, monkeypatch):
     monkeypatch.setenv("PARTWISE_THREADS", "3")
     model = partwise.train(valves, seed=4, progress=lambda *told: stages.append(told))
     padded = replace(valves, photos=valves.photos + others)
-    monkeypatch.setenv("PARTWISE_THREADS", "1")
+    monkeypatch.setattr(cores, "_machine_cores", lambda: 1)  # and as if it had no core to spare
     assert partwise.train(padded, seed=4).to_bytes() == model.to_bytes()
     assert partwise.train(valves, seed=5).calibration != model.calibration
     shares = [share for _, share in stages]
