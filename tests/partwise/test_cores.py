@@ -70,7 +70,7 @@ def test_nested_work_ends_though_no_helper_is_free(load, monkeypatch):
         return sum(side_by_side(abs, [number, -1, -2]))
 
     monkeypatch.setattr(cores._usage, "helpers", ThreadPoolExecutor(1))
-    with detecting():
+    with sharing_cores():
         assert (side_by_side(outer, [1, 2]), thread_share()) == ([4, 5], 4)
 
 

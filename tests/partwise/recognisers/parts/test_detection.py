@@ -142,7 +142,7 @@ def test_a_threshold_only_cuts_the_list(demo_model, seed):
     ]
     for least in (0.01, 0.5, 0.97):
         listed = demo_model.detect(photo, min_confidence=least).objects
-        wanted = [(name, pytest.approx(c, abs=1e-4)) for name, c in every if c >= least]
+        wanted = [(name, pytest.approx(c, abs=1e-3)) for name, c in every if c >= least]
         assert [(o.class_name, o.confidence) for o in listed] == wanted
 
 

@@ -46,7 +46,7 @@ def upright():
     "options",
     [
         {"preset": "accurate"},
-        {"part_classifier": "neighbours", "group_classifier": "gaussian", "filter": "pca"},
+        {"part_classifier": "neighbours", "group_classifier": "gaussian"},
         {"part_classifier": "gaussian", "group_classifier": "neighbours", "second_look": False},
         {"part_classifier": "mvc", "group_classifier": "svm", "group_features": "normalised"},
         {"part_classifier": "svm", "group_classifier": "forest", "group_rating": "extremes"},
@@ -54,7 +54,7 @@ def upright():
         {"basis": ["eigen", "colour"], "group_classifier": "none", "grouping": "neighbours"},
         {"basis": ["gabor", "invariants", "colour"], "filter": "shared"},
         {"basis": ["gradients", "colour"], "radial": True, "group_rejection": "both"},
-        {"basis": ["sinusoids", "backbone"]},
+        {"basis": ["sinusoids", "backbone"], "filter": "pca"},
     ],
     ids=str,
 )
