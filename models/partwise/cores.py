@@ -11,7 +11,7 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar, copy_context
 from functools import cache
@@ -93,8 +93,11 @@ def even_batches(count: int, most: int) -> list[slice]:
     return [slice(count * n // batches, count * (n + 1) // batches) for n in range(batches)]
 
 
-def side_by_side(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
-    """`work` of each item, in order. Within a detection, idle cores take some of the items."""
+def side_by_side(work: Callable[[T], R], items: Sequence[T], most: int = _MOST_HELPERS) -> list[R]:
+    """`work` of each item, in order. Within a detection, idle cores take some of the items.
+
+    No more than `most` are worked on at once, which bounds memory.
+    """
     if len(items) < 2 or _allowed.get() < 2:
         return [work(item) for item in items]
     waiting, results = deque(enumerate(items)), {}
@@ -117,10 +120,11 @@ def side_by_side(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
         finally:
             _usage.add_threads(-1)
 
-    helpers = []
+    helpers: list[Future[None]] = []
     try:
         while waiting:
-            for _ in range(min(_idle_cores(), len(waiting) - 1)):
+            room = most - 1 - sum(not helper.done() for helper in helpers)
+            for _ in range(min(_idle_cores(), len(waiting) - 1, room)):
                 _usage.add_threads(1)
                 helpers.append(_usage.helpers.submit(copy_context().run, help_out))
             do_next()
@@ -138,12 +142,6 @@ def side_by_side(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
     for helper in helpers:
         helper.result()
     return [results[index] for index in range(len(items))]
-
-
-def few_at_a_time(work: Callable[[T], R], items: Sequence[T], most: int) -> Iterator[R]:
-    """As `side_by_side`, but `most` items at a time, and only when their results are asked for."""
-    for start in range(0, len(items), most):
-        yield from side_by_side(work, items[start : start + most])
 
 
 def one_at_a_time(checkpoint: Callable[[], None]) -> Callable[[], None]:

@@ -74,6 +74,13 @@ def test_nested_work_ends_though_no_helper_is_free(load, monkeypatch):
         assert (side_by_side(outer, [1, 2]), thread_share()) == ([4, 5], 4)
 
 
+def test_idle_cores_take_no_more_items_than_may_run_at_once(load):
+    pair = threading.Barrier(2, timeout=30)
+    with sharing_cores():
+        threads = side_by_side(lambda _: (pair.wait(), threading.get_ident())[1], range(12), most=2)
+    assert len(set(threads)) == 2
+
+
 def test_a_checkpoint_that_raises_once_stops_every_thread(load):
     calls = []
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from partwise.arrays import Bools, Ints, Pixels, Points, to_points, to_xy
-from partwise.cores import few_at_a_time, side_by_side
+from partwise.cores import side_by_side
 from partwise.data.clutter import clutter_scene
 from partwise.data.dataset import Label, ObjectClass, Photo, Visibility
 from partwise.data.images import open_photo
@@ -149,7 +149,7 @@ class ClassData:
                     outlines[label] = silhouette(canvas, label, self.landmarks[example])
             return outlines
 
-        rendered = few_at_a_time(render, list(by_photo), PHOTOS_AT_ONCE)
+        rendered = side_by_side(render, list(by_photo), PHOTOS_AT_ONCE)
         outlines = {label: outline for each in rendered for label, outline in each.items()}
         for crops, recipe in zip(planned, recipes, strict=True):
             self._augment(crops, recipe, outlines, rng)

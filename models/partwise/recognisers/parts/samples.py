@@ -22,6 +22,7 @@ _MOST_TARGETS = 12e6  # samples times parts, which bounds memory
 _BODY_MARGIN = 0.06  # of the object's size, around the hull of its landmarks
 _DIRECTIONS = np.exp(2j * np.pi * np.arange(12) / 12)
 _BATCH_PIXELS = 6 * 128**2  # few enough to stay in the cache
+_BATCHES_AT_ONCE = 8  # each has its own working memory in the runtime
 
 
 @dataclass(frozen=True, eq=False)
@@ -165,7 +166,7 @@ def describe_crops(basis: Basis, images: Pixels, crops: Ints, points: Points) ->
         maps = basis.maps(images[start : start + batch])
         describe(maps, basis.taps, crops[rows] - start, to_xy(points[rows]), out=described[rows])
 
-    side_by_side(describe_batch, range(0, len(images), batch))
+    side_by_side(describe_batch, range(0, len(images), batch), _BATCHES_AT_ONCE)
     return described
 
 

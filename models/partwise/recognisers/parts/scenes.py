@@ -11,7 +11,7 @@ from numpy.random import Generator
 
 from partwise.arrays import Floats
 from partwise.bases import Basis
-from partwise.cores import few_at_a_time, side_by_side
+from partwise.cores import side_by_side
 from partwise.data.clutter import clutter_scene, cluttered_things
 from partwise.data.dataset import Label, Photo
 from partwise.data.images import open_photo, open_picture
@@ -75,9 +75,11 @@ def photo_scenes(
         return _photo_scene(photos[index], folds[index], all_data, object_px, basis, own)
 
     scenes: dict[int, Scene] = {}
-    for (turn, index), scene in zip(
-        turns, few_at_a_time(make, [i for _, i in turns], PHOTOS_AT_ONCE), strict=True
-    ):
+    # Lazily, so that few are made once the budget is spent.
+    order = [index for _, index in turns]
+    batches = (order[at : at + PHOTOS_AT_ONCE] for at in range(0, len(order), PHOTOS_AT_ONCE))
+    made = (scene for batch in batches for scene in side_by_side(make, batch))
+    for (turn, index), scene in zip(turns, made, strict=True):
         if turn and (budget <= 0).any():
             break
         if scene:

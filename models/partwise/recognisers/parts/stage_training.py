@@ -23,6 +23,7 @@ from partwise.recognisers.parts.stage import PartClassifier, Stage, margins
 
 _BLOCK = 4096  # samples whose regressors are in memory at once
 _STAND_IN_CENTRES, _ROUGH_CENTRES = 700, 160
+_FITS_AT_ONCE = 3  # each needs about 100 MB; and the final fit takes a third of the time of all
 _CLASSIFIER_SAMPLES = 3000  # for the classifiers whose cost grows faster than their samples
 
 
@@ -72,7 +73,7 @@ class StageTrainer:
 
     def _fits(self, held_out: Sequence[Collection[int]], *, rough: bool) -> list[Stage]:
         pieces = list(zip(held_out, self._rng.spawn(len(held_out)), strict=True))
-        return side_by_side(lambda piece: self._fit(*piece, rough=rough), pieces)
+        return side_by_side(lambda piece: self._fit(*piece, rough=rough), pieces, _FITS_AT_ONCE)
 
     def _fit(self, without: Collection[int], rng: Generator, *, rough: bool) -> Stage:
         recipe, stands_in = self._recipe, any(fold in self._moments for fold in without)
