@@ -10,6 +10,9 @@ from partwise.geometry.frames import Frames
 _MOST_PARTS, _ANCHORS, _MOST_RIVALS = 12, 4, 6
 _RESIZE = 0.2  # in logarithms: how far a rival's size may be from the size that was found
 _NEAR = 0.1  # of that size: a part that lies farther from all that were found says nothing
+# Of that distance, on average. Trying a rival is dear. Two parts fit any rival by design, so this
+# drops none of a class that has up to four.
+_WORST_MISFIT = 0.51
 
 
 def rival_frames(own: Points, found: Points, *, mirrored: bool) -> Frames:
@@ -25,6 +28,7 @@ def rival_frames(own: Points, found: Points, *, mirrored: bool) -> Frames:
     centres, axes = centres[likely], axes[likely]
     placed, near = centres[:, None] + axes[:, None] * model, _NEAR * size
     misfits = np.minimum(abs(placed[..., None] - found).min(axis=2), near).sum(axis=1)
+    misfits[misfits > _WORST_MISFIT * near * len(model)] = np.inf
     misfits += near * resizes[likely]
     misfits[(abs(placed - found).max(axis=1) < near) & (not mirrored)] = np.inf  # no rival at all
     chosen: list[int] = []

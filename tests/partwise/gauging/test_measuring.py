@@ -22,7 +22,7 @@ import partwise
 from partwise.data.images import open_picture
 from partwise.evaluation.folds import fold_of, split_photos
 from partwise.geometry.frames import Frames
-from partwise.geometry.rivals import flipped_frames
+from partwise.geometry.rivals import flipped_frames, rival_frames
 from partwise.geometry.symmetry import namings
 from partwise.recognisers.framework.canvas import Canvas
 from partwise.recognisers.framework.variations import with_variations
@@ -102,6 +102,14 @@ def test_a_part_that_lies_on_its_back_is_not_taken_for_the_part(lever_model, see
     mirrored = replace(LEVER, outline=np.conj(LEVER.outline), holes=np.conj(LEVER.holes))
     photo = CAMERA.photo(mirrored, scattered(seed), seed)
     assert not lever_model.detect(photo).objects
+
+
+def test_many_parts_get_a_rival_pose_only_where_most_of_them_fit_it():
+    scattered = np.random.default_rng(0).uniform(-0.5, 0.5, (12, 2)) @ [1, 1j]
+    turns = np.angle(rival_frames(scattered, 80 * scattered, mirrored=False).axes)
+    assert (abs(turns) < 0.2).all()
+    paired = np.concatenate([scattered[:6], -scattered[:5], [0.4]])  # all but one have a twin
+    assert rival_frames(paired, 80 * paired, mirrored=False).axes[0] == pytest.approx(-80)
 
 
 def test_a_flipped_frame_keeps_the_outline_s_middle_and_axis():
