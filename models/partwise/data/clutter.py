@@ -14,6 +14,7 @@ from numpy.random import Generator
 from partwise.arrays import Floats, Pixels
 
 _LETTERS = np.array(list(string.ascii_letters + string.digits + " " * 14))
+_FONT, _LETTERED = cv2.FONT_HERSHEY_SIMPLEX, 0.25  # the share of things that are words
 # In photos, colour varies most from blue to orange, and less from magenta to green.
 _HUE_AXES = np.array([[0.9, 0.1, -1.0], [-0.4, 0.45, -0.25]])
 
@@ -31,7 +32,7 @@ def clutter_scene(rng: Generator, width: int, height: int) -> Pixels:
 def cluttered_things(rng: Generator, width: int, height: int, size_px: float) -> Pixels:
     """A scene as `clutter_scene` draws it, with simple solid things about `size_px` long on it.
 
-    The world is full of knobs, lids and pots, which plain objects are easily taken for.
+    The world is full of knobs, lids, pots and letters, which plain objects are easily taken for.
     """
     pixels, ring = clutter_scene(rng, width, height), np.exp(2j * np.pi * np.arange(24) / 24)
     for _ in range(rng.poisson(0.3 * width * height / size_px**2)):
@@ -42,6 +43,12 @@ def cluttered_things(rng: Generator, width: int, height: int, size_px: float) ->
         outline = outline.real + 1j * outline.imag * rng.uniform(0.2, 1) ** 0.6
         turn = radius * np.exp(1j * rng.choice([0, np.pi / 2, rng.uniform(0, np.pi)]))
         centre = complex(*rng.random(2) * (width, height))
+        if rng.random() < _LETTERED:
+            word = "".join(rng.choice(_LETTERS, rng.integers(1, 5)))
+            corner, ink = (round(centre.real), round(centre.imag)), rng.beta(0.5, 0.9, 3) * 255
+            stroke = max(1, round(radius * rng.uniform(0.1, 0.4)))
+            cv2.putText(pixels, word, corner, _FONT, radius / 8, ink.tolist(), stroke, cv2.LINE_AA)
+            continue
         for share in (1, rng.uniform(0.2, 0.85))[: rng.integers(1, 3)]:  # a rim, a hole or a label
             corners = (16 * (centre + share * turn * outline))[:, None].view(float).astype(np.int32)
             colour = rng.beta(0.7, 0.9) * 255 + rng.normal(0, rng.choice([5, 40]), 3)
@@ -147,7 +154,7 @@ def _print(rng: Generator, pixels: Pixels, palette: Pixels) -> None:
     ink = (255 - pixels[top, left]).tolist() if rng.random() < 0.5 else palette[0].tolist()
     for row in range(top, min(height, top + pitch * rng.integers(1, 9)), pitch):
         words = "".join(rng.choice(_LETTERS, 2 + int(rng.uniform(0.5, 2) * width / pitch)))
-        cv2.putText(pixels, words, (left, row), cv2.FONT_HERSHEY_SIMPLEX, pitch / 38, ink)
+        cv2.putText(pixels, words, (left, row), _FONT, pitch / 38, ink)
 
 
 def _photograph(rng: Generator, pixels: Pixels) -> Pixels:
