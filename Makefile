@@ -17,7 +17,7 @@ lint: $(READY)
 	$(BIN)/mypy
 
 constraints: $(READY)  ## pin every dependency at its newest version
-	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-header \
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --all-extras --no-header \
 		--no-annotate --upgrade pyproject.toml --output-file constraints.txt
 
 $(READY): pyproject.toml constraints.txt

@@ -1,11 +1,12 @@
 """The training options, declared once for the library, the HTTP API and the command line."""
 
 from dataclasses import dataclass, field, fields
+from importlib.util import find_spec
 from typing import Any, Literal, get_args, get_origin
 
 from partwise.errors import OptionError
 
-Preset = Literal["fast", "accurate"]
+Preset = Literal["fast", "accurate", "finetuned"]
 Kind = Literal["parts", "hough_forest", "sliding_window", "categoriser"]
 BasisName = Literal[
     "backbone",
@@ -41,7 +42,12 @@ class TrainOptions:
     A field's metadata has its `description`, the `kinds` that use it and any bounds (`ge`, `le`).
     """
 
-    preset: Preset = _option("fast", "`accurate` trains and detects more slowly.", _DETECTORS)
+    preset: Preset = _option(
+        "fast",
+        "`accurate` trains and detects more slowly. `finetuned` also trains a network, and needs"
+        " PyTorch for that.",
+        _DETECTORS,
+    )
     kind: Kind = _option("parts", "The kind of recogniser.")
     angles: Literal["auto", "any", "labelled"] = _option(
         "auto",
@@ -108,6 +114,13 @@ class TrainOptions:
     search_share: float = _option(
         1.0, "The share of windows that are scored.", _PARTS, ge=0.01, le=1
     )
+    finetune_steps: int = _option(
+        0,
+        "The steps that `finetuned` trains each class's network for. 0 follows the labels.",
+        _PARTS,
+        ge=0,
+        le=1_000_000,
+    )
     window_kernel: Literal["linear", "rbf", "intersection"] = _option(
         "linear", "The SVM of a `sliding_window`.", ("sliding_window",)
     )
@@ -163,6 +176,13 @@ class TrainOptions:
                     f"Option '{option.name}' has no effect on the kind '{chosen.kind}'. Leave it "
                     f"out, or choose a kind that uses it: {', '.join(map(repr, kinds))}."
                 )
+        if chosen.preset == "finetuned":
+            chosen._check_finetuning()
+        elif chosen.finetune_steps:
+            raise OptionError(
+                f"Option 'finetune_steps' has no effect on the preset '{chosen.preset}'. Leave it "
+                "out, or choose the preset 'finetuned'."
+            )
         if chosen.filter == "shared" and "backbone" in chosen.basis:
             raise OptionError(
                 "The 'shared' filter mixes the settings of a classical basis, and the backbone has "
@@ -174,6 +194,19 @@ class TrainOptions:
         """The options that the kind uses, as keywords for `train`."""
         used = (option.name for option in fields(self) if self.kind in option.metadata["kinds"])
         return {name: getattr(self, name) for name in used}
+
+    def _check_finetuning(self) -> None:
+        if self.kind != "parts":
+            raise OptionError(
+                f"The preset 'finetuned' is for the kind 'parts', not '{self.kind}'. Choose that "
+                "kind, or the preset 'fast' or 'accurate'."
+            )
+        if not find_spec("torch"):
+            raise OptionError(
+                "The preset 'finetuned' needs the extra partwise[finetune], which is PyTorch. Run "
+                "`pip install '.[finetune]'` in partwise's folder. For the small CPU build, first "
+                "run `pip install torch --index-url https://download.pytorch.org/whl/cpu`."
+            )
 
 
 def _check_choice(name: str, value: object, choices: tuple[object, ...]) -> None:

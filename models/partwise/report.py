@@ -82,6 +82,7 @@ def assess(
         (photo, build_reply(found, calibration))
         for photo, found in trained.held_out
         if tested and untested.isdisjoint(photo.shown_classes)
+        if photo.name not in trained.unreported
     ]
     held_out = evaluate(calibrated, tested, threshold)
     warnings = (

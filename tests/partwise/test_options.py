@@ -20,6 +20,8 @@ from partwise.options import Kind, TrainOptions
         ({"search_share": 0}, "from 0.01 to 1"),
         ({"second_look": "no"}, "'second_look' is 'no'"),
         ({"filter": "shared"}, "such as 'gabor'"),
+        ({"finetune_steps": 50}, "no effect on the preset 'fast'"),
+        ({"preset": "finetuned", "kind": "hough_forest"}, "is for the kind 'parts'"),
         ({"presets": "fast"}, "no option 'presets'; use preset,"),
     ],
 )

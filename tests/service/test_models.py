@@ -1,4 +1,5 @@
 import lzma
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import fields
 from pathlib import Path
@@ -132,6 +133,14 @@ def test_a_request_to_train_is_checked_before_it_is_queued(client, quick_zip, re
     for photo in client.get("/v1/datasets/mugs/photos").json()["items"][:6]:
         client.delete(f"/v1/datasets/mugs/photos/{photo['id']}")
     refused(train(kind="hough_forest"), 422, "too_few_examples", "'valve'", "'pliers'")
+    assert client.get("/v1/jobs").json()["total"] == 0
+
+
+def test_finetuning_without_pytorch_is_refused_at_once(client, quick_zip, refused, monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    client.post("/v1/datasets", data={"name": "mugs"}, files={"file": quick_zip})
+    reply = client.post("/v1/models", json={"name": "m", "dataset": "mugs", "preset": "finetuned"})
+    refused(reply, 422, "bad_option", "partwise[finetune]", "pip install")
     assert client.get("/v1/jobs").json()["total"] == 0
 
 

@@ -11,7 +11,7 @@ from partwise.bases.backbone_weights import MOBILENET
 from partwise.bases.base import Basis, Tap
 from partwise.graph import Graph, Session
 
-_MEAN = 255 * np.array([0.485, 0.456, 0.406]).reshape(1, 3, 1, 1)
+IMAGENET_MEAN = 255 * np.array([0.485, 0.456, 0.406]).reshape(1, 3, 1, 1)
 IMAGENET_SPREAD = 255 * np.array([0.229, 0.224, 0.225]).reshape(1, 3, 1, 1)
 _NORM_EPSILON = 1e-5
 # For each of timm's stages: its blocks, the stride of the first, and the activation.
@@ -37,7 +37,7 @@ class Layer:
 
     def __post_init__(self) -> None:
         sizes = check_shapes(self, weights="O I K K", bias="O")
-        if sizes["K"] > 5 or max(sizes.values()) > _TOP_TAP.channels:
+        if sizes["K"] > 7 or max(sizes.values()) > _TOP_TAP.channels:
             raise ValueError(f"layer {self.name} is larger than any of the backbone's")
 
 
@@ -120,7 +120,7 @@ class Backbone(Basis):
 def add_image_input(graph: Graph) -> str:
     """An input of (N, H, W, 3) RGB, as (N, 3, H, W) less ImageNet's mean colour."""
     x = graph.node("Transpose", graph.input([None, None, None, 3], pixels=True), perm=[0, 3, 1, 2])
-    return graph.node("Sub", graph.node("Cast", x, to=TensorProto.FLOAT), _MEAN)
+    return graph.node("Sub", graph.node("Cast", x, to=TensorProto.FLOAT), IMAGENET_MEAN)
 
 
 def load_backbone(*, top: bool = False) -> Backbone:
@@ -138,7 +138,12 @@ def _fold(tensors: dict[str, Floats], name: str) -> Layer:
     block, _, layer = name.rpartition(".")
     order = ["conv_dw", "conv_pw"] if block == "blocks.0.0" else ["conv_pw", "conv_dw", "conv_pwl"]
     norm = f"{block}.bn{order.index(layer) + 1 if layer in order else 1}".lstrip(".")
+    return fold_norm(name, weights / (IMAGENET_SPREAD if name == "conv_stem" else 1), tensors, norm)
+
+
+def fold_norm(name: str, weights: Floats, tensors: dict[str, Floats], norm: str) -> Layer:
+    """A convolution's `weights`, with the batch normalisation `norm` of `tensors` folded in."""
     gain = tensors[f"{norm}.weight"] / np.sqrt(tensors[f"{norm}.running_var"] + _NORM_EPSILON)
     bias = tensors[f"{norm}.bias"] - gain * tensors[f"{norm}.running_mean"]
-    weights = weights * gain[:, None, None, None] / (IMAGENET_SPREAD if name == "conv_stem" else 1)
+    weights = weights * gain[:, None, None, None]
     return Layer(name, weights.astype(np.float32), bias.astype(np.float32))

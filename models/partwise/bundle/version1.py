@@ -40,8 +40,10 @@ _SUPPRESSION = {
     "centre_distance": 0.35,
     "landmark_distance": 0.13,
     "candidate_iou": 0.6,
+    "same_iou": 1.0,
     "iou": 0.45,
     "containment": 0.8,
+    "runner_up_share": 0.0,
     "whole_bonus": 1.0,
     "borrowed_share": 2.0,
 }

@@ -89,3 +89,5 @@ class Trained:
     hypothesis_calibration: Calibration | None = None
     classes: tuple[ObjectClass, ...] = ()  # if training has found out more about them
     split: PhotoFolds | None = None  # a detector's
+    # Photos of `held_out` that serve calibration alone, since a network has learned from them.
+    unreported: frozenset[str] = frozenset()

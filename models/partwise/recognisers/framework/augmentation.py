@@ -9,6 +9,8 @@ from partwise.data.images import Picture
 from partwise.recognisers.framework.canvas import Canvas
 
 _BRIGHTNESS, _TINT, _SATURATION = 0.15, 0.03, 0.1  # standard deviations
+_MIXING, _GAMMA = 0.5, 0.35  # likewise, for `recolour`
+_MIXED, _INVERTED = 0.7, 0.2  # the shares of images that it does this to
 _OCCLUDER_SIDES = 0.2, 0.7  # the range of an occluder's axes, as shares of the object's size
 _OCCLUDER_SCATTER = 0.15  # the standard deviation of its centre, likewise
 
@@ -45,3 +47,15 @@ def relight(image: Pixels, rng: Generator) -> Pixels:
     gain, lift = np.exp(rng.normal(0, _BRIGHTNESS)), rng.normal(0, 60 * _BRIGHTNESS)
     matrix = np.column_stack([gain * mixing, np.full(3, lift)])
     return np.asarray(cv2.transform(image, matrix), np.uint8)
+
+
+def recolour(image: Pixels, rng: Generator) -> Pixels:
+    """The image in quite other colours, perhaps as a negative, so that only its shapes stay.
+
+    A network would otherwise know twenty objects by their colours.
+    """
+    mixing = np.eye(3) + rng.normal(0, _MIXING, (3, 3)) * (rng.random() < _MIXED)
+    mixing -= (mixing.sum(axis=1, keepdims=True) - 1) / 3  # grey stays as it is
+    response = 255 * np.linspace(0, 1, 256) ** np.exp(rng.normal(0, _GAMMA))
+    response = 255 - response if rng.random() < _INVERTED else response
+    return np.asarray(cv2.LUT(cv2.transform(image, mixing), response.astype(np.uint8)), np.uint8)

@@ -1,8 +1,9 @@
 """One class's training material: its shape model, its examples, and crops of them."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 from numpy.random import Generator
@@ -83,6 +84,22 @@ class ClassData:
         """(N, L) in the photos."""
         frames = self.examples.frames
         return self.shape.exchange_sides(frames.to_photo(self.examples.shapes), frames.mirrored)
+
+    def without(self, folds: Collection[int]) -> "ClassData":
+        """With none of the photos of some folds."""
+        kept = ~np.isin(self.folds, list(folds))
+        return replace(
+            self,
+            examples=self.examples[kept],
+            sources=list(compress(self.sources, kept)),
+            folds=self.folds[kept],
+            empty=[pair for pair in self.empty if pair[1] not in folds],
+        )
+
+    def examples_at(self, photo: Photo, matches: Ints) -> Ints:
+        """The example of each of a photo's labels `matches`; -1 for what is none."""
+        rows = [self.example_of.get(photo.labels[m], -1) if m >= 0 else -1 for m in matches]
+        return np.array(rows, int)
 
     def labels_in(self, photo: Photo) -> list[Label]:
         return [label for label in photo.labels if label.class_name == self.object_class.name]
@@ -179,9 +196,7 @@ class ClassData:
     def _augment(
         self, crops: Crops, recipe: StageRecipe, outlines: dict[Label, Points], rng: Generator
     ) -> None:
-        backdrops = (
-            self._backdrops(recipe, rng) if recipe.pasted or recipe.covered else [[]] * FOLDS
-        )
+        backdrops = self.backdrops(recipe, rng) if recipe.pasted or recipe.covered else [[]] * FOLDS
         sources = [self.sources[example] for example in crops.examples]
         segmented = sum(label in outlines for _, label in sources) / len(sources)
         crowded = min(recipe.crowded / max(segmented, 1e-9), _MOST_CROWDED)
@@ -201,7 +216,7 @@ class ClassData:
         side_by_side(augment, range(len(sources)))
         hide_marked_parts(crops)
 
-    def _backdrops(self, recipe: StageRecipe, rng: Generator) -> list[list[Pixels]]:
+    def backdrops(self, recipe: StageRecipe, rng: Generator) -> list[list[Pixels]]:
         """For each fold, pieces of its own photos that hold no object, and drawn clutter."""
         by_fold: list[list[Pixels]] = [[] for _ in range(FOLDS)]
         zoom, chosen = recipe.object_px / self.shape.size_px, rng.permutation(len(self.empty))

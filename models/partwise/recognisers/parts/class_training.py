@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.random import Generator
 
+from partwise.arrays import Floats
 from partwise.bases import Basis
 from partwise.cores import side_by_side
 from partwise.data.dataset import Label
@@ -16,6 +17,7 @@ from partwise.recognisers.base import Progress
 from partwise.recognisers.parts.class_data import ClassData
 from partwise.recognisers.parts.detector import ClassDetector, Findings
 from partwise.recognisers.parts.look_training import LookTrainer
+from partwise.recognisers.parts.mistakes import false_candidates
 from partwise.recognisers.parts.part_calibration import (
     Trials,
     calibrate_parts,
@@ -35,6 +37,7 @@ from partwise.recognisers.replies import build_reply
 
 _LEAST_SCORE = 0.18  # held-out candidates under this are far from any threshold
 _WRONG_ANGLE = np.radians(25)  # beyond the turns that the second look is trained on
+_NETWORK_MISTAKES = 200  # false candidates that a network learns to reject
 _COST_OF_ANGLES = 0.04  # in held-out AP: all angles are given up only if they cost more than this
 
 
@@ -90,6 +93,34 @@ class ClassTrainer:
         detector = detectors[scene.fold]
         evidence = [detector.search(tile, detector.shape) for tile in scene.tiles_for(self.index)]
         return self._find(detector, scene, evidence)
+
+    def finetuned(
+        self, fit: ClassFit, weights: dict[str, Floats], held_out: int, progress: Progress
+    ) -> ClassFit:
+        """With a network. The findings of the fold `held_out` are by one that hadn't seen it."""
+        # Imported only now, as it needs PyTorch.
+        from partwise.recognisers.parts import network_training
+
+        data, recipe, detectors = fit.data, self.recipe.network, list(fit.detectors)
+        assert recipe
+        pairs = list(zip(self.scenes, self._screened(), strict=True))
+        searched = [
+            (screened, found.evidence)
+            for scene, screened in pairs
+            if (found := fit.findings.get(scene) or self.try_on(detectors, scene))
+        ]
+        false = false_candidates(data, searched, recipe, _NETWORK_MISTAKES)[:_NETWORK_MISTAKES]
+        steps = self.options.finetune_steps or network_training.default_steps(data)
+        trial, final = network_training.train_networks(
+            data, false, weights, recipe, steps, held_out, self.rng, progress
+        )
+        pairs = [pair for pair in pairs if pair[0] in fit.findings and pair[0].fold == held_out]
+        tried = {screened: fit.findings[scene] for scene, screened in pairs}
+        trial = network_training.with_mixture(trial, data, tried)
+        detectors[held_out] = replace(detectors[held_out], network=trial)
+        detectors[-1] = replace(detectors[-1], network=replace(trial, network=final.network))
+        again = {s: found for s, _ in pairs if (found := self.try_on(detectors, s))}
+        return replace(fit, detectors=detectors, findings=fit.findings | again)
 
     def _fit(self, data: ClassData, look_from: Sequence[ClassDetector] | None = None) -> ClassFit:
         recipe, options, rng = self.recipe, self.options, self.rng

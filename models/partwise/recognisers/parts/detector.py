@@ -18,6 +18,7 @@ from partwise.recognisers.base import Checkpoint
 from partwise.recognisers.framework.canvas import Canvas
 from partwise.recognisers.framework.sizes import Range, Sizes
 from partwise.recognisers.parts.duplicates import Suppression
+from partwise.recognisers.parts.network_look import NetworkLook
 from partwise.recognisers.parts.search import CoarseSearch, Evidence
 from partwise.recognisers.parts.second_look import PART_CUES, Refinement, SecondLook, part_cues
 from partwise.recognisers.parts.template import Measurements, Template
@@ -50,6 +51,10 @@ class Findings:
     boxes: Floats  # (N, 4), within the photo
     truncated: bool  # there were more candidates than could be looked at
     measurements: Measurements | None = None  # by the class's template
+
+    def scored(self, scores: Floats) -> "Findings":
+        """With other (N,) scores."""
+        return replace(self, objects=replace(self.objects, scores=scores))
 
     def measured(self, picture: Picture, checkpoint: Checkpoint | None = None) -> "Findings":
         """With sub-pixel places, if the class has a template."""
@@ -133,6 +138,7 @@ class ClassDetector:
     part_confidence: PartCalibration | None = None  # that it shows, and is where it was placed
     pose_calibration: PoseCalibration | None = None
     template: Template | None = None  # of a rigid, flat class
+    network: NetworkLook | None = None
 
     def __post_init__(self) -> None:
         name, look, labelled = self.object_class.name, self.second_look, self.shape.labelled
@@ -148,6 +154,8 @@ class ClassDetector:
             != (2 * landmarks,) * 2
         ):
             raise ValueError(f"the second look of class {name!r} doesn't fit its shape model")
+        if self.network and self.network.network.landmarks != landmarks:
+            raise ValueError(f"the network of class {name!r} doesn't fit its shape model")
 
     def find(
         self,
@@ -163,18 +171,25 @@ class ClassDetector:
         truncated = len(found.scores) > _MOST_CANDIDATES
         found = self.examine(basis, canvas, found[:_MOST_CANDIDATES], min_score)
         found = self.discounted(found, self.sizes.ranges(*photo_size, object_size))
-        return self.findings(evidence, found[found.scores >= min_score], photo_size, truncated)
+        found = found[found.scores >= min_score]
+        return self.findings(evidence, found, canvas, photo_size, truncated)
 
     def findings(
         self,
         evidence: Sequence[Evidence],
         found: Instances,
+        canvas: Canvas,
         photo_size: tuple[int, int],
         truncated: bool = False,
     ) -> Findings:
         """The distinct objects that lie in the photo, with their boxes."""
-        searched = self.search.searched
-        found = found[self.suppression.objects(self.shape, searched, found.landmarks, found.scores)]
+        shape, searched = self.shape, self.search.searched
+        found = found[self.suppression.objects(shape, searched, found.landmarks, found.scores)]
+        landmarks, scores = found.landmarks, found.scores
+        if look := self.network:
+            landmarks, scores = look.fuse(look(canvas, shape, landmarks, scores), landmarks, scores)
+        shares = self.suppression.shares(shape, searched, landmarks, scores)
+        found = replace(found, landmarks=landmarks, scores=scores * shares)[shares > 0]
         corners = self.shape.boxes(found.landmarks).reshape(-1, 2, 2).cumsum(axis=1)
         corners = corners.clip(0, photo_size)
         boxes = np.hstack([corners[:, 0], corners[:, 1] - corners[:, 0]])

@@ -22,11 +22,15 @@ class Suppression:
     # its centre is this near to the other's centre, and this near to one of the other's landmarks.
     centre_distance: float = 0.35
     landmark_distance: float = 0.13
-    # For the rest, the boxes' intersection over union before and after the second look, and the
-    # share of one box that lies inside the other.
+    # For the rest, the boxes' intersection over union, before and after the second look.
     candidate_iou: float = 0.6
+    same_iou: float = 0.7
+    # A box that overlaps a better one this much, or lies this far inside it, is probably a second
+    # reading of its object, but may be a neighbour. It keeps a share of its score, which puts it
+    # under the usual thresholds, as in Soft-NMS (Bodla et al., 2017).
     iou: float = 0.45
     containment: float = 0.8
+    runner_up_share: float = 0.45
     # A piece of a long object may look like a small one, and score higher than the whole. So a box
     # that holds another counts as if its score were this much greater.
     whole_bonus: float = 1.3
@@ -54,6 +58,25 @@ class Suppression:
         taken[second[better & (abs(parts[first] - parts[second]) < radii[second])]] = True
         return kept[taken.reshape(len(kept), -1).mean(axis=1) < self.borrowed_share]
 
+    def shares(
+        self, shape: ShapeModel, searched: Ints, landmarks: Points, scores: Floats
+    ) -> Floats:
+        """(N,) the share of its score that each of the distinct objects keeps."""
+        if shape.aligned or len(scores) < 2:
+            return np.ones_like(scores)
+        boxes, sizes = shape.boxes(landmarks), abs(shape.frames(landmarks).axes)
+        (first, second, shared), areas = intersecting_pairs(boxes), boxes[:, 2:].prod(axis=1)
+        same = self._alike(landmarks[:, searched], sizes, first, second)
+        same |= shared > self.iou * (areas[first] + areas[second] - shared)
+        nested = ~same & (shared > self.containment * np.minimum(areas[first], areas[second]))
+        whole = nested & (areas[first] > areas[second])
+        ranks, shares = scores.copy(), np.full_like(scores, self.runner_up_share)
+        ranks[second[whole & (self.whole_bonus * scores[first] > scores[second])]] /= (
+            self.whole_bonus
+        )
+        shares[suppress_pairs(first[same | nested], second[same | nested], ranks)] = 1
+        return shares
+
     def _suppress(
         self, shape: ShapeModel, searched: Ints, landmarks: Points, scores: Floats, *, final: bool
     ) -> Ints:
@@ -61,26 +84,17 @@ class Suppression:
             return np.arange(len(scores))
         frames, boxes = shape.frames(landmarks), shape.boxes(landmarks)
         first, second, shared = intersecting_pairs(boxes)
-        parts, sizes = landmarks[:, searched], abs(frames.axes)
-        distances = abs(parts[first] - parts[second]).mean(axis=1)
-        same: Bools = distances < self.part_distance * np.maximum(sizes[first], sizes[second])
+        same = self._alike(landmarks[:, searched], abs(frames.axes), first, second)
         if not shape.aligned:
             areas = boxes[:, 2:].prod(axis=1)
             iou = shared / (areas[first] + areas[second] - shared)
-            same |= iou > (self.iou if final else self.candidate_iou)
-            nested = (
-                final
-                & ~same
-                & (shared > self.containment * np.minimum(areas[first], areas[second]))
-            )
-            whole = nested & (areas[first] > areas[second])
-            pieces = second[whole & (self.whole_bonus * scores[first] > scores[second])]
-            scores = np.where(
-                np.isin(np.arange(len(scores)), pieces), scores / self.whole_bonus, scores
-            )
-            same |= nested
+            same = iou > self.same_iou if final else same | (iou > self.candidate_iou)
         elif final:
             inner = frames[first].from_photo(frames.centres[second, None])
             on_body = abs(inner - shape.mean).min(axis=1) < self.landmark_distance
             same |= on_body & (abs(inner[:, 0]) < self.centre_distance)
         return suppress_pairs(first[same], second[same], scores)
+
+    def _alike(self, parts: Points, sizes: Floats, first: Ints, second: Ints) -> Bools:
+        distances = abs(parts[first] - parts[second]).mean(axis=1)
+        return distances < self.part_distance * np.maximum(sizes[first], sizes[second])

@@ -36,7 +36,7 @@ def look_again(
     # As after a search, or a track that slips onto a piece of its object would stay confident.
     size = canvas.width, canvas.height
     found = detector.discounted(found, detector.sizes.ranges(*size, object_size))
-    return detector.findings((), found, size)
+    return detector.findings((), found, canvas, size)
 
 
 def _landmarks(shape: ShapeModel, found: FoundObject) -> Points:

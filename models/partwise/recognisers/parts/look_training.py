@@ -2,18 +2,19 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from numpy.random import Generator
 
-from partwise.arrays import Floats, Ints, Points, to_points
+from partwise.arrays import Floats, Ints, to_points
 from partwise.bases import Basis
 from partwise.geometry.boxes import overlap
 from partwise.options import TrainOptions
 from partwise.recognisers.framework.canvas import middle
 from partwise.recognisers.parts.class_data import ClassData
 from partwise.recognisers.parts.crops import Crops
+from partwise.recognisers.parts.mistakes import FalseCandidate, false_candidates
 from partwise.recognisers.parts.recipe import StageRecipe
 from partwise.recognisers.parts.samples import Samples, choose_points, describe_crops
 from partwise.recognisers.parts.scenes import Scene
@@ -23,19 +24,11 @@ from partwise.recognisers.parts.stage import Stage
 from partwise.recognisers.parts.stage_training import StageTrainer
 
 _FALSE_CROPS, _DRAWN_CROPS = 0.25, 0.2  # at most, as shares of the true ones
-_ON_OBJECT = 0.3  # a candidate is false if less than this share of its landmarks lie on an object
 _CROPS_A_MISTAKE = 4  # of another class, for each false candidate on one of its objects
 _CLUTTER_SCATTER = 0.1  # of a false candidate's size: its samples' spread about its landmarks
 _VOTE_SHARE = 0.3  # the votes' error covariance, as a share of the training shapes' covariance
 _LEAST_MOTION = 0.008  # of any part by itself, as a share of the object's size
 _SHAPE_FOLDS = 5
-
-
-@dataclass(frozen=True, eq=False)
-class _FalseCandidate:
-    scene: Scene
-    landmarks: Points  # (L,)
-    score: float
 
 
 class LookTrainer:
@@ -70,7 +63,7 @@ class LookTrainer:
     ) -> list[SecondLook]:
         """The second look without each fold in turn, then with all."""
         most = round(_FALSE_CROPS * self._recipe.crops)
-        false = self._false_candidates(scenes, evidence)
+        false = false_candidates(self._data, zip(scenes, evidence, strict=True), self._recipe, most)
         for rival, mistakes in self._rivals(false[: most // 2], all_data):
             self._trainer.add(self._rival_clutter(rival, mistakes))
         shape = self._data.shape
@@ -93,33 +86,8 @@ class LookTrainer:
         covariance = _vote_covariance(self._shapes[used], labels)
         return SecondLook(stage, recipe.side, recipe.object_px, covariance, Decoding(recipe.blob))
 
-    def _false_candidates(
-        self, scenes: Sequence[Scene], evidence: Sequence[list[Evidence]]
-    ) -> list[_FalseCandidate]:
-        """The most misleading first. A piece of an object, or one the wrong way round, is false."""
-        data = self._data
-        candidates = [
-            _FalseCandidate(scene, *pair)
-            for scene, tiles in zip(scenes, evidence, strict=True)
-            for tile in tiles
-            for pair in zip(tile.landmarks, tile.scores.tolist(), strict=True)
-        ]
-        false: list[_FalseCandidate] = []
-        for each in sorted(candidates, key=lambda each: -each.score):
-            [axis], labels = (
-                data.shape.frames(each.landmarks[None]).axes,
-                data.labels_in(each.scene.photo),
-            )
-            enough = not each.scene.drawn and len(false) > _FALSE_CROPS * self._recipe.crops
-            if (
-                not enough
-                and data.on_objects(labels, each.landmarks, axis, self._recipe).mean() < _ON_OBJECT
-            ):
-                false.append(each)
-        return false
-
     def _rivals(
-        self, false: Sequence[_FalseCandidate], all_data: Sequence[ClassData]
+        self, false: Sequence[FalseCandidate], all_data: Sequence[ClassData]
     ) -> list[tuple[ClassData, int]]:
         """The other classes that the false candidates lie on, and how many lie on each."""
         mistaken = Counter(
@@ -148,7 +116,7 @@ class LookTrainer:
         described = describe_crops(self._basis, crops.images, index, points[index, column])
         return self._template.clutter_like(described, rival.folds[crops.examples][index])
 
-    def _clutter(self, false: Sequence[_FalseCandidate]) -> Samples:
+    def _clutter(self, false: Sequence[FalseCandidate]) -> Samples:
         """Samples where each false candidate expects its landmarks and its body."""
         data, recipe = self._data, self._recipe
         false = sorted(false, key=lambda each: each.scene.fold)

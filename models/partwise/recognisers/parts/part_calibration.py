@@ -58,9 +58,7 @@ def probe_recipe(look: StageRecipe) -> StageRecipe:
 def scene_trials(data: ClassData, scene: Scene, findings: Findings) -> Trials:
     photo = scene.photo
     matches = as_raw([data.object_class], [findings], photo.width, photo.height).match(photo.labels)
-    examples = np.array(
-        [data.example_of.get(photo.labels[m], -1) if m >= 0 else -1 for m in matches], int
-    )
+    examples = data.examples_at(photo, matches)
     found, examples, parts = (
         findings.objects[examples >= 0],
         examples[examples >= 0],

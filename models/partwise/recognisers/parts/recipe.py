@@ -20,6 +20,7 @@ _MOST_ENLARGED = 2.0  # for the search, of the smaller objects
 _GROWTH_BY_PARTS = 0.16  # the power of their number that the second look's size goes with
 _PEAK_PX = 4.3  # the spread of a peak in the second look, at most: about a cell
 _CROP_SIDES = 96, 192
+_LEAST_NETWORK_SIDE = 64
 
 
 @dataclass(frozen=True)
@@ -84,6 +85,7 @@ class Recipe:
     groups: int  # that are kept
     views: int  # training shapes that are laid on a group
     transformer: bool  # whether the second look adds its features
+    network: StageRecipe | None = None  # for the crops of a fine-tuned network, if there is one
 
     def for_classes(self, count: int) -> "Recipe":
         """Every class's search runs on every photo, so with several each gets a lighter one."""
@@ -109,9 +111,14 @@ class Recipe:
         side = self.look.side if self.transformer else side  # its positions are for one size
         blob = min(self.look.blob, _PEAK_PX / (fill * side))
         look = replace(self.look, side=side, object_px=fill * side, blob=blob)
-        return replace(
-            self, search=search.for_examples(len(shares)), look=look.for_examples(len(shares))
-        )
+        if network := self.network:
+            fill = network.object_px / network.side
+            side = int(
+                np.clip(32 * math.ceil(usual / fill / 32), _LEAST_NETWORK_SIDE, network.side)
+            )
+            network = replace(network, side=side, object_px=fill * side)
+        search, look = search.for_examples(len(shares)), look.for_examples(len(shares))
+        return replace(self, search=search, look=look, network=network)
 
 
 def _crop_side(pixels: float) -> int:
@@ -202,5 +209,8 @@ RECIPES: dict[Preset, Recipe] = {
         groups=20,
         views=48,
         transformer=True,
+    ),
+    "finetuned": replace(
+        _FAST, network=replace(_FAST.look, side=160, object_px=134, shift=0.035, erased=0)
     ),
 }

@@ -55,10 +55,13 @@ class PartsRecogniser(Recogniser):
     pyramid: Pyramid = PYRAMID
     rival_iou: float = 0.7  # objects of two classes whose boxes overlap more are one object
     runner_up_share: float = 0.45  # of its score, for the class that claims it less strongly
+    gains: tuple[float, ...] = ()  # by class, the factor that brings its scores to a common scale
 
     def __post_init__(self) -> None:
         if not self.detectors:
             raise ValueError("there are no classes")
+        if self.gains and (len(self.gains) != len(self.detectors) or min(self.gains) <= 0):
+            raise ValueError("the gains don't fit the classes")
         for detector in self.detectors:
             look = detector.second_look
             if detector.search.stage.taps != self.basis.taps or (
@@ -94,13 +97,15 @@ class PartsRecogniser(Recogniser):
         evidence = self._search(canvas, plan, size, query)
 
         def find(index: int) -> Findings:
-            return self.detectors[index].find(
-                evidence[index], self._look_basis, canvas, size, query.min_score, query.object_size
+            detector = self.detectors[index]
+            least = query.min_score / self._gain(detector)
+            return detector.find(
+                evidence[index], self._look_basis, canvas, size, least, query.object_size
             )
 
         findings = side_by_side(find, list(evidence))
         findings = [each.measured(picture, query.checkpoint) for each in findings]
-        return as_raw(self.classes, self.settle_rivals(findings), *size, query)
+        return as_raw(self.classes, self.compared(findings), *size, query)
 
     def _search(
         self, canvas: Canvas, plan: Plan, size: tuple[int, int], query: Query
@@ -140,10 +145,16 @@ class PartsRecogniser(Recogniser):
         ]
         findings = [each.measured(picture, query.checkpoint) for each in findings]
         size = picture.width, picture.height
-        return as_raw(self.classes, self.settle_rivals(findings), *size, query)
+        return as_raw(self.classes, self.compared(findings), *size, query)
 
-    def settle_rivals(self, findings: Sequence[Findings]) -> Sequence[Findings]:
-        """Where classes claim one box, the best stands and the others fall below any threshold."""
+    def compared(self, findings: Sequence[Findings]) -> Sequence[Findings]:
+        """The classes' findings on one scale of scores.
+
+        Where classes claim one box, the best stands and the others fall below any threshold.
+        """
+        findings = [
+            each.scored(each.objects.scores * self._gain(each.detector)) for each in findings
+        ]
         if sum(len(each.boxes) > 0 for each in findings) < 2:
             return findings
         boxes = np.concatenate([each.boxes for each in findings])
@@ -155,10 +166,7 @@ class PartsRecogniser(Recogniser):
         standing = suppress_pairs(first[same], second[same], scores)
         settled = scores * self.runner_up_share
         settled[standing] = scores[standing]
-        return [
-            replace(each, objects=replace(each.objects, scores=settled[owners == index]))
-            for index, each in enumerate(findings)
-        ]
+        return [each.scored(settled[owners == index]) for index, each in enumerate(findings)]
 
     def heat_maps(self, picture: Picture, checkpoint: Checkpoint | None = None) -> HeatMaps:
         size = picture.width, picture.height
@@ -181,6 +189,9 @@ class PartsRecogniser(Recogniser):
     @cached_property
     def _look_basis(self) -> Basis:
         return look_basis(self.basis, self.further_basis)
+
+    def _gain(self, detector: ClassDetector) -> float:
+        return self.gains[self.classes.index(detector.object_class)] if self.gains else 1.0
 
     def _plan(self, picture: Picture, object_size: Range | None = None) -> Plan:
         size = picture.width, picture.height

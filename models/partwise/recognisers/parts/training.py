@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from partwise.bases.backbone_weights import RESNET
 from partwise.cores import sharing_cores, side_by_side
 from partwise.data.dataset import Label, ObjectClass, Photo
 from partwise.evaluation.calibration import Calibration, fit_calibration
@@ -23,19 +24,14 @@ from partwise.recognisers.parts.recipe import FOLDS, RECIPES, StageRecipe
 from partwise.recognisers.parts.recogniser import PartsRecogniser, look_basis
 from partwise.recognisers.parts.replies import as_raw
 from partwise.recognisers.parts.scenes import Scene, drawn_scenes, drawn_weight, photo_scenes
+from partwise.recognisers.parts.score_calibration import ClassScores, class_gains, class_scores
 from partwise.recognisers.parts.screening import with_labels
 from partwise.recognisers.parts.symmetry_training import check_symmetry
 from partwise.recognisers.parts.template_training import with_template
 from partwise.recognisers.raw import RawDetections, landmark_name
 
 _DRAWN_TO_LEARN, _DRAWN_TO_CALIBRATE = 72, 40
-# The priors' weights, for each true object of at least so many.
-_LOOK_ALIKES, _HARD_OBJECTS, _FEWEST_TRUE = 0.8, 0.3, 20
-_LOOK_ALIKE_SHARES = 0.3, 0.6  # of a true object's usual score
-_HARD_SHARES = 0.15, 0.5  # of that score, above the best look-alike
-_BOX_SHARES = 0.35, 0.7  # the same for classes with no parts
-_CLASSICAL_SHARES = 0.55, 0.9  # the same for the classical bases, which more things can fool
-_PLAIN_SCORE = 0.5  # look-alikes score no higher for the true objects scoring above this
+_CLOSED_FORM = 0.2  # its share of a class's progress, where a network is fine-tuned too
 
 
 @sharing_cores()
@@ -48,6 +44,7 @@ def train(
     rng = np.random.default_rng(options.seed)
     recipe = RECIPES[options.preset].for_classes(len(classes))
     progress("reading photos", 0.0)
+    weights = RESNET.read() if recipe.network else None
     split = split_photos(photos, FOLDS)
 
     def gather(object_class: ObjectClass, options: TrainOptions) -> ClassData:
@@ -71,10 +68,10 @@ def train(
     unseen = drawn_scenes(_DRAWN_TO_CALIBRATE, real, len(classes), basis, rng)
 
     varied = {photo.name for photo in photos if photo.made_up}
-    fits, described, warnings = [], [], []
+    fits, described, warnings, network_fold = [], [], [], _telling_fold(all_data)
     unlabelled: dict[Scene, list[Label]] = {scene: [] for scene in real}
     for index, (object_class, own) in enumerate(zip(classes, recipes, strict=True)):
-        own_progress = partial(_class_progress, progress, index, len(classes))
+        share = partial(_class_progress, progress, index, len(classes))
         trainer = ClassTrainer(
             all_data,
             index,
@@ -84,13 +81,15 @@ def train(
             own,
             options,
             rng,
-            own_progress,
+            partial(share, 0, _CLOSED_FORM if weights else 1),
         )
         as_labelled = gather(object_class, replace(options, angles="labelled"))
         may_do = options.angles == "auto" and not as_labelled.shape.any_angle
         # Variations say nothing of what other angles cost.
         may_do &= not all(photo.name in varied for photo, _ in as_labelled.sources)
         fit = trainer.train(as_labelled if may_do else None)
+        if weights:
+            fit = trainer.finetuned(fit, weights, network_fold, partial(share, _CLOSED_FORM, 1))
         fit, refinement_trial = with_template(fit, options.symmetry)
         tried = side_by_side(partial(trainer.try_on, fit.detectors), unseen)
         fit.findings.update({s: f for s, f in zip(unseen, tried, strict=True) if f})
@@ -104,62 +103,50 @@ def train(
 
     progress("trying held-out photos", 0.95)
     recogniser = PartsRecogniser(basis, tuple(fit.detectors[-1] for fit in fits), further)
+    classes, weight = tuple(recogniser.classes), drawn_weight(real, unseen)
 
-    classes = tuple(recogniser.classes)
+    def judged(
+        recogniser: PartsRecogniser,
+    ) -> tuple[list[tuple[Photo, RawDetections]], list[RawDetections], list[ClassScores]]:
+        def detections(scene: Scene) -> RawDetections:
+            findings = [fit.findings[scene] for fit in fits if scene in fit.findings]
+            size = scene.photo.width, scene.photo.height
+            return as_raw(classes, recogniser.compared(findings), *size)
 
-    def detections(scene: Scene) -> RawDetections:
-        findings = recogniser.settle_rivals(
-            [f.findings[scene] for f in fits if scene in f.findings]
-        )
-        return as_raw(classes, findings, scene.photo.width, scene.photo.height)
+        held_out = [(with_labels(s, unlabelled[s]).photo, detections(s)) for s in real]
+        clutter = [detections(scene) for scene in unseen] * weight
+        return held_out, clutter, class_scores(held_out, clutter, classes, options)
 
-    held_out = [(with_labels(scene, unlabelled[scene]).photo, detections(scene)) for scene in real]
+    held_out, clutter, by_class = judged(recogniser)
+    if len(classes) > 1:
+        recogniser = replace(recogniser, gains=tuple(class_gains(by_class)))
+        held_out, clutter, by_class = judged(recogniser)
     hypothesis_calibration, group_calibration = _calibrate_evidence(fits, recipe.search)
-    weight = drawn_weight(real, unseen)
-    look_alikes, hard_scores = _priors(held_out, classes, options)
+    wrong = [*(each.objects.scores for each in clutter), *(each.look_alikes for each in by_class)]
     return Trained(
         recogniser,
         held_out,
-        [*(detections(s).objects.scores.tolist() * weight for s in unseen), look_alikes],
+        [scores.tolist() for scores in wrong],
         details | {"classes": described},
-        hard_scores=hard_scores,
+        hard_scores=np.hstack([each.hard for each in by_class]).tolist(),
         classes=classes,
         warnings=tuple(warnings),
         group_calibration=group_calibration,
         hypothesis_calibration=hypothesis_calibration,
         split=split,
+        unreported=frozenset(s.photo.name for s in real if weights and s.fold != network_fold),
     )
 
 
-def _class_progress(progress: Progress, index: int, count: int, stage: str, share: float) -> None:
-    progress(stage, 0.1 + 0.85 * (index + share) / count)
+def _class_progress(
+    progress: Progress, index: int, count: int, start: float, end: float, stage: str, share: float
+) -> None:
+    progress(stage, 0.1 + 0.85 * (index + start + (end - start) * share) / count)
 
 
-def _priors(
-    held_out: Sequence[tuple[Photo, RawDetections]],
-    classes: Sequence[ObjectClass],
-    options: TrainOptions,
-) -> tuple[list[float], list[float]]:
-    """For calibration: the scores of look-alikes, and of true objects that are hard to see.
-
-    Twenty photos and drawn clutter may hold neither, and would then put the threshold anywhere
-    under the true objects' scores.
-    """
-    right = [
-        score
-        for photo, found in held_out
-        for score in found.objects.scores[found.match(photo.labels) >= 0].tolist()
-    ]
-    usual = float(np.median(right)) if right else _PLAIN_SCORE
-    shares = _LOOK_ALIKE_SHARES if "backbone" in options.basis else _CLASSICAL_SHARES
-    if all(each.parts for each in classes):
-        usual = min(usual, _PLAIN_SCORE)
-    else:  # clutter imitates an outline more easily than it does named parts
-        shares = max(shares, _BOX_SHARES)
-    count = max(len(right), _FEWEST_TRUE)
-    look_alikes = np.linspace(*shares, round(_LOOK_ALIKES * count))
-    hard = shares[1] + np.linspace(*_HARD_SHARES, round(_HARD_OBJECTS * count))
-    return (usual * look_alikes).tolist(), (usual * hard).tolist()
+def _telling_fold(all_data: Sequence[ClassData]) -> int:
+    """The fold to try networks on: the first that holds examples of the most classes."""
+    return max(range(FOLDS), key=lambda fold: sum(fold in data.folds for data in all_data))
 
 
 def _calibrate_evidence(fits: Sequence[ClassFit], recipe: StageRecipe) -> list[Calibration]:
@@ -197,7 +184,7 @@ def _describe(fit: ClassFit, options: TrainOptions) -> dict[str, Any]:
     detector = fit.detectors[-1]
     shape, search, sizes = detector.shape, detector.search, detector.sizes
     longest = max(max(photo.width, photo.height) for photo, _ in fit.data.sources)
-    any_size = options.sizes == "any"
+    any_size, look = options.sizes == "any", detector.network
     names = [landmark_name(detector.object_class, index) for index in search.searched.tolist()]
     grouped = {part for group in search.groups.groups for part in group.parts}
     tilt = 180 if shape.any_angle or shape.turn_idx else round(shape.tilt_deg)
@@ -210,6 +197,7 @@ def _describe(fit: ClassFit, options: TrainOptions) -> dict[str, Any]:
         "mirrored": shape.flip_idx is not None,
         "symmetry": len(shape.namings),
         "refined": detector.template is not None,
+        **({"network": {"trust": look.trust, "veto": look.veto}} if look else {}),
         "groups": [
             {"parts": [names[part] for part in group.parts], "rating": round(group.rating, 3)}
             for group in search.groups.groups

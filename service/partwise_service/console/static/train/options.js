@@ -8,7 +8,7 @@ import { field, segments, select } from "../ui/parts.js";
 const PRESETS = {
   fast: "Seconds to train, and the quickest to detect.",
   accurate: "Places parts more closely. Trains and detects several times as slowly.",
-  finetuned: "Also trains a network on your photos, which takes longest.",
+  finetuned: "Also trains a network on your photos: about a minute a class, and more with many.",
 };
 
 const titleOf = (name) => sentence(name.replaceAll("_", " "));
