@@ -74,7 +74,8 @@ def test_a_veto_costs_clutter_more_than_the_object(training):
 def test_the_report_has_only_photos_that_the_network_had_not_seen(training, valves):
     model, rounds = training
     everything = {photo.name for photo in valves.photos if photo.labels}
-    assert model.report.held_out.photos == len(everything - rounds[0]) > 0
+    reported = {name for pair in model.report.held_out.confusion for name in pair.photos}
+    assert reported == everything - rounds[0] != set()
     assert rounds[-1] == everything
 
 
