@@ -25,9 +25,10 @@ from partwise.recognisers.parts.scenes import Scene
 from partwise.recognisers.parts.second_look import PART_CUES, SecondLook, part_cues
 
 _PROBES = 150
-_PLACED = 0.1  # of an object's size: a part this near its label is rightly placed
+# As shares of an object's size: a part this near its label is rightly placed, and this far is lost.
+_PLACED, _LOST = 0.05, 0.1
 # The share of all weight that hidden parts get: when deciding `seen`, and in a part's confidence.
-_HIDDEN_WHEN_SEEN, _HIDDEN_IN_CONFIDENCE = 0.4, 0.08
+_HIDDEN_WHEN_SEEN, _HIDDEN_IN_CONFIDENCE = 0.34, 0.5
 _INTERCEPT_FREEDOM = 0.3  # of a part's own intercept, against a standardised cue's weight
 _FEWEST_POSES = 8
 _BATCH = 10
@@ -116,11 +117,11 @@ def calibrate_parts(detector: ClassDetector, data: ClassData, trials: Trials) ->
             hidden.sum(), 1
         )
 
-    placed = trials.errors < _PLACED
+    placed, near = trials.errors < _PLACED, trials.errors < _LOST
     return replace(
         detector,
         part_visibility=_fit(
-            trials.cues, visible, weights(_HIDDEN_WHEN_SEEN) * (placed | ~visible)
+            trials.cues, visible, weights(_HIDDEN_WHEN_SEEN) * (near | ~visible)
         ),
         part_confidence=_fit(trials.cues, visible & placed, weights(_HIDDEN_IN_CONFIDENCE)),
         pose_calibration=_calibrate_pose(data, trials) if data.object_class.parts_xyz_mm else None,
