@@ -9,6 +9,7 @@ import math
 import os
 import sys
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
@@ -26,6 +27,9 @@ R = TypeVar("R")
 
 _LOAD = "/proc/loadavg"
 _MOST_HELPERS = 64
+# OpenCV's threads spin for a moment after each call, and then look like another process's. So the
+# load is taken to be the least that was seen within this time.
+_LOAD_MEMORY_S = 0.05
 
 _allowed = ContextVar("allowed", default=0)  # the cores of the detection at hand; 0 outside one
 
@@ -38,6 +42,16 @@ class _Usage:
         self.helpers = ThreadPoolExecutor(_MOST_HELPERS, "partwise")
         self._lock, self._blas_limit = threading.Lock(), ExitStack()
         self._detections = 0
+        self._least_load = 0, -math.inf  # and when it was seen
+
+    def other_threads(self) -> int:
+        """How many threads besides these have a core or wait for one."""
+        load, now = max(_running_threads() - self.threads, 0), time.monotonic()
+        least, seen_at = self._least_load
+        if load > least and now - seen_at < _LOAD_MEMORY_S:
+            return least
+        self._least_load = load, now
+        return load
 
     def add_threads(self, count: int) -> None:
         with self._lock:
@@ -70,6 +84,7 @@ def sharing_cores() -> Iterator[None]:
     token = _allowed.set(core_count())
     _usage.add_detection(1)
     try:
+        _idle_cores()  # reads the load before any thread of ours spins
         yield
     finally:
         _usage.add_detection(-1)
@@ -88,7 +103,8 @@ def even_batches(count: int, most: int) -> list[slice]:
 
     The cuts don't depend on the load, so neither do the answers.
     """
-    cores = _allowed.get() or 1
+    # Each batch has its own NumPy calls, so a few items are quicker together, on a graph's threads.
+    cores = max(min(_allowed.get(), count // 2), 1)
     batches = min(count, cores * math.ceil(count / (cores * most)))
     return [slice(count * n // batches, count * (n + 1) // batches) for n in range(batches)]
 
@@ -164,7 +180,7 @@ def one_at_a_time(checkpoint: Callable[[], None]) -> Callable[[], None]:
 def _idle_cores() -> int:
     if (unused := _allowed.get() - _usage.threads) < 1:
         return 0
-    return max(0, min(unused, _machine_cores() - max(_running_threads(), _usage.threads)))
+    return max(0, min(unused, _machine_cores() - _usage.threads - _usage.other_threads()))
 
 
 def _running_threads() -> int:

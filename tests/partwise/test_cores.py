@@ -15,6 +15,7 @@ def load(tmp_path, monkeypatch):
     """A machine of four cores. Call it with the number of threads that are running there."""
     monkeypatch.setenv("PARTWISE_THREADS", "4")
     monkeypatch.setattr(cores, "_machine_cores", lambda: 4)
+    monkeypatch.setattr(cores, "_LOAD_MEMORY_S", 0)
     monkeypatch.setattr(cores, "_LOAD", path := tmp_path / "loadavg")
     return lambda running: path.write_text(f"0.10 0.20 0.30 {running}/310 11238\n")
 
@@ -26,6 +27,14 @@ def test_a_graph_gets_only_the_idle_cores(load, running, share):
     with sharing_cores():
         assert thread_share() == share
     assert thread_share() == 4
+
+
+def test_a_moment_of_load_takes_no_core(load, monkeypatch):
+    load(1)
+    with sharing_cores():
+        monkeypatch.setattr(cores, "_LOAD_MEMORY_S", 60)
+        load(4)
+        assert thread_share() == 4
 
 
 def test_detections_share_the_cores(load):
@@ -101,7 +110,7 @@ def test_a_checkpoint_that_raises_once_stops_every_thread(load):
         assert (len(calls), thread_share()) == (20, 4)
 
 
-@pytest.mark.parametrize(("count", "sizes"), [(0, []), (2, [1, 1]), (24, [3] * 8)])
+@pytest.mark.parametrize(("count", "sizes"), [(0, []), (3, [3]), (5, [2, 3]), (24, [3] * 8)])
 def test_each_core_gets_as_many_batches(load, count, sizes):
     with sharing_cores():
         assert [len(range(count)[rows]) for rows in even_batches(count, most=5)] == sizes
