@@ -72,3 +72,11 @@ def test_sparse_suppression_is_the_dense_one(count, spread):
     ious = areas / (boxes[first, 2:].prod(axis=1) + boxes[second, 2:].prod(axis=1) - areas)
     kept = suppress_pairs(first[ious > 0.1], second[ious > 0.1], scores)
     assert kept.tolist() == suppress(dense > 0.1, scores, count)
+
+
+@pytest.mark.parametrize(
+    ("labelled_px", "asked", "least"), [(60, None, 16), (12, None, 12), (60, (10, 30), 10)]
+)
+def test_a_thumbnail_is_searched_for_tiny_objects_only_with_reason(labelled_px, asked, least):
+    sizes = Sizes((labelled_px, 200), (labelled_px / 2000, 0.1), False, smallest_px=10)
+    assert min(low for low, _ in sizes.ranges(300, 200, asked)) == least

@@ -12,6 +12,7 @@ Range = tuple[float, float]  # the least and the greatest length of an object, i
 
 _MARGIN = 1.1  # beyond the sizes that were labelled
 _SAME = 1.05  # ranges closer than this are one
+_TINY_PX = 16.0  # much looks alike below this, so only labels or the caller send a search there
 NEAR = 1.25  # a gap of less than this ratio between two ranges is searched too
 
 
@@ -48,8 +49,9 @@ class Sizes:
             ranges = [scaled]
         else:
             ranges = [scaled, self.pixels]
+        least = self.smallest_px if asked else max(self.smallest_px, min(self.pixels[0], _TINY_PX))
         # An object twice as long as the photo shows too little of itself.
-        usable = [(max(low, self.smallest_px), min(high, 2 * side)) for low, high in ranges]
+        usable = [(max(low, least), min(high, 2 * side)) for low, high in ranges]
         return [(low, max(high, low)) for low, high in usable if low <= 2 * side]
 
 

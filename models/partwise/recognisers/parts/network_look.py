@@ -37,7 +37,7 @@ class NetworkLook:
     veto: float = 0.0  # the share of its score that an object loses if the network rejects it
     reach: float = 0.1  # the spread of the prior about the closed form's place
     window: float = 0.05  # of the Gaussian under which a peak's centre is taken
-    least_score: float = 0.25  # weaker objects aren't looked at, and count as rejected
+    least_score: float = 0.2  # weaker objects aren't looked at, and count as rejected
 
     def __post_init__(self) -> None:
         if not 16 <= self.object_px <= self.side <= 512 or self.side % 16:

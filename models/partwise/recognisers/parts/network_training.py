@@ -24,10 +24,11 @@ from partwise.recognisers.parts.scenes import Scene
 _FEW_PHOTOS, _STEPS_A_PHOTO, _USUAL_STEPS = 40, 20, (300, 2000)
 # The two cycles' shares of the steps and their peak rates: without the held-out fold, then with it.
 _FIRST_SHARE, _PEAK_RATES = 0.7, (3e-3, 1.5e-3)
-_TRUSTS, _VETOES = np.linspace(0, 1, 11), np.array([0, 0.2, 0.4])
+_TRUSTS, _VETOES = np.linspace(0, 1, 11), np.array([0, 0.25, 0.5])
 _PRIOR_OBJECTS = 0.5  # how firmly the usual trust is held, in objects that are placed perfectly
 _TOLERANCE = 0.06  # of the object's size: the spread of the Gaussian that rates a place
-_COST_OF_VETO = 0.02  # in held-out AP, for a whole veto: so it is used only where it gains
+# A veto also stops clutter that no photo shows. That is worth this much doubt of true objects.
+_BEARABLE_DOUBT = 0.1
 
 
 def default_steps(data: ClassData) -> int:
@@ -89,7 +90,9 @@ def with_mixture(look: NetworkLook, data: ClassData, tried: dict[Scene, Findings
 
     def ranking(veto: float) -> float:
         scores = replace(look, veto=veto).fuse(opinion, found.landmarks, found.scores)[1]
-        return average_precision_score(matches[judged] >= 0, scores[judged]) - _COST_OF_VETO * veto
+        doubt = 1 - opinion.true[matches >= 0].mean()
+        precision = average_precision_score(matches[judged] >= 0, scores[judged])
+        return precision + veto * (_BEARABLE_DOUBT - doubt)
 
     veto = max(_VETOES.tolist(), key=ranking) if (matches >= 0).any() else 0.0
     return replace(look, trust=round(max(_TRUSTS.tolist(), key=placing), 1), veto=veto)

@@ -120,9 +120,7 @@ def calibrate_parts(detector: ClassDetector, data: ClassData, trials: Trials) ->
     placed, near = trials.errors < _PLACED, trials.errors < _LOST
     return replace(
         detector,
-        part_visibility=_fit(
-            trials.cues, visible, weights(_HIDDEN_WHEN_SEEN) * (near | ~visible)
-        ),
+        part_visibility=_fit(trials.cues, visible, weights(_HIDDEN_WHEN_SEEN) * (near | ~visible)),
         part_confidence=_fit(trials.cues, visible & placed, weights(_HIDDEN_IN_CONFIDENCE)),
         pose_calibration=_calibrate_pose(data, trials) if data.object_class.parts_xyz_mm else None,
     )
