@@ -300,7 +300,7 @@ def test_too_many_classes_are_refused_before_any_work():
     classes = tuple(ObjectClass(str(index)) for index in range(51))
     labels = tuple(label(kind.name, (0, 0, 9, 9)) for kind in classes)
     unread = Photo("a.png", 9, 9, bytes, labels)
-    with pytest.raises(LimitError, match="at most 50 classes"):
+    with pytest.raises(LimitError, match=r"at most 50 classes.* Split it"):
         partwise.train(Dataset(classes, (unread,) * 3), kind="hough_forest")
 
 

@@ -103,7 +103,7 @@ def prepare(
     if len(classes) > MAX_CLASSES:
         raise LimitError(
             f"A {options.kind} learns at most {MAX_CLASSES} classes, and the dataset has "
-            f"{len(classes)}. PhotoFolds it between several models."
+            f"{len(classes)}. Split it between several models."
         )
     names, split = tuple(each.name for each in classes), split_photos(photos)
     folds = split.folds
