@@ -13,6 +13,8 @@ Bools = NDArray[np.bool_]
 # Image points as x + iy, so that turning and scaling are one multiplication.
 Points = NDArray[np.complexfloating[Any, Any]]
 
+NONE = -1  # in place of an index: no object, no hypothesis, or no further member of a group
+
 
 def to_points(xy: Floats) -> Points:
     """(..., 2) x and y to (...) complex points."""

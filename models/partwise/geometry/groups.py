@@ -8,12 +8,11 @@ from typing import Literal
 
 import numpy as np
 
-from partwise.arrays import Bools, Floats, Ints, Points, Rows, check_shapes, logistic
+from partwise.arrays import NONE, Bools, Floats, Ints, Points, Rows, check_shapes, logistic
 from partwise.classifiers.radial import in_blocks
 from partwise.classifiers.scorers import Scorer
 
 LARGEST_GROUP = 4
-NONE = -1  # in place of a hypothesis
 
 Features = Literal["raw", "normalised"]
 

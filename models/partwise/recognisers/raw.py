@@ -10,12 +10,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from partwise.arrays import Bools, Floats, Ints, Rows
+from partwise.arrays import NONE, Bools, Floats, Ints, Rows
 from partwise.data.dataset import Label, ObjectClass
 from partwise.evaluation.metrics import match_boxes
 from partwise.results import Neighbour
 
-NONE = -1  # in place of an index: no object, or no further member of a group
 PATCH = -1  # in place of a landmark: a piece of the object that is no particular part
 
 

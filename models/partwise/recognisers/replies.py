@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from partwise import limits
-from partwise.arrays import Floats, Ints
+from partwise.arrays import NONE, Floats, Ints
 from partwise.evaluation.calibration import Calibration
 from partwise.geometry.boxes import centres_of
 from partwise.recognisers.framework.regions import Region, holds
-from partwise.recognisers.raw import NONE, RawDetections, RawGroups, landmark_name
+from partwise.recognisers.raw import RawDetections, RawGroups, landmark_name
 from partwise.results import Box, Detections, FoundGroup, FoundObject, FoundPart, PlacedPart, Pose
 
 

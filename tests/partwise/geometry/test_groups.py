@@ -4,10 +4,9 @@ from itertools import product
 import numpy as np
 import pytest
 
-from partwise.arrays import to_points
+from partwise.arrays import NONE, to_points
 from partwise.classifiers.scorers import GaussianScorer
 from partwise.geometry.groups import (
-    NONE,
     Arrangements,
     Association,
     Group,

@@ -5,10 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from partwise.arrays import NONE
 from partwise.data.dataset import ObjectClass
 from partwise.evaluation.calibration import Calibration
 from partwise.limits import MAX_OBJECTS_PER_PHOTO
-from partwise.recognisers.raw import NONE, RawDetections, RawGroups, RawHypotheses, RawObjects
+from partwise.recognisers.raw import RawDetections, RawGroups, RawHypotheses, RawObjects
 from partwise.recognisers.replies import build_reply
 
 CLASSES = ObjectClass("seed"), ObjectClass("nail", ("head", "tip"))

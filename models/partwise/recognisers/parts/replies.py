@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from partwise.arrays import Bools, Floats, Ints, to_points, to_xy
+from partwise.arrays import NONE, Bools, Floats, Ints, to_points, to_xy
 from partwise.data.dataset import ObjectClass
 from partwise.geometry.groups import Arrangements, Hypotheses
 from partwise.geometry.pose import solve_pose
@@ -14,7 +14,6 @@ from partwise.recognisers.parts.detector import Findings
 from partwise.recognisers.raw import (
     NO_GROUPS,
     NO_HYPOTHESES,
-    NONE,
     RawDetections,
     RawGroups,
     RawHypotheses,

@@ -7,10 +7,10 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from partwise.arrays import Bools, Floats, Ints, Points, check_shapes
+from partwise.arrays import NONE, Bools, Floats, Ints, Points, check_shapes
 from partwise.classifiers.radial import in_blocks
 from partwise.geometry.frames import fit_similarity
-from partwise.geometry.groups import NONE, Arrangements, GroupModel, Hypotheses
+from partwise.geometry.groups import Arrangements, GroupModel, Hypotheses
 from partwise.geometry.shapes import ShapeModel
 from partwise.recognisers.framework.peaks import local_maxima
 from partwise.recognisers.framework.suppression import nearby_pairs, suppress_pairs
