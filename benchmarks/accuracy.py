@@ -75,7 +75,14 @@ def heading(folder: Path, method: str, setting: str, training: Dataset) -> Recor
         "setting": setting,
         "threads": core_count(),
         "classes": len(training.classes),
+        "photos": len(training.photos),
     }
+
+
+def subset_name(training: Dataset, train_file: str, photos: int | None) -> str:
+    """What a run trained on. Empty for the whole of train.json."""
+    whole = not photos and train_file == TRAIN_FILE
+    return "" if whole else f"{len(training.photos)} photos of {train_file}"
 
 
 def is_standard(record: Record) -> bool:
@@ -165,10 +172,11 @@ def measure(
     alarms = [len(model.detect(path).objects) for path in clutter]
 
     setting = [f"{name}={value}" for name, value in options.items() if name != "preset"]
-    if photos or train_file != TRAIN_FILE:
-        setting.append(f"{len(training.photos)} photos of {train_file}")
+    if subset := subset_name(training, train_file, photos):
+        setting.append(subset)
     return {
         **heading(folder, f"partwise {options['preset']}", ", ".join(setting), training),
+        "subset": subset,
         **ranking_figures(ranked, model.classes),
         "threshold": model.threshold,
         "f1": evaluate(accepted, model.classes, model.threshold).f1,

@@ -1,15 +1,16 @@
-"""Draws accuracy against training time, and how far a confidence can be trusted.
+"""Draws accuracy against training time and against labels, and how far a confidence can be trusted.
 
     python -m benchmarks.plots RESULTS.json ... [--out docs/images]
 
 The files are those of `benchmarks.accuracy --json` and `benchmarks.peers --json`. Where two hold
-the same run, the later one counts.
+the same run, the later one counts. The plot against labels shows the runs made with --photos.
 """
 
 import argparse
 import json
 import math
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,9 @@ from matplotlib.ticker import FormatStrFormatter
 STYLES = {
     "partwise fast": ("partwise, fast", "#0072B2", "o"),
     "partwise accurate": ("partwise, accurate", "#009E73", "D"),
+    "partwise finetuned": ("partwise, finetuned", "#000000", "*"),
+    "sleap": ("SLEAP", "#CC79A7", "v"),
+    "deeplabcut": ("DeepLabCut 3", "#E69F00", "P"),
     "network": ("fine-tuned ResNet-18", "#D55E00", "s"),
     "dlib": ("dlib", "#777777", "^"),
 }
@@ -30,7 +34,37 @@ _EDGES = (0.05, 0.2, 0.4, 0.6, 0.8, 0.95, 1.0)  # of the bins of confidence
 _ACROSS = 3  # panels
 
 
-def accuracy_figure(records: Sequence[Record]) -> Figure:
+def average_precision(record: Record) -> float | None:
+    """Keypoint AP, or box AP50 where there are no parts. None for a run that was only timed."""
+    return record.get("box_ap50") if record.get("keypoint_ap") is None else record["keypoint_ap"]
+
+
+def is_peer(record: Record) -> bool:
+    return not record["method"].startswith("partwise")
+
+
+def timed_runs(records: Sequence[Record]) -> list[Record]:
+    """Those on the whole of train.json, with no option changed but the effort."""
+    return [
+        record
+        for record in records
+        if not record.get("subset")
+        and (is_peer(record) or re.fullmatch(r"(finetune_steps=\d+)?", record["setting"]))
+    ]
+
+
+def counted_runs(records: Sequence[Record]) -> list[Record]:
+    """Those on a chosen number of photos: each preset as it comes, and each peer's longest."""
+    runs = {
+        (record["set"], record["method"], record["photos"]): record
+        for record in sorted(records, key=lambda record: record["train_s"])
+        if record.get("subset") and (is_peer(record) or record["setting"] == record["subset"])
+    }
+    return list(runs.values())
+
+
+def accuracy_figure(records: Sequence[Record], x: Callable[[Record], float], title: str) -> Figure:
+    """A panel for each set and a line for each method, over a logarithmic `x`."""
     names = sorted({record["set"] for record in records})
     across, down = min(len(names), _ACROSS), math.ceil(len(names) / _ACROSS)
     figure = Figure(figsize=(1 + 3 * max(across, 2), 1 + 2.5 * down), layout="constrained")
@@ -39,18 +73,34 @@ def accuracy_figure(records: Sequence[Record]) -> Figure:
     for name, panel in zip(names, panels, strict=False):
         for method, (label, colour, marker) in STYLES.items():
             runs = [r for r in records if (r["set"], r["method"]) == (name, method)]
-            if points := sorted((r["train_s"] / r["classes"], r["keypoint_ap"]) for r in runs):
+            if points := sorted((x(r), average_precision(r)) for r in runs):
                 [lines[label]] = panel.plot(*np.transpose(points), color=colour, marker=marker)
         panel.set(title=name, xscale="log", ylim=(-0.04, 1.04))
         panel.xaxis.set_major_formatter(FormatStrFormatter("%g"))
         panel.grid(alpha=0.3)
-    seconds = [record["train_s"] / record["classes"] for record in records]
-    panels[0].set_xlim(min(1, min(seconds) / 1.5), max(100, max(seconds) * 1.5))
+    panels[0].set_xlim(min(map(x, records)) / 1.5, max(map(x, records)) * 1.5)
     for panel in panels[len(names) :]:
         panel.remove()
-    figure.supxlabel("training, seconds a class")
-    figure.supylabel("keypoint AP")
+    figure.supxlabel(title)
+    boxes = any(record.get("keypoint_ap") is None for record in records)
+    figure.supylabel("keypoint AP, or box AP50" if boxes else "keypoint AP")
     figure.legend(lines.values(), lines, loc="outside upper center", ncols=4, frameon=False)
+    return figure
+
+
+def time_figure(records: Sequence[Record]) -> Figure:
+    figure = accuracy_figure(
+        records, lambda record: record["train_s"] / record["classes"], "training, seconds a class"
+    )
+    low, high = figure.axes[0].get_xlim()
+    figure.axes[0].set_xlim(min(1, low), max(100, high))
+    return figure
+
+
+def labels_figure(records: Sequence[Record]) -> Figure:
+    figure = accuracy_figure(records, lambda record: record["photos"], "labelled photos")
+    figure.axes[0].set_xticks(sorted({record["photos"] for record in records}))
+    figure.axes[0].minorticks_off()
     return figure
 
 
@@ -89,14 +139,13 @@ def reliability_figure(records: Sequence[Record]) -> Figure:
 def write_plots(results: Sequence[Path], out: Path) -> list[Path]:
     """Write each plot for which the results hold something."""
     records = latest([record for path in results for record in json.loads(path.read_text())])
-    standard = [record for record in records if is_standard(record)]
-    peers = [record for record in records if not record["method"].startswith("partwise")]
-    scored = [record for record in standard + peers if record.get("keypoint_ap") is not None]
+    scored = [record for record in records if average_precision(record) is not None]
     out.mkdir(parents=True, exist_ok=True)
     written = []
     for name, draw, shown in (
-        ("accuracy_against_time.png", accuracy_figure, scored),
-        ("reliability.png", reliability_figure, standard),
+        ("accuracy_against_time.png", time_figure, timed_runs(scored)),
+        ("accuracy_against_labels.png", labels_figure, counted_runs(scored)),
+        ("reliability.png", reliability_figure, list(filter(is_standard, scored))),
     ):
         if shown:
             draw(shown).savefig(out / name, dpi=130)

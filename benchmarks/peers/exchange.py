@@ -15,6 +15,7 @@ import numpy as np
 
 T = TypeVar("T")
 _TIMING_S = 2
+_LEAST_AGREEMENT = 0.6  # of the axes of objects that keep upright: 1 if parallel, 0 if at random
 Found = dict[str, Any]
 Answer = dict[str, Any]
 
@@ -26,7 +27,7 @@ class Example:
     photo: int  # indexes `Task.training`
     kind: int  # indexes `Task.part_counts`
     box_xywh: np.ndarray
-    parts_xy: np.ndarray  # (K, 2)
+    parts_xy: np.ndarray  # (K, 2), and K is 0 in a class of boxes
     known: np.ndarray  # (K,) bool
 
     @property
@@ -60,7 +61,8 @@ def serve(run: Callable[[Task], Answer]) -> None:
     for split in ("training", "test"):
         task[split] = [(folder / name).read_bytes() for name in task[split]]
     task["examples"] = [
-        Example(photo, kind, *map(np.array, arrays)) for photo, kind, *arrays in task["examples"]
+        Example(photo, kind, np.array(box), np.reshape(parts, (-1, 2)), np.array(known, bool))
+        for photo, kind, box, parts, known in task["examples"]
     ]
     cv2.setNumThreads(task["threads"])
     (folder / "answer.json").write_text(json.dumps(run(Task(**task))))
@@ -70,6 +72,28 @@ def found(kind: int, score: float, low: np.ndarray, high: np.ndarray, parts: np.
     """One object of an answer, from its box's two corners and its (K, 2) parts."""
     box = [*low.tolist(), *np.maximum(high - low, 1).tolist()]
     return {"kind": kind, "score": float(score), "box_xywh": box, "parts_xy": parts.tolist()}
+
+
+def relative_margin(examples: Sequence[Example]) -> np.ndarray:
+    """How far a box typically reaches beyond its parts, in x and in y, in shares of their span."""
+    margins = [e.margin / max(np.ptp(e.parts_xy[e.known], axis=0).max(), 1) for e in examples]
+    return np.median(margins, axis=0)
+
+
+def found_by_parts(kind: int, score: float, parts: np.ndarray, margin: np.ndarray) -> Found:
+    """One object of a peer that predicts no box. `margin` is from `relative_margin`."""
+    reach = margin * np.ptp(parts, axis=0).max()
+    return found(kind, score, parts.min(axis=0) - reach, parts.max(axis=0) + reach, parts)
+
+
+def turns_freely(examples: Sequence[Example]) -> bool:
+    """Whether the objects of one class lie at all angles, and don't just face left or right."""
+    shapes = np.array([each.parts_xy @ [1, 1j] for each in examples if each.known.all()])
+    if len(shapes) < 3:
+        return False
+    shapes -= shapes.mean(axis=1, keepdims=True)
+    turns = np.angle(shapes @ shapes[0].conj())
+    return bool(abs(np.exp(2j * turns).mean()) < _LEAST_AGREEMENT)  # doubled, so opposites agree
 
 
 def decode(jpeg: bytes, zoom: float) -> np.ndarray:

@@ -11,7 +11,17 @@ from pathlib import Path
 
 import dlib
 import numpy as np
-from benchmarks.peers.exchange import Answer, Example, Found, Task, decode, found, serve, time_each
+from benchmarks.peers.exchange import (
+    Answer,
+    Example,
+    Found,
+    Task,
+    decode,
+    found_by_parts,
+    relative_margin,
+    serve,
+    time_each,
+)
 
 _SMALL_OBJECT_PX, _LEAST_SQUARE_PX = 100, 90  # the window is 80 px, and finds nothing smaller
 _LEAST_ZOOM = 0.4  # keeps the detail that the shape predictor needs
@@ -33,9 +43,7 @@ class Finder:
         for square, score in zip(list(squares)[:_LISTED], scores, strict=False):
             shape = self.predictor(pixels, square)
             parts = np.array([(point.x, point.y) for point in shape.parts()]) / self.zoom
-            margin = self.margin * np.ptp(parts, axis=0).max()
-            low, high = parts.min(axis=0) - margin, parts.max(axis=0) + margin
-            objects.append(found(self.kind, score, low, high, parts))
+            objects.append(found_by_parts(self.kind, score, parts, self.margin))
         return objects
 
 
@@ -72,8 +80,7 @@ def train(task: Task, kind: int) -> Finder:
     options.nu, options.tree_depth, options.num_threads = 0.1, 3, task.threads
     predictor = dlib.train_shape_predictor(photos, shapes, options)
 
-    margins = [e.margin / max(np.ptp(e.parts_xy[e.known], axis=0).max(), 1) for e in examples]
-    return Finder(kind, zoom, np.median(margins, axis=0), detector, predictor)
+    return Finder(kind, zoom, relative_margin(examples), detector, predictor)
 
 
 def run(task: Task) -> Answer:

@@ -17,7 +17,13 @@ from partwise.threads import core_count
 ROOT = Path(__file__).parents[2]
 HOME = ROOT / ".peers"
 # By peer: its module and its environment.
-PEERS = {"yolo": ("yolo", "yolo"), "dlib": ("hog", "dlib"), "network": ("network", "torch")}
+PEERS = {
+    "yolo": ("yolo", "yolo"),
+    "dlib": ("hog", "dlib"),
+    "network": ("network", "torch"),
+    "sleap": ("sleap", "sleap"),
+    "deeplabcut": ("dlc", "deeplabcut"),
+}
 
 
 def environment(name: str) -> Path:
@@ -40,7 +46,13 @@ def ask(
     python = environment(name)
     with tempfile.TemporaryDirectory() as folder:
         write_task(Path(folder), setting, training, test)
-        command = [str(python), "-m", f"benchmarks.peers.{module}", folder]
+        command = [
+            str(python),
+            "-m",
+            "benchmarks.peers.start",
+            f"benchmarks.peers.{module}",
+            folder,
+        ]
         try:
             subprocess.run(command, check=True, cwd=ROOT, stdout=sys.stderr, timeout=limit_s)
         except subprocess.TimeoutExpired:
@@ -58,7 +70,7 @@ def write_task(folder: Path, setting: Any, training: Dataset, test: Dataset) -> 
             (index, kinds[label.class_name], label.box_xywh, label.parts_xy, label.visibility > 0)
             for index, photo in enumerate(training.photos)
             for label in photo.labels
-            if label.visibility.any() and not label.ignored
+            if (label.visibility.any() or not label.visibility.size) and not label.ignored
         ],
     }
     for split, dataset in (("training", training), ("test", test)):

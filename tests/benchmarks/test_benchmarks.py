@@ -9,7 +9,7 @@ import pytest
 from benchmarks import accuracy, plots
 from benchmarks.measuring import print_table, remember
 from benchmarks.peers import exchange, launch
-from benchmarks.peers.__main__ import speed_rows
+from benchmarks.peers.__main__ import photo_counts, speed_rows
 from benchmarks.servers import QUICK, quick_dataset
 
 from partwise.data import export_dataset
@@ -44,6 +44,32 @@ def perfect(valves, tmp_path, monkeypatch):
 def test_a_perfect_peer_scores_one(valves, perfect):
     figures = accuracy.ranking_figures(perfect, valves.classes)
     assert [figures[key] for key in ("keypoint_ap", "box_ap50", "best_f1")] == [1, 1, 1]
+
+
+def test_a_peer_is_given_labels_that_have_no_parts(valves, tmp_path, monkeypatch):
+    no_parts = {"parts_xy": np.empty((0, 2)), "visibility": np.empty(0, int)}
+    [label, *_] = valves.photos[0].labels
+    photo = replace(valves.photos[0], labels=(replace(label, **no_parts),))
+    boxes = replace(valves, classes=(ObjectClass("valve"),), photos=(photo,))
+    launch.write_task(tmp_path, None, boxes, boxes)
+    monkeypatch.setattr("sys.argv", ["peer", str(tmp_path)])
+    tasks = []
+    exchange.serve(tasks.append)
+    [example] = tasks[0].examples
+    assert example.parts_xy[example.known].shape == (0, 2)
+    np.testing.assert_allclose(example.box_xywh, label.box_xywh)
+
+
+@pytest.mark.parametrize(
+    ("angles_deg", "free"), [((0, 10, 175, 185, -5), False), ((0, 45, 90, 135, 200), True)]
+)
+def test_facing_left_or_right_is_not_turning_freely(angles_deg, free):
+    shapes = (np.exp(1j * np.radians(angle)) * np.array([0, 50, 20 + 5j]) for angle in angles_deg)
+    examples = [
+        exchange.Example(0, 0, np.ones(4), np.c_[shape.real, shape.imag], np.ones(3, bool))
+        for shape in shapes
+    ]
+    assert exchange.turns_freely(examples) == free
 
 
 def test_calling_every_part_seen_is_no_better_than_chance(perfect):
@@ -94,6 +120,7 @@ def test_a_set_is_measured_and_tabled(tmp_path, capsys):
     [labels] = folder.rglob("*.json")
     (folder / "test.json").write_bytes(labels.rename(folder / "train.json").read_bytes())
     assert len(accuracy.load_set(folder, photos=3)[0].photos) == 3
+    assert photo_counts(folder, [3, 80, 320]) == [3, len(quick_dataset().photos)]
 
     record = accuracy.measure(folder, {"preset": "fast", **QUICK})
     assert not accuracy.is_standard(record)
@@ -103,8 +130,34 @@ def test_a_set_is_measured_and_tabled(tmp_path, capsys):
     assert "3-D pose" not in titles
 
 
-def test_both_plots_are_drawn(valves, perfect, tmp_path):
+def test_all_plots_are_drawn(valves, perfect, tmp_path):
     record = accuracy.heading(tmp_path, "partwise fast", "", valves) | {"train_s": 5}
-    remember([], record | accuracy.ranking_figures(perfect, valves.classes), tmp_path / "a.json")
+    record |= accuracy.ranking_figures(perfect, valves.classes)
+    subset = accuracy.subset_name(valves, "train.json", 7)
+    for change in ({}, {"setting": subset, "subset": subset}):
+        remember([], record | change, tmp_path / "a.json")
     written = plots.write_plots([tmp_path / "a.json"], tmp_path)
-    assert [path.read_bytes()[1:4] for path in written] == [b"PNG", b"PNG"]
+    assert [path.read_bytes()[1:4] for path in written] == [b"PNG"] * 3
+
+
+def test_each_plot_shows_the_runs_that_differ_along_its_axis():
+    def run(method, option, train_s, photos=None):
+        subset = f"{photos} photos of train_large.json" if photos else ""
+        setting = ", ".join(filter(None, [option, subset]))
+        what = {"set": "a", "method": method, "setting": setting, "subset": subset, "classes": 1}
+        return what | {"photos": photos or 20, "train_s": train_s, "keypoint_ap": train_s / 1000}
+
+    def lines(figure):
+        return [line.get_xydata().tolist() for line in figure.axes[0].lines]
+
+    records = [
+        run("partwise finetuned", "", 60),
+        run("partwise finetuned", "finetune_steps=50", 30),
+        run("partwise finetuned", "filter=pca", 50),
+        run("partwise finetuned", "", 200, photos=80),
+        run("partwise finetuned", "filter=pca", 210, photos=80),
+        run("sleap", "600 s a class", 600, photos=10),
+        run("sleap", "60 s a class", 70, photos=10),
+    ]
+    assert lines(plots.time_figure(plots.timed_runs(records))) == [[[30, 0.03], [60, 0.06]]]
+    assert lines(plots.labels_figure(plots.counted_runs(records))) == [[[80, 0.2]], [[10, 0.6]]]
