@@ -90,7 +90,8 @@ def with_mixture(look: NetworkLook, data: ClassData, tried: dict[Scene, Findings
 
     def ranking(veto: float) -> float:
         scores = replace(look, veto=veto).fuse(opinion, found.landmarks, found.scores)[1]
-        doubt = 1 - opinion.true[matches >= 0].mean()
+        # A few objects can't show that new ones won't be doubted, so half a rejection is added.
+        doubt = np.append(1 - opinion.true[matches >= 0], 0.5).mean()
         precision = average_precision_score(matches[judged] >= 0, scores[judged])
         return precision + veto * (_BEARABLE_DOUBT - doubt)
 
