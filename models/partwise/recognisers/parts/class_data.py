@@ -258,6 +258,9 @@ def gather_class(
     )
     sources = [found[index][:2] for index in examples.labels]
     sizes = learn_sizes(sources, abs(examples.axes).tolist())
+    if options.angles == "auto" and sizes.cropped and not shape.aligned:
+        # Turning blurs a box, and held-out crops hold no scene in which that cost would show.
+        return gather_class(object_class, photos, folds, replace(options, angles="labelled"), rng)
     data = ClassData(
         object_class,
         replace(shape, turn_idx=object_class.turn_idx),

@@ -84,7 +84,8 @@ def train(
             partial(share, 0, _CLOSED_FORM if weights else 1),
         )
         as_labelled = gather(object_class, replace(options, angles="labelled"))
-        may_do = options.angles == "auto" and not as_labelled.shape.any_angle
+        turned = all_data[index].shape.any_angle and not as_labelled.shape.any_angle
+        may_do = options.angles == "auto" and turned
         # Variations say nothing of what other angles cost.
         may_do &= not all(photo.name in varied for photo, _ in as_labelled.sources)
         fit = trainer.train(as_labelled if may_do else None)

@@ -7,10 +7,12 @@ import pytest
 
 import partwise
 from partwise import cores
-from partwise.data import Dataset, Label, ObjectClass
+from partwise.data import Dataset, Label, ObjectClass, Photo
 from partwise.data.demo import Plant, demo_scene
 from partwise.errors import TooFewExamplesError
 from partwise.geometry.boxes import overlap
+from partwise.options import TrainOptions
+from partwise.recognisers.parts.class_data import gather_class
 from partwise.recognisers.parts.recipe import MOST_EXAMPLES, RECIPES
 
 pytestmark = pytest.mark.usefixtures("small_recipes")
@@ -201,3 +203,14 @@ def test_the_transformer_keeps_its_crop_size():
 def test_every_label_gets_a_crop(examples):
     recipe = recipe_for(examples)
     assert min(recipe.search.crops, recipe.look.crops) >= examples
+
+
+@pytest.mark.parametrize(
+    ("side", "angles", "turns"), [(400, "auto", 1), (100, "auto", 0), (100, "any", 1)]
+)
+def test_boxes_that_fill_their_photos_stay_level_unless_asked(side, angles, turns):
+    label = Label("car", (0, 0, 100, 40), np.zeros((0, 2)), np.zeros(0, int))
+    photos = [Photo(f"{n}.jpg", side, side * 2 // 5, bytes, (replace(label),)) for n in range(5)]
+    options, rng = TrainOptions(angles=angles), np.random.default_rng(0)
+    data = gather_class(ObjectClass("car", ()), photos, np.arange(5), options, rng)
+    assert data.shape.any_angle == turns
