@@ -20,6 +20,7 @@ from partwise.recognisers.parts.recipe import FOLDS
 from partwise.recognisers.parts.second_look import crop_frames
 from partwise.recognisers.parts.symmetry_training import symmetry_of_edges
 from partwise.recognisers.parts.template import Template, crop_side
+from partwise.turned_box import CORNERS
 
 _RIGID = 0.025  # of the size: how far the labels of a rigid class lie from their mean, at most
 _FOUND = 0.1  # and how far from its labels an object may be found, to serve as a view
@@ -100,8 +101,11 @@ def with_template(fit: ClassFit, symmetry: int) -> tuple[ClassFit, dict[str, flo
             fit = _with_turn(fit, turn_idx)
         pairs = zip(fit.detectors, [*by_fold, template], strict=True)
         sided = not _shows_both_sides(replace(template, one_sided=True), data)
+        # The corner of a turned box may lie in the air, where only the whole outline can place it.
+        leeway = 1.0 if data.object_class.parts == CORNERS else template.min_deviation
         detectors = [
-            replace(each, template=own and replace(own, one_sided=sided)) for each, own in pairs
+            replace(each, template=own and replace(own, one_sided=sided, min_deviation=leeway))
+            for each, own in pairs
         ]
         findings = {
             scene: replace(each, detector=detectors[scene.fold]).measured(open_photo(scene.photo))

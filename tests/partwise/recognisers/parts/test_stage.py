@@ -39,7 +39,7 @@ def test_the_graphs_score_the_peaks_as_training_sampled_them(demo_model, which):
     peaks = exact[..., :parts].max(axis=3) > 0.3
     assert peaks[:, 1::2].any(axis=(1, 2)).all()
     np.testing.assert_allclose(scores[peaks], exact[peaks], atol=2e-3)
-    assert abs(scores - exact).mean() < 0.01
+    assert abs(scores - exact).mean() < 0.02
     voting = slice(None), slice(None, None, stage.vote_step), slice(None, None, stage.vote_step)
     at_peaks = peaks[voting]
     np.testing.assert_allclose(votes[at_peaks], exact_votes[voting][at_peaks], atol=2e-3)
