@@ -23,6 +23,12 @@ class TurnedBox:
     angle_deg: float
 
     @classmethod
+    def of_box(cls, box_xywh: tuple[float, float, float, float]) -> Self:
+        """An upright box, at the angle 0."""
+        x, y, width, height = box_xywh
+        return cls(x + width / 2, y + height / 2, width, height, 0.0)
+
+    @classmethod
     def of_corners(cls, corners: Points) -> Self:
         """The rectangle nearest to (4,) corners, which run clockwise and first along its width."""
         first, second, third, fourth = corners.tolist()

@@ -250,9 +250,7 @@ def _all_are_turned_boxes(dataset: Dataset) -> bool:
 
 def _outline(label: Label) -> Floats:
     """The (4, 2) corners of its turned box, or else of its box."""
-    x, y, width, height = label.box_xywh
-    box = label.turned_box or TurnedBox(x + width / 2, y + height / 2, width, height, 0)
-    return to_xy(box.corners)
+    return to_xy((label.turned_box or TurnedBox.of_box(label.box_xywh)).corners)
 
 
 def _obb_row(label: Label, index: int, photo: Photo) -> str:

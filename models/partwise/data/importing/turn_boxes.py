@@ -72,17 +72,13 @@ def _settled(labels: Sequence[Label], wanted: bool) -> dict[Label, Label]:
     boxes: dict[Label, TurnedBox | None] = {x: x.turned_box if wanted else None for x in own}
     # Among turned rectangles, an upright one has the angle 0. Among polygons, it has none.
     if wanted and 2 * sum(label.is_rectangle for label in own) > len(own):
-        boxes = {label: _upright(label) for label in labels if not label.ignored} | boxes
+        usable = (label for label in labels if not label.ignored)
+        boxes = {label: TurnedBox.of_box(label.box_xywh).lengthwise() for label in usable} | boxes
     names = [each.name for each in fields(Label)]
     return {
         label: replace(Label(**{name: getattr(label, name) for name in names}), turned_box=box)
         for label, box in boxes.items()
     }
-
-
-def _upright(label: Label) -> TurnedBox:
-    x, y, width, height = label.box_xywh
-    return TurnedBox(x + width / 2, y + height / 2, width, height, 0.0).lengthwise()
 
 
 def _rectangle(points: Points) -> TurnedBox | None:

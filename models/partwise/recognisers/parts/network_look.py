@@ -8,9 +8,9 @@ import numpy as np
 from partwise.arrays import Floats, Points, Rows, logistic
 from partwise.cores import even_batches, side_by_side
 from partwise.geometry.shapes import ShapeModel
-from partwise.recognisers.framework.canvas import Canvas, middle
+from partwise.recognisers.framework.canvas import Canvas
 from partwise.recognisers.parts.network import STRIDE, Network
-from partwise.recognisers.parts.second_look import crop_frames
+from partwise.recognisers.parts.second_look import cell_centres, crop_frames
 
 _BATCH_PIXELS = 3 * 160**2
 
@@ -91,6 +91,4 @@ class NetworkLook:
 
     @cached_property
     def _cells(self) -> Floats:
-        """The cells' centres along either side of a crop, in the object's frame."""
-        pixels = np.arange(0, self.side, STRIDE) - middle(self.side).real
-        return (pixels / self.object_px).astype(np.float32)
+        return cell_centres(self.object_px, self.side, STRIDE)

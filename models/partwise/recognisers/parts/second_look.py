@@ -241,9 +241,7 @@ class SecondLook:
 
     @cached_property
     def _cells(self) -> Floats:
-        """The cells' centres along either side of a crop, in the object's frame."""
-        pixels = np.arange(0, self.side, self.stage.stride) - middle(self.side).real
-        return (pixels / self.object_px).astype(np.float32)
+        return cell_centres(self.object_px, self.side, self.stage.stride)
 
     @cached_property
     def _places(self) -> Floats:
@@ -289,6 +287,12 @@ def crop_frames(canvas: Canvas, frames: Frames, object_px: float, side: int) -> 
     origins = frames.to_photo(np.array([[-middle(side) / object_px]]))[:, 0]
     steps = frames.matrices() / object_px
     return np.stack([canvas.cut(*pair, side, side) for pair in zip(origins, steps, strict=True)])
+
+
+def cell_centres(object_px: float, side: int, stride: int) -> Floats:
+    """The cells' centres along either side of such a crop, in the object's frame."""
+    pixels = np.arange(0, side, stride) - middle(side).real
+    return (pixels / object_px).astype(np.float32)
 
 
 def part_cues(peaks: Floats, visible: Floats, occlusion: Floats, corrections: Floats) -> Floats:
