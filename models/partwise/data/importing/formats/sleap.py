@@ -1,7 +1,7 @@
 """SLEAP's .slp, with its frames embedded or in a video beside it.
 
 The file is HDF5. The paths that it names are only ever matched against the upload's own files.
-It is read with h5py: sleap-io looks up those paths itself, and brings 300 MB of other packages.
+It is read with h5py, as sleap-io brings 300 MB of other packages.
 """
 
 import json
