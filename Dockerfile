@@ -7,7 +7,7 @@ COPY pyproject.toml constraints.txt README.md LICENSE ./
 COPY migrations migrations
 COPY models models
 COPY service service
-RUN pip install --no-cache-dir --constraint constraints.txt .
+RUN pip install --no-cache-dir --constraint constraints.txt '.[sleap]'
 # The backbones of `fast` and `accurate` go inside, so that a container needs no network.
 RUN ["python", "-c", "from shutil import copyfile; from partwise.bases.backbone_weights import DINO, MOBILENET; copyfile(MOBILENET.path(), '/opt/partwise/backbone.safetensors'); copyfile(DINO.path(), '/opt/partwise/transformer.safetensors')"]
 

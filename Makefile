@@ -22,5 +22,5 @@ constraints: $(READY)  ## pin every dependency at its newest version
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev,sleap]'
 	touch $@

@@ -24,6 +24,7 @@ MAX_UNPACKED_BYTES = 32 * GIB  # of a zip
 MAX_NESTING = 32  # folders above a file
 MAX_LABEL_FILE_BYTES = 256 * MIB
 MAX_YAML_BYTES = MIB
+MAX_SKELETON_BYTES = MIB  # of the JSON that describes them in a .slp
 
 # One dataset.
 MAX_PHOTOS = 100_000

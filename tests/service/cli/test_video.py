@@ -172,7 +172,7 @@ def test_detecting_in_photos_imports_no_video_library(video_guide):
     )
     command = sys.executable, "-c", code, "detect", "animals.safetensors", "frames"
     printed = subprocess.check_output(command, cwd=video_guide, text=True)
-    assert "beetle" in printed and not {"av", "h5py", "scipy"} & set(printed.split())
+    assert "beetle" in printed and not {"av", "h5py", "scipy", "sleap_io"} & set(printed.split())
 
 
 @pytest.mark.skipif(
