@@ -283,6 +283,12 @@ def test_a_kernel_window_learns_from_crops(kernel):
     assert_finds(model, *scene(107, [("truck", 10, 20, 1), ("truck", 70, 60, 2)]))
 
 
+def test_a_leafs_votes_agree_to_a_fraction_of_a_cell(forest):
+    recogniser = forest.recogniser
+    offsets = recogniser.votes[recogniser.trees.shares[:, 0] > 0.5, :, :2].astype(float)
+    assert np.median(offsets.std(axis=1)) < 0.22  # 0.3 if the filters' zones are two cells wide
+
+
 def test_the_same_seed_grows_the_same_forest_on_any_cores(forest, monkeypatch):
     monkeypatch.setenv("PARTWISE_THREADS", "3")
     stages = []

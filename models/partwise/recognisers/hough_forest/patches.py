@@ -27,7 +27,8 @@ CLUTTER, _UNUSED = 0, -1  # as labels
 _FOR_TREES = 80_000, 240_000  # patches of objects, and of clutter
 _FOR_FILTERS = 15_000, 35_000
 _REGULARISATION = 0.05
-_ZONE_CELLS = 2
+_ZONE_CELLS = 1, 2  # the least and the most along a zone's side
+_ZONES = 300  # of all classes, which leaves about 50 patches of objects to each
 _CLUTTER_SIZE_ERROR = 1.3  # an object that is this much too large or small counts as clutter
 
 
@@ -44,9 +45,9 @@ def filtered_patches(data: TrainingData, rng: Generator) -> tuple[Floats, Patche
     which was fitted without that fold."""
     window, images = data.search.window, data.images
     targets = [_targets(image, window) for image in images]
-    count = min(20 + 4 * len(data.search.class_names), 48)
+    class_count = len(data.search.class_names)
     filters = _fit_filters(
-        Patches.join(list(_sample(images, targets, _FOR_FILTERS, rng))), window, count
+        Patches.join(list(_sample(images, targets, _FOR_FILTERS, rng))), window, class_count
     )
     sample = _sample(images, targets, _FOR_TREES, rng)
     return filters, Patches.join([replace(each, values=each.values @ filters) for each in sample])
@@ -102,13 +103,17 @@ def _sample(
         yield Patches(values, labels[taken], np.full(len(values), image.fold), votes[taken])
 
 
-def _fit_filters(patches: Patches, window: Window, count: int) -> Floats:
+def _fit_filters(patches: Patches, window: Window, class_count: int) -> Floats:
+    count = min(20 + 4 * class_count, 48)
+    # The filters learn to ignore where in its zone a patch lies, and that blurs its votes. So zones
+    # are as small as the sample allows; with many classes, the cost of the fit bounds them too.
+    zone_cells = np.clip(np.sqrt(class_count * window.cells / _ZONES), *_ZONE_CELLS)
     # The zones of objects that are too small or too large are classes of their own.
     lengths = CELL_PX * np.exp(patches.votes[:, 2:].max(axis=1)) * patches.votes.any(axis=1)
     sizes = np.digitize(
         lengths, [1, window.length / _CLUTTER_SIZE_ERROR, window.length * _CLUTTER_SIZE_ERROR]
     )
-    places = np.rint(patches.votes[:, :2] / _ZONE_CELLS).astype(int)
+    places = np.rint(patches.votes[:, :2] / zone_cells).astype(int)
     distinct, zones = np.unique(np.c_[patches.labels, places, sizes], axis=0, return_inverse=True)
     inside = (patches.folds == fold for fold in range(FOLDS))
     moments = [Moments.of(patches.values[own], zones[own], len(distinct)) for own in inside]
