@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from benchmarks.servers import wait_for
 from playwright.sync_api import expect
 from tests import arena
@@ -90,3 +91,19 @@ def test_dropped_videos_give_frames_to_label_or_a_job_each(tab, name, beetle_mod
     tab.visit("models", name, "video").choose_files("Choose videos", clips)
     for clip in clips:
         tab.sees(clip.name, "table")
+
+
+def test_a_dropped_sleap_project_gives_its_labelled_frames(tab, name, tmp_path):
+    sio = pytest.importorskip("sleap_io", reason="needs the extra partwise[sleap]")
+    clip, project = arena.write(tmp_path / "clip.mp4", SCENES[:3]), tmp_path / "labels.slp"
+    parts_xy = arena.parts_of(*SCENES[2][0][:2])
+    beetle = sio.Instance.from_numpy(parts_xy, sio.Skeleton(list(arena.PARTS)))
+    sio.Labels([sio.LabeledFrame(sio.load_video(str(clip)), 2, [beetle])]).save(str(project))
+    tab.visit().sees("Models")
+    tab.drop_from_disk(project, clip)
+    tab.page.get_by_label("Name").fill(name)
+    tab.button("Create").click()
+    tab.sees("clip_frame000002.jpg")
+    [photo] = tab.server.client.get(f"/v1/datasets/{name}/photos").json()["items"]
+    [label] = photo["labels"]
+    np.testing.assert_allclose([(p["x"], p["y"]) for p in label["parts"]], parts_xy, atol=0.01)
