@@ -1,5 +1,6 @@
 import inspect
 import json
+import pickle
 import pkgutil
 import subprocess
 import sys
@@ -45,11 +46,10 @@ def leaves(tree):
             yield tree, key
 
 
-def test_a_saved_model_is_the_same_model(demo_model, saved):
-    model, photo = partwise.load_model(saved), demo_scene(0).read()
-    assert model.detect(photo) == demo_model.detect(photo)
-    assert (model.report, model.options) == (demo_model.report, demo_model.options)
-    assert model.to_bytes() == saved.read_bytes()
+def test_a_saved_model_is_the_same_model(demo_training, saved):
+    model, said = partwise.load_model(saved), pickle.loads((demo_training / "said").read_bytes())
+    assert (model.detect(demo_scene(0).read()), model.report, model.options) == said
+    assert saved.read_bytes() == (demo_training / "model").read_bytes()
     assert list(saved.parent.iterdir()) == [saved]
 
 

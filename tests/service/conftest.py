@@ -117,9 +117,9 @@ def valve_zip(valve_dataset):
 
 
 @pytest.fixture(scope="session")
-def valve_model(valve_dataset):
+def valve_model(trained_once, valve_dataset):
     """The one model with default options that these tests train."""
-    return partwise.train(valve_dataset)
+    return trained_once("valve", valve_dataset)
 
 
 @pytest.fixture(scope="session")

@@ -45,7 +45,7 @@ def listed(client, which):
 
 
 def test_it_proposes_ranks_and_reviews(
-    client, make_client, valves, valve_photo, count_rows, refused
+    client, make_client, valves, valve_photo, count_rows, refused, small_recipes
 ):
     # A class with too few photos, and a part that no photo has yet, hold nothing up.
     [valve] = client.get(DATASET).json()["classes"]

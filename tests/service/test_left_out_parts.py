@@ -13,7 +13,7 @@ KEPT = [0, 2, 4]
 
 
 @pytest.fixture(scope="module")
-def model(valve_dataset):
+def model(trained_once, valve_dataset):
     """The valve's second and fourth parts are labelled only in the test split."""
     mask = np.isin(np.arange(5), KEPT)
     photos = [
@@ -24,7 +24,7 @@ def model(valve_dataset):
     ]
     photos.append(replace(valve_dataset.photos[8], split="test"))
     valve = replace(valve_dataset.classes[0], parts_xyz_mm=tuple((n, n * n, 0) for n in range(5)))
-    return partwise.train(Dataset((valve,), tuple(photos)))
+    return trained_once("left-out", Dataset((valve,), tuple(photos)))
 
 
 def test_the_model_lacks_those_parts_and_says_so(model):
@@ -57,7 +57,7 @@ def test_replies_and_scores_line_up_with_the_datasets_parts(
         assert min(errors) < 12
 
 
-def test_classes_that_are_padded_to_one_length_train(shared):
+def test_classes_that_are_padded_to_one_length_train(shared, small_recipes):
     dataset = partwise.load_dataset(shared / "cases/yolo_padded_classes")
     bracket, pin = partwise.train(dataset, basis="gradients", second_look=False).classes
     assert [part[-1] for part in bracket.parts + pin.parts] == list("12345")

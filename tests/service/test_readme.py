@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 from benchmarks.servers import launcher
 
 ROOT = Path(__file__).parents[2]
@@ -17,7 +18,8 @@ def example(language, word):
     return block
 
 
-def test_from_upload_to_detection_by_curl_and_by_python(tmp_path):
+@pytest.mark.long
+def test_from_upload_to_detection_by_curl_and_by_python(tmp_path, small_recipes):
     def run(*command):
         return subprocess.check_output(command, cwd=tmp_path, text=True, timeout=600)
 

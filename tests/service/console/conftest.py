@@ -9,6 +9,7 @@ import pytest
 from benchmarks.browser import CHROMIUM, FIREFOX, chromium, firefox
 from benchmarks.servers import launcher, wait_for
 from playwright.sync_api import expect, sync_playwright
+from tests.small.recipes import shrink_recipes_of_new_processes
 
 from partwise.data.demo import DEMO_CLASSES, demo_scene
 
@@ -43,7 +44,10 @@ def browser(browsers, request):
 def server(tmp_path_factory):
     """With a key, so that a request that forgets it fails."""
     with launcher(tmp_path_factory.mktemp("console")) as launch:
-        yield launch("serve", api_key=KEY)
+        with pytest.MonkeyPatch.context() as monkeypatch:
+            shrink_recipes_of_new_processes(monkeypatch)
+            server = launch("serve", api_key=KEY)
+        yield server
 
 
 class Tab:

@@ -17,6 +17,7 @@ def places(label):
     return [(part["x"], part["y"]) for part in label["parts"]]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("browser", ["chromium", "firefox"], indirect=True)
 def test_from_photos_to_an_endpoint(new_tab, server, scenes, name, tmp_path):
     *scenes, valve_photo = scenes

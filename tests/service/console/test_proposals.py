@@ -112,7 +112,9 @@ def test_a_proposal_that_is_not_found_is_asked_for_once(tab, blank):
     tab.sees("Proposing", ".assistant")
 
 
-def test_the_assistant_learns_a_name_that_changed_while_it_was_queued(tab, scenes, tmp_path):
+def test_the_assistant_learns_a_name_that_changed_while_it_was_queued(
+    tab, scenes, tmp_path, small_recipes
+):
     with launcher(tmp_path) as launch:
         tab.server = launch("serve", "--no-worker")
         archive = zipped(Dataset(DEMO_CLASSES[:1], tuple(scenes[:3])))
