@@ -22,6 +22,11 @@ class Opinion(Rows):
     landmarks: Points  # (N, L) in the photo
     true: Floats  # (N,) the chance that there is an object, and that it was framed rightly
 
+    @property
+    def rejection(self) -> Floats:
+        """(N,) from 0 at even odds or better, to 1. Mild doubt is usual for hard, true objects."""
+        return np.maximum(1 - 2 * self.true, 0)
+
 
 @dataclass(frozen=True, eq=False)
 class NetworkLook:
@@ -34,7 +39,7 @@ class NetworkLook:
     side: int  # of the crop
     object_px: float
     trust: float = 0.7  # the weight of the network's place, against the closed form's
-    veto: float = 0.0  # the share of its score that an object loses if the network rejects it
+    veto: float = 0.0  # the share of its score that an object loses if it is rejected outright
     reach: float = 0.1  # the spread of the prior about the closed form's place
     window: float = 0.05  # of the Gaussian under which a peak's centre is taken
     least_score: float = 0.2  # weaker objects aren't looked at, and count as rejected
@@ -68,7 +73,7 @@ class NetworkLook:
     def fuse(self, opinion: Opinion, landmarks: Points, scores: Floats) -> tuple[Points, Floats]:
         """The closed form's landmarks and scores, moved towards the network's."""
         moved = landmarks + self.trust * (opinion.landmarks - landmarks)
-        return moved, scores * (1 - self.veto * (1 - opinion.true))
+        return moved, scores * (1 - self.veto * opinion.rejection)
 
     def _peaks(self, logits: Floats, expected: Points) -> Points:
         """The (N, L) centres of the peaks in (N, L, h, w) maps that lie near where `expected`."""

@@ -5,10 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 from numpy.random import Generator
-from sklearn.metrics import average_precision_score
 
 from partwise.arrays import Floats
-from partwise.evaluation.metrics import FALSE
 from partwise.recognisers.base import Progress
 from partwise.recognisers.parts.class_data import ClassData
 from partwise.recognisers.parts.detector import Findings, Instances
@@ -24,11 +22,12 @@ from partwise.recognisers.parts.scenes import Scene
 _FEW_PHOTOS, _STEPS_A_PHOTO, _USUAL_STEPS = 40, 20, (300, 2000)
 # The two cycles' shares of the steps and their peak rates: without the held-out fold, then with it.
 _FIRST_SHARE, _PEAK_RATES = 0.7, (3e-3, 1.5e-3)
-_TRUSTS, _VETOES = np.linspace(0, 1, 11), np.array([0, 0.25, 0.5])
+_TRUSTS = np.linspace(0, 1, 11)
 _PRIOR_OBJECTS = 0.5  # how firmly the usual trust is held, in objects that are placed perfectly
 _TOLERANCE = 0.06  # of the object's size: the spread of the Gaussian that rates a place
-# A veto also stops clutter that no photo shows. That is worth this much doubt of true objects.
-_BEARABLE_DOUBT = 0.1
+# A few held-out photos hold too little clutter to show a veto's gain, so it is only checked for
+# harm: the mean rejection of the true objects that the network looks at.
+_VETO, _BEARABLE_REJECTION = 0.7, 0.1
 
 
 def default_steps(data: ClassData) -> int:
@@ -64,7 +63,7 @@ def train_networks(
 
 
 def with_mixture(look: NetworkLook, data: ClassData, tried: dict[Scene, Findings]) -> NetworkLook:
-    """With the trust and veto that do best on findings in photos that it hasn't learned from."""
+    """With the trust and veto that suit findings in photos that it hasn't learned from."""
     rows = []
     for scene, findings in tried.items():
         photo, found = scene.photo, findings.objects
@@ -76,7 +75,7 @@ def with_mixture(look: NetworkLook, data: ClassData, tried: dict[Scene, Findings
         return look
     found, opinion = Instances.join([r[0] for r in rows]), Opinion.join([r[1] for r in rows])
     matches, examples = (np.concatenate([row[column] for row in rows]) for column in (2, 3))
-    known, judged = examples >= 0, (matches >= 0) | (matches == FALSE)
+    known = examples >= 0
     own = data.examples[examples[known]]
     counted = data.shape.exchange_sides(own.visibility, own.mirrored) > 0
     counted[:, data.shape.labelled :] = not data.shape.labelled
@@ -88,14 +87,8 @@ def with_mixture(look: NetworkLook, data: ClassData, tried: dict[Scene, Findings
         placed = (likeness.sum(axis=1) / np.maximum(counted.sum(axis=1), 1)).sum()
         return placed - _PRIOR_OBJECTS * (trust - look.trust) ** 2
 
-    def ranking(veto: float) -> float:
-        scores = replace(look, veto=veto).fuse(opinion, found.landmarks, found.scores)[1]
-        # A few objects can't show that new ones won't be doubted, so half a rejection is added.
-        doubt = np.append(1 - opinion.true[matches >= 0], 0.5).mean()
-        precision = average_precision_score(matches[judged] >= 0, scores[judged])
-        return precision + veto * (_BEARABLE_DOUBT - doubt)
-
-    veto = max(_VETOES.tolist(), key=ranking) if (matches >= 0).any() else 0.0
+    rejections = opinion.rejection[(matches >= 0) & (found.scores >= look.least_score)]
+    veto = _VETO if rejections.size and rejections.mean() < _BEARABLE_REJECTION else 0.0
     return replace(look, trust=round(max(_TRUSTS.tolist(), key=placing), 1), veto=veto)
 
 

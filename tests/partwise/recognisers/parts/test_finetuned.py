@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from dataclasses import replace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -13,10 +14,11 @@ from partwise.bases.backbone_weights import RESNET
 from partwise.data.demo import Plant, demo_dataset, demo_scene
 from partwise.errors import BundleError
 from partwise.recognisers.parts.class_data import ClassData
+from partwise.recognisers.parts.network_look import NetworkLook, Opinion
 from partwise.recognisers.parts.recipe import RECIPES
 
 torch = pytest.importorskip("torch", reason="needs the extra partwise[finetune]")
-from partwise.recognisers.parts import finetuning  # noqa: E402
+from partwise.recognisers.parts import finetuning, network_training  # noqa: E402
 
 SCENE = demo_scene(1, objects=[Plant("valve", 330, 250, 12)], clutter=0.3)
 STEPS = 50
@@ -33,8 +35,8 @@ def small_network():
 
 @pytest.fixture(scope="module")
 def training(train_small, valves, small_network):
-    """The model, and for each round of the network's crops, the photos that they came from."""
-    rounds, cut = [], ClassData.cut
+    """The model, the photos of each round of the network's crops, and `with_mixture`'s input."""
+    rounds, cut, with_mixture = [], ClassData.cut, Mock(wraps=network_training.with_mixture)
 
     def noting(data, recipes, rng):
         if recipes[0].side == 64:
@@ -43,7 +45,9 @@ def training(train_small, valves, small_network):
 
     with pytest.MonkeyPatch.context() as monkeypatch:
         monkeypatch.setattr(ClassData, "cut", noting)
-        return train_small(valves, preset="finetuned", finetune_steps=STEPS), rounds
+        monkeypatch.setattr(network_training, "with_mixture", with_mixture)
+        model = train_small(valves, preset="finetuned", finetune_steps=STEPS)
+    return model, rounds, with_mixture.call_args.args
 
 
 def with_look(model, **changes):
@@ -62,17 +66,30 @@ def test_the_network_places_parts_by_itself(training):
     assert abs(alone - parts_of(with_look(training[0], trust=0.0))).max() > 0.1
 
 
-def test_a_veto_costs_clutter_more_than_the_object(training):
+def test_a_veto_costs_clutter_and_not_the_object(training):
     kept, vetoed = (
         [each.confidence for each in model.detect(SCENE.read(), min_confidence=0).objects]
         for model in (with_look(training[0], veto=0.0), with_look(training[0], veto=0.4))
     )
-    assert vetoed[0] > training[0].threshold
-    assert vetoed[-1] / kept[-1] < vetoed[0] / kept[0]
+    assert vetoed[0] == kept[0] > training[0].threshold
+    assert vetoed[-1] < kept[-1]
+
+
+@pytest.mark.parametrize(("chance", "has_veto"), [(0.6, True), (0.3, False)])
+def test_a_network_that_rejects_true_objects_gets_no_veto(training, monkeypatch, chance, has_veto):
+    look, data, tried = training[2]
+    scores = np.concatenate([findings.objects.scores for findings in tried.values()])
+    look = replace(look, least_score=scores.max())  # those too weak to be looked at don't count
+
+    def opinion(look, canvas, shape, landmarks, scores):
+        return Opinion(landmarks, chance * (scores >= look.least_score))
+
+    monkeypatch.setattr(NetworkLook, "__call__", opinion)
+    assert (network_training.with_mixture(look, data, tried).veto > 0) == has_veto
 
 
 def test_the_report_has_only_photos_that_the_network_had_not_seen(training, valves):
-    model, rounds = training
+    model, rounds, _ = training
     everything = {photo.name for photo in valves.photos if photo.labels}
     reported = {name for pair in model.report.held_out.confusion for name in pair.photos}
     assert reported == everything - rounds[0] != set()
