@@ -14,6 +14,7 @@ from partwise.options import TrainOptions
 from partwise.recognisers.framework.canvas import middle
 from partwise.recognisers.parts.class_data import ClassData
 from partwise.recognisers.parts.crops import Crops
+from partwise.recognisers.parts.mining import mined_samples
 from partwise.recognisers.parts.mistakes import FalseCandidate, false_candidates
 from partwise.recognisers.parts.recipe import StageRecipe
 from partwise.recognisers.parts.samples import Samples, choose_points, describe_crops
@@ -24,6 +25,9 @@ from partwise.recognisers.parts.stage import Stage
 from partwise.recognisers.parts.stage_training import StageTrainer
 
 _FALSE_CROPS, _DRAWN_CROPS = 0.25, 0.2  # at most, as shares of the true ones
+# Labelled parts get this share of the even samples, and this much of those again by mining.
+_EVEN, _MINED = 0.7, 0.7
+_MINED_CROPS = 2  # one in so many
 _CROPS_A_MISTAKE = 4  # of another class, for each false candidate on one of its objects
 _CLUTTER_SCATTER = 0.1  # of a false candidate's size: its samples' spread about its landmarks
 _VOTE_SHARE = 0.3  # the votes' error covariance, as a share of the training shapes' covariance
@@ -32,7 +36,7 @@ _SHAPE_FOLDS = 5
 
 
 class LookTrainer:
-    """Learns the crops at once. `fits` then adds the search's mistakes."""
+    """Learns the crops, and its own errors on them, at once. `fits` then adds the search's mistakes."""
 
     def __init__(
         self,
@@ -44,12 +48,18 @@ class LookTrainer:
         rng: Generator,
     ) -> None:
         self._data, self._basis, self._recipe, self._rng = data, basis, recipe, rng
-        locations = data.locate(crops, np.arange(crops.landmarks.shape[1]), recipe, rng)
+        mines = data.shape.labelled > 0  # a box's learned parts have no look of their own to tell
+        even = replace(recipe, samples=round(_EVEN * recipe.samples)) if mines else recipe
+        locations = data.locate(crops, np.arange(crops.landmarks.shape[1]), even, rng)
         samples = locations.described(basis, crops.images, data.folds[crops.examples])
         shapes = (crops.landmarks - middle(recipe.side)) / recipe.object_px
         self._shapes, self._examples = np.hstack([shapes.real, shapes.imag]), crops.examples
         self._template = samples[[0]]
         self._trainer = StageTrainer(samples, basis.taps, recipe, options, rng)
+        if mines:
+            [rough], count = self._trainer.rough_fits([()]), round(_MINED * len(samples.folds))
+            some = crops[::_MINED_CROPS]
+            self._trainer.add(mined_samples(data, some, basis, rough, recipe, count, rng))
 
     def rough(self, held_out: Sequence[Collection[int]]) -> list[SecondLook]:
         """Quick looks, which have seen no false candidate: one without each set of folds."""

@@ -28,7 +28,7 @@ _PROBES = 150
 # As shares of an object's size: a part this near its label is rightly placed, and this far is lost.
 _PLACED, _LOST = 0.05, 0.1
 # The share of all weight that hidden parts get: when deciding `seen`, and in a part's confidence.
-_HIDDEN_WHEN_SEEN, _HIDDEN_IN_CONFIDENCE = 0.34, 0.5
+_HIDDEN_WHEN_SEEN, _HIDDEN_IN_CONFIDENCE = 0.23, 0.5
 _INTERCEPT_FREEDOM = 0.3  # of a part's own intercept, against a standardised cue's weight
 _FEWEST_POSES = 8
 _BATCH = 10

@@ -22,7 +22,7 @@ _MOST_TARGETS = 12e6  # samples times parts, which bounds memory
 _BODY_MARGIN = 0.06  # of the object's size, around the hull of its landmarks
 _DIRECTIONS = np.exp(2j * np.pi * np.arange(12) / 12)
 _BATCH_PIXELS = 6 * 128**2  # few enough to stay in the cache
-_BATCHES_AT_ONCE = 8  # each has its own working memory in the runtime
+BATCHES_AT_ONCE = 8  # each has its own working memory in the runtime
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +55,7 @@ class Locations:
     """Locations in crops, with all that `Samples` holds but their descriptions."""
 
     crops: Ints  # (S,) ascending
+    columns: Ints  # (S,) which of its crop's chosen points each is
     points: Points  # (S,)
     classes: Ints
     heat: Floats
@@ -62,7 +63,9 @@ class Locations:
     votes: Floats
 
     def described(self, basis: Basis, images: Pixels, crop_folds: Ints) -> Samples:
-        descriptions = describe_crops(basis, images, self.crops, self.points)
+        return self.as_samples(describe_crops(basis, images, self.crops, self.points), crop_folds)
+
+    def as_samples(self, descriptions: Floats, crop_folds: Ints) -> Samples:
         folds = crop_folds[self.crops]
         return Samples(descriptions, folds, self.classes, self.heat, self.on_body, self.votes)
 
@@ -120,7 +123,7 @@ def label_points(
     unknown = (unlabelled & (blobs < 2)).any(axis=2)
     unknown &= unknown.mean() < 0.5
     unknown |= (foreign & (outside > 2 * _BODY_MARGIN)) | (marks == Mark.NEIGHBOUR)
-    kept = index, _ = np.nonzero(~unknown)
+    kept = index, columns = np.nonzero(~unknown)
     offsets, blobs, visibility = (
         offsets[kept],
         blobs[kept],
@@ -145,28 +148,42 @@ def label_points(
         sector = _bins(centre - to_part + 0.3 * (offsets[:, 0] - centre), recipe.orientations)
     ringed = distance < recipe.ring
     ringed &= (parts[nearest] < labelled) | (labelled < 3) | (recipe.learned_parts == 1)
-    first_part = _FIRST_SURFACE + recipe.surface_classes
-    classes[ringed] = (
-        first_part + nearest * max(1 + recipe.sectors, recipe.orientations) + sector
-    )[ringed]
+    firsts = np.array([class_count(part, recipe) for part in range(len(parts))])
+    classes[ringed] = (firsts[nearest] + sector)[ringed]
     if recipe.visibility:
         classes[covered] = COVER
         votes = np.hstack([votes, visibility[:, :labelled] != Visibility.HIDDEN], dtype=np.float32)
     heat = np.exp(-np.minimum(blobs**2 / 2, 30)) * _HEIGHTS[visibility]
-    return Locations(index, points[kept], classes, heat, on_body, votes)
+    return Locations(index, columns, points[kept], classes, heat, on_body, votes)
+
+
+def class_count(parts: int, recipe: StageRecipe) -> int:
+    """How many classes the filter has; or, given a part's index, that part's first class."""
+    each = max(1 + recipe.sectors, recipe.orientations)
+    return _FIRST_SURFACE + recipe.surface_classes + parts * each
+
+
+def without_surfaces(classes: Ints, recipe: StageRecipe) -> Ints:
+    """With patches of the body as clutter: those of one labelling are not another's."""
+    on_surface = (classes >= _FIRST_SURFACE) & (classes < class_count(0, recipe))
+    return np.where(on_surface, CLUTTER, classes)
+
+
+def crops_a_batch(side: int) -> int:
+    return max(2, _BATCH_PIXELS // side**2)
 
 
 def describe_crops(basis: Basis, images: Pixels, crops: Ints, points: Points) -> Floats:
     """(S, F) descriptions of points in the images `crops`, which ascend."""
     described = np.empty((len(points), sum(tap.size for tap in basis.taps)), np.float32)
-    batch = max(2, _BATCH_PIXELS // images.shape[1] ** 2)
+    batch = crops_a_batch(images.shape[1])
 
     def describe_batch(start: int) -> None:
         rows = slice(*np.searchsorted(crops, [start, start + batch]))
         maps = basis.maps(images[start : start + batch])
         describe(maps, basis.taps, crops[rows] - start, to_xy(points[rows]), out=described[rows])
 
-    side_by_side(describe_batch, range(0, len(images), batch), _BATCHES_AT_ONCE)
+    side_by_side(describe_batch, range(0, len(images), batch), BATCHES_AT_ONCE)
     return described
 
 

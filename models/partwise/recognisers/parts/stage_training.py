@@ -18,7 +18,7 @@ from partwise.evaluation.calibration import fit_calibration
 from partwise.filters.fisher import Moments, fisher_projection, principal_projection
 from partwise.options import TrainOptions
 from partwise.recognisers.parts.recipe import FOLDS, StageRecipe
-from partwise.recognisers.parts.samples import COVER, Samples
+from partwise.recognisers.parts.samples import COVER, Samples, class_count
 from partwise.recognisers.parts.stage import PartClassifier, Stage, margins
 
 _BLOCK = 4096  # samples whose regressors are in memory at once
@@ -40,7 +40,7 @@ class StageTrainer:
     ) -> None:
         self._taps, self._recipe, self._options, self._rng = taps, recipe, options, rng
         self._origin = samples.descriptions[:: len(samples.folds) // 500 + 1].mean(axis=0)
-        self._class_count = int(samples.classes.max()) + 1
+        self._class_count = class_count(samples.heat.shape[1], recipe)
         self._batches: list[tuple[int, Samples]] = []  # each of one fold, and centred
         self._moments: dict[int, Moments] = {}  # by fold
         self.add(samples)
