@@ -36,7 +36,7 @@ _SHAPE_FOLDS = 5
 
 
 class LookTrainer:
-    """Learns the crops, and its own errors on them, at once. `fits` then adds the search's mistakes."""
+    """Learns the crops and its errors on them at once. `fits` then adds the search's mistakes."""
 
     def __init__(
         self,
