@@ -20,8 +20,9 @@ from partwise.video import Frame, Video
 
 _SEARCH_S = 0.4  # between searches of the whole frame, which find new arrivals
 _GAP_S, _GAP_FRAMES = 0.5, (2, 250)  # the longest gap that is filled
-_WEAK_S = 2.0  # for how long an object is followed below the threshold
-_WEAK_SHARE = 0.1  # of the threshold, which it must still reach
+# An object in a posture that no label shows may stay below the threshold for long. It is followed
+# down to the first share of the threshold, and for a short while down to the second.
+_FAIR_SHARE, _WEAK_SHARE, _WEAK_S = 0.3, 0.1, 2.0
 _SURE = 0.8  # the mean confidence from which an object is believed beyond the labels' number
 _JUMP = 0.4  # lengths from where an object was expected
 _OVERLAP = 0.3  # lengths between the centres of two objects that may be taken for each other
@@ -130,7 +131,8 @@ class _Tracker:
             return candidates, {
                 each: candidate
                 for each, candidate in pairs.items()
-                if candidate.strong or now - each.strong_frame <= _WEAK_S * self.fps
+                if candidate.found.confidence >= _FAIR_SHARE * self.threshold
+                or now - each.strong_frame <= _WEAK_S * self.fps
             }
 
         live = [each for each in self.tracks if now - each.frame <= self._max_gap]

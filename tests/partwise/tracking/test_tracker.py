@@ -121,6 +121,30 @@ def test_a_weak_frame_does_not_drop_an_animal(beetle_model, tmp_path):
     assert error_px(frames[2][0], path[2]) < 3
 
 
+@pytest.mark.parametrize(("share", "kept"), [(0.5, True), (0.15, False)])
+def test_an_animal_that_stays_weak_is_kept_unless_it_is_very_weak(
+    beetle_model, tmp_path, monkeypatch, share, kept
+):
+    path, detect = arena.walk(10), type(beetle_model).detect
+    with arena.VideoWriter(tmp_path / "slow.mp4", 1) as writer:  # so that this takes ten seconds
+        for beetle in path:
+            writer.write(arena.draw([beetle]))
+
+    def weaker_once_moved(model, *arguments, **options):
+        found, weak = detect(model, *arguments, **options), share * model.threshold
+        objects = [
+            each if error_px(each, path[0]) < 3 else replace(each, confidence=weak)
+            for each in found.objects
+            if each.confidence >= model.threshold
+        ]
+        return replace(found, objects=tuple(objects))
+
+    monkeypatch.setattr(type(beetle_model), "detect", weaker_once_moved)
+    frames = [found.objects for _, found in track(beetle_model, Video(tmp_path / "slow.mp4"))]
+    assert all(frames[:3])
+    assert [(each.track, "part" in each.doubts) for each in frames[-1]] == [(1, True)] * kept
+
+
 def test_a_run_carries_on_with_the_tracks_of_an_earlier_one(follow):
     scenes = list(zip(arena.walk(6), arena.walk(6, 140), strict=True))
     before = follow(scenes, stop=3)[-1]
