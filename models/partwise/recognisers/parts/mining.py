@@ -63,7 +63,15 @@ def mined_samples(
     parts, foreign = np.arange(len(data.shape.mean)), data.on_others(data, crops, points, recipe)
     found = label_points(crops, points, foreign, parts, labelled, recipe, rng)
     found = replace(found, classes=without_surfaces(found.classes, recipe))
-    return found.as_samples(described[found.crops, found.columns], data.folds[crops.examples])
+    kept = _compacted(described.reshape(points.size, -1), found.crops * each + found.columns)
+    return found.as_samples(kept, data.folds[crops.examples])
+
+
+def _compacted(values: Floats, rows: Ints) -> Floats:
+    """`values[rows]` for ascending rows, in place: a copy would set the peak of memory."""
+    for target, row in enumerate(rows.tolist()):
+        values[target] = values[row]
+    return values[: len(rows)]
 
 
 def _peaks(landmarks: Points, spreads: Floats, pixels: Ints) -> Floats:
