@@ -175,6 +175,12 @@ class ClassData:
     def locate(self, crops: Crops, parts: Ints, recipe: StageRecipe, rng: Generator) -> Locations:
         """Choose and label the locations that teach a stage the landmarks `parts`."""
         points = choose_points(crops, parts, self.shape.labelled, recipe, rng)
+        return self.label(crops, points, parts, recipe, rng)
+
+    def label(
+        self, crops: Crops, points: Points, parts: Ints, recipe: StageRecipe, rng: Generator
+    ) -> Locations:
+        """Give the crops' (N, n) points their targets, less those that may show another object."""
         foreign = self.on_others(self, crops, points, recipe)
         return label_points(crops, points, foreign, parts, self.shape.labelled, recipe, rng)
 

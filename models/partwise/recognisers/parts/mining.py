@@ -20,7 +20,6 @@ from partwise.recognisers.parts.samples import (
     BATCHES_AT_ONCE,
     Samples,
     crops_a_batch,
-    label_points,
     without_surfaces,
 )
 from partwise.recognisers.parts.stage import Stage
@@ -60,8 +59,7 @@ def mined_samples(
         return points
 
     points = np.vstack(side_by_side(mine, starts, BATCHES_AT_ONCE))
-    parts, foreign = np.arange(len(data.shape.mean)), data.on_others(data, crops, points, recipe)
-    found = label_points(crops, points, foreign, parts, labelled, recipe, rng)
+    found = data.label(crops, points, np.arange(len(data.shape.mean)), recipe, rng)
     found = replace(found, classes=without_surfaces(found.classes, recipe))
     kept = _compacted(described.reshape(points.size, -1), found.crops * each + found.columns)
     return found.as_samples(kept, data.folds[crops.examples])
